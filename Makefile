@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUNTIME := .venv/.runtime
+DEV := .venv/.dev
+
+.PHONY: run test lint format lock
+
+run: $(RUNTIME)
+	$(BIN)/ssegate serve $(if $(wildcard config.toml),--config config.toml)
+
+test: $(DEV)
+	$(BIN)/pytest -q -n 3
+
+lint: $(DEV)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+format: $(DEV)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# Pins stay as they are unless pyproject.toml rules them out; `make lock UPGRADE=--upgrade` moves them.
+COMPILE = $(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE)
+lock: $(RUNTIME)
+	$(BIN)/pip install -q uv
+	$(COMPILE) --all-extras pyproject.toml -o requirements.txt
+	$(COMPILE) --all-extras pyproject.toml --group dev -c requirements.txt -o requirements-dev.txt
+
+$(RUNTIME): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	touch $@
+
+$(DEV): $(RUNTIME) requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	touch $@
+
+# Checks that need more than Python keep their targets beside their code.
+include $(wildcard tests/*/targets.mk bench/targets.mk)

@@ -1,0 +1,37 @@
+"""Anthropic's Messages API."""
+
+from urllib.parse import urlencode
+
+from adapters.anthropic.request import build_body
+from adapters.anthropic.stream import AnthropicReader
+from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
+from adapters.json_values import Json, encode, without_nulls
+from adapters.params import Params
+from adapters.request import Request
+
+# The newer version rejects temperature and top_p on every model, also those that can use them.
+VERSION = {"anthropic-version": "2023-06-01"}
+BLOCK_BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
+
+
+class Anthropic(Adapter):
+    pasted_suffix = r"(/v1)*(/messages)?"
+    auth_header = "x-api-key"
+
+    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+        params = Params(request, self.endpoint.vendor)
+        body = build_body(request, model, self.endpoint, params)
+        headers = VERSION | BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else VERSION
+        content = encode(params.close(body))
+        return UpstreamRequest(self.endpoint.url("/v1/messages"), content, headers, params.dropped)
+
+    def reader(self) -> StreamReader:
+        return AnthropicReader()
+
+    def models_request(self, cursor: str | None) -> UpstreamRequest:
+        query = urlencode(without_nulls({"limit": 1000, "after_id": cursor}))
+        return UpstreamRequest(self.endpoint.url("/v1/models", query), headers=VERSION, method="GET")
+
+    def read_models(self, payload: Json) -> ModelPage:
+        names = [model["id"] for model in payload["data"]]
+        return ModelPage(names, payload.get("last_id") if payload.get("has_more") else None)

@@ -1,0 +1,118 @@
+"""Turns and their parts as Anthropic's content blocks."""
+
+import base64
+
+from adapters.errors import RequestError, unsupported
+from adapters.history.calls import arguments_object
+from adapters.history.turns import EMPTY, Turn, is_blank
+from adapters.json_values import Json, without_nulls
+from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, inline
+
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+
+
+def system_blocks(messages: list[Message], vendor: str) -> list[Json]:
+    blocks = [block for message in messages for block in _blocks(message, vendor)]
+    if any(block["type"] != "text" for block in blocks):
+        raise unsupported("messages", vendor, "anything but text in a system message")
+    return blocks
+
+
+def turn_message(turn: Turn, vendor: str, replays_thinking: bool) -> Json:
+    blocks = [_result(result, vendor) for result in turn.results] if turn.results else []
+    for message in turn.messages:
+        blocks += (
+            _with_calls(message, vendor, replays_thinking) if message.calls else _blocks(message, vendor)
+        )
+    if turn.by_model and len(turn.messages) > 1:
+        _move_first_thinking_up(blocks)
+    role = "assistant" if turn.by_model else "user"
+    return {"role": role, "content": blocks or [{"type": "text", "text": EMPTY}]}
+
+
+def cached(block: Json, extra: Json) -> Json:
+    return block | {"cache_control": extra["cache_control"]} if "cache_control" in extra else block
+
+
+def _with_calls(message: Message, vendor: str, replays_thinking: bool) -> list[Json]:
+    blocks = _part_blocks(message, vendor)
+    for call in message.calls:
+        blocks += [block for block in call.state if replays_thinking or not _is_thinking(block)]
+        use = {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)}
+        blocks.append(cached(use, call.extra))
+    _move_first_thinking_up(blocks)
+    return [*blocks[:-1], cached(blocks[-1], message.extra)]
+
+
+def _move_first_thinking_up(blocks: list[Json]) -> None:
+    """A turn must open with its thinking, and a client's history does not say where the text stood."""
+    start = end = next((at for at, block in enumerate(blocks) if block.get("type") != "text"), 0)
+    while end < len(blocks) and _is_thinking(blocks[end]):
+        end += 1
+    blocks[:end] = blocks[start:end] + blocks[:start]
+
+
+def _is_thinking(block: Json) -> bool:
+    return block.get("type") in THINKING_BLOCKS
+
+
+def _result(message: Message, vendor: str) -> Json:
+    blocks = _part_blocks(message, vendor)
+    result: Json = {"type": "tool_result", "tool_use_id": message.call_id}
+    for block in blocks:  # A cache breakpoint belongs on the result, not inside it.
+        if "cache_control" in block:
+            result["cache_control"] = block.pop("cache_control")
+    return cached(result | {"content": blocks} if blocks else result, message.extra)
+
+
+def _blocks(message: Message, vendor: str) -> list[Json]:
+    blocks = _part_blocks(message, vendor)
+    if blocks and message.extra:
+        blocks[-1] = cached(blocks[-1], message.extra)
+    return blocks
+
+
+def _part_blocks(message: Message, vendor: str) -> list[Json]:
+    if isinstance(message.content, str):
+        return [] if is_blank(message.content) else [{"type": "text", "text": message.content}]
+    return [block for part in message.content if (block := _block(part, vendor))]
+
+
+def _block(part: Part, vendor: str) -> Json | None:
+    match part:
+        case TextPart():
+            return None if is_blank(part.text) else cached({"type": "text", "text": part.text}, part.extra)
+        case ImagePart():
+            return cached({"type": "image", "source": _image_source(part.url, vendor)}, part.extra)
+        case FilePart():
+            document = {"type": "document", "source": _document_source(part, vendor), "title": part.filename}
+            return cached(without_nulls(document | {"citations": part.extra.get("citations")}), part.extra)
+        case AudioPart():
+            raise unsupported("messages", vendor, "`input_audio` parts")
+        case _:
+            raise unsupported("messages", vendor, f"`{part.kind}` parts")
+
+
+def _image_source(url: str, vendor: str) -> Json:
+    if not (data := inline(url)):
+        return {"type": "url", "url": url}
+    if data.mime_type not in IMAGE_TYPES:
+        raise unsupported("messages", vendor, f"an `image_url` of type {data.mime_type:.60}")
+    return {"type": "base64", "media_type": data.mime_type, "data": data.base64}
+
+
+def _document_source(part: FilePart, vendor: str) -> Json:
+    if not part.url:
+        raise unsupported("messages", vendor, "a `file` by `file_id`", "Send it as `file_data`.")
+    if not (data := inline(part.url)):
+        return {"type": "url", "url": part.url}
+    if data.mime_type == "application/pdf":
+        return {"type": "base64", "media_type": data.mime_type, "data": data.base64}
+    if not data.mime_type.startswith("text/"):
+        raise unsupported("messages", vendor, f"a `file` of type {data.mime_type:.60}")
+    try:
+        text = base64.b64decode(data.base64).decode("utf-8-sig")
+    except ValueError as error:
+        raise RequestError(f"A text `file` is not UTF-8 in base64: {error}", "messages") from error
+    return {"type": "text", "media_type": "text/plain", "data": text}

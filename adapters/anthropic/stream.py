@@ -1,0 +1,177 @@
+"""Reads a Messages stream. The answer is finished at `message_stop`, and not before."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from adapters.base import StreamReader
+from adapters.deltas import (
+    CallPiece,
+    Citation,
+    Delta,
+    End,
+    Extra,
+    Finish,
+    FinishReason,
+    Reasoning,
+    Start,
+    State,
+    Text,
+    Usage,
+)
+from adapters.json_values import Json, load, without, without_nulls
+from adapters.vendor_errors import failed_finish, vendor_error
+
+FINISH_REASONS: dict[str, FinishReason] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "compaction": "length",
+    "refusal": "content_filter",
+}
+FAILURES = ("schema_enforcement_failed", "server_timeout")
+MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", "stop_reason")
+
+
+class Block:
+    """A content block that has begun, and the pieces of its fields that we have to keep."""
+
+    def __init__(self, fields: Json, text_start: int) -> None:
+        self.fields = fields
+        self.kind = fields["type"]
+        self.text_start = text_start
+        self.pieces: dict[str, list[str]] = defaultdict(list)
+        self.citations: list[Json] = list(fields.get("citations") or ())
+        self.has_arguments = False
+
+    def whole(self) -> Json:
+        fields = self.fields | {
+            name: (self.fields.get(name) or "") + "".join(pieces) for name, pieces in self.pieces.items()
+        }
+        if arguments := fields.pop("partial_json", None):
+            with suppress(ValueError):  # The token limit can cut a server tool's input too.
+                fields["input"] = load(arguments)
+        return fields
+
+
+class AnthropicReader(StreamReader):
+    event_names = ("message", "content_block")
+
+    def __init__(self) -> None:
+        self._blocks: dict[int, Block] = {}
+        self._text_length = 0
+        self._usage: Json = {}
+        self._stop_reason: str | None = None
+
+    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+        match payload.get("type", name):
+            case "content_block_delta":
+                return self._continue_block(payload["index"], payload["delta"])
+            case "content_block_start":
+                return self._open_block(payload["index"], payload["content_block"])
+            case "content_block_stop":
+                return list(self._close_block(payload["index"]))
+            case "message_start":
+                return list(self._open_message(payload["message"]))
+            case "message_delta":
+                return list(self._update(payload["delta"], payload.get("usage")))
+            case "message_stop":
+                return list(self._close_message())
+            case "message" if "content" in payload:  # The whole answer in place of a stream.
+                return [*self._open_message(payload), *self._close_message()]
+            case kind if kind == "error" or payload.get("error"):
+                raise vendor_error(payload)
+        return ()
+
+    def _open_message(self, message: Json) -> Iterator[Delta]:
+        yield Start(message.get("id"), message.get("model"))
+        for index, block in enumerate(message.get("content") or ()):
+            yield from self._open_block(index, block)
+            yield from self._close_block(index)
+        yield from self._update(message, message.get("usage"))
+
+    def _update(self, fields: Json, usage: Json | None) -> Iterator[Delta]:
+        self._stop_reason = fields.get("stop_reason") or self._stop_reason
+        if self._stop_reason in FAILURES:
+            raise failed_finish(self._stop_reason)
+        if own := without(fields, *MESSAGE_FIELDS):
+            yield Extra("choice", own)
+        if usage:
+            self._usage |= without_nulls(usage)
+            yield _usage(self._usage)
+
+    def _close_message(self) -> Iterator[Delta]:
+        for index in list(self._blocks):
+            yield from self._close_block(index)
+        if self._stop_reason:
+            yield Finish(FINISH_REASONS.get(self._stop_reason), self._stop_reason)
+        yield End()
+
+    def _open_block(self, index: int, fields: Json) -> Sequence[Delta]:
+        block = self._blocks[index] = Block(fields, self._text_length)
+        match block.kind:
+            case "text":
+                return self._continue_block(index, {"type": "text_delta", "text": fields.get("text") or ""})
+            case "thinking":
+                return (Reasoning(fields.get("thinking") or ""),)
+            case "tool_use":
+                return (CallPiece(index, fields.get("id"), fields["name"], name_is_whole=True),)
+        return ()
+
+    def _continue_block(self, index: int, delta: Json) -> Sequence[Delta]:
+        kind = delta["type"]
+        if kind == "text_delta":
+            text = delta["text"]
+            self._text_length += len(text)
+            return (Text(text),)
+        if kind == "thinking_delta" and index not in self._blocks:
+            self._open_block(index, {"type": "thinking"})
+        block = self._blocks[index]
+        if kind == "citations_delta":
+            block.citations.append(delta["citation"])
+        elif kind == "input_json_delta" and block.kind == "tool_use":
+            block.has_arguments |= bool(delta["partial_json"])
+            return (CallPiece(index, arguments=delta["partial_json"]),)
+        else:
+            for name, piece in delta.items():
+                if name != "type" and isinstance(piece, str):
+                    block.pieces[name].append(piece)
+        return (Reasoning(delta["thinking"]),) if kind == "thinking_delta" else ()
+
+    def _close_block(self, index: int) -> Iterator[Delta]:
+        if not (block := self._blocks.pop(index, None)):
+            return
+        if block.kind == "text":
+            yield from self._citations(block)
+        elif block.kind == "tool_use":
+            if block.fields.get("input") and not block.has_arguments:
+                yield CallPiece(index, arguments=block.fields["input"])
+        elif block.kind == "thinking":
+            yield State({"type": "thinking", "thinking": "", "signature": ""} | block.whole())
+        else:
+            # The work of Anthropic's own tools goes back too: thinking that follows it is signed with it.
+            yield State(whole := block.whole())
+            if block.kind != "redacted_thinking":
+                yield Extra("delta", {"vendor_blocks": [whole]})
+
+    def _citations(self, block: Block) -> Iterator[Delta]:
+        start, end = block.text_start, self._text_length
+        for citation in block.citations:
+            if url := citation.get("url"):
+                yield Citation(url, citation.get("title") or "", start, end)
+            yield Extra("delta", {"citations": [citation | {"start_index": start, "end_index": end}]})
+
+
+def _usage(counts: Json) -> Usage:
+    read, written = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
+    thinking = (counts.get("output_tokens_details") or {}).get("thinking_tokens")
+    return Usage(
+        prompt_tokens=counts.get("input_tokens", 0) + (read or 0) + (written or 0),
+        completion_tokens=counts.get("output_tokens", 0),
+        prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
+        completion_details=without_nulls({"reasoning_tokens": thinking}),
+        extra=without(counts, "input_tokens", "output_tokens", "output_tokens_details"),
+    )

@@ -1,0 +1,137 @@
+"""What an adapter is: one wire protocol, in both directions, without I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from adapters.deltas import Delta
+from adapters.errors import malformed, unsupported
+from adapters.json_values import Json
+from adapters.model_rules import ModelRules, rules_for
+from adapters.options import Options
+from adapters.request import Request
+
+Framing = Literal["sse", "ndjson", "aws-event-stream"]
+
+DEFAULT_MAX_STATE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A configured upstream, as its adapter sees it."""
+
+    vendor: str
+    base_url: str  # Without a trailing slash or a query.
+    options: Options = field(default_factory=Options)
+    query: str = ""  # From the configured address, such as Azure's `api-version=...`.
+    issuer: str = ""  # Reasoning state goes back only to the issuer that it came from.
+    max_state_bytes: int = DEFAULT_MAX_STATE_BYTES
+
+    def url(self, path: str, query: str = "") -> str:
+        queries = "&".join(filter(None, (query, self.query)))
+        return f"{self.base_url}{path}?{queries}" if queries else self.base_url + path
+
+    def rules(self, model: str) -> ModelRules:
+        return rules_for(model, self.options.models)
+
+
+class UpstreamRequest(Struct):
+    url: str
+    body: bytes = b""
+    headers: dict[str, str] = {}
+    dropped: Sequence[str] = ()  # The client's fields that the body leaves out.
+    method: str = "POST"
+
+
+class ModelPage(Struct):
+    names: list[str]
+    next_cursor: str | None = None
+
+
+class EmbeddingRequest(Struct):
+    model: str
+    inputs: list[str] | list[list[int]]
+    dimensions: int | None = None
+    params: Json = {}
+    vendor_params: Json = {}
+
+
+class Embeddings(Struct):
+    vectors: list[list[float]]
+    prompt_tokens: int | None = None
+
+
+class StreamReader(ABC):
+    """Turns the events of one reply into deltas. It may raise an `UpstreamError`."""
+
+    # False for a protocol whose only end is the end of the body.
+    has_terminator: ClassVar[bool] = True
+    # How the names of the protocol's own events begin. Those must hold JSON; others need not.
+    event_names: ClassVar[tuple[str, ...]] = ("message",)
+
+    @abstractmethod
+    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+        """Read an event that holds a JSON object. The reader may take the object apart."""
+
+    def read_text(self, text: bytes, name: str) -> Sequence[Delta]:
+        """Read an event that holds anything else."""
+        if text == b"[DONE]" or not (text.startswith(b"{") or name.startswith(self.event_names)):
+            return ()
+        raise malformed("an event holds broken JSON" if text.startswith(b"{") else "an event is not JSON")
+
+    def flush(self) -> Sequence[Delta]:
+        """What the reader still holds back, when the reply ends without its terminator."""
+        return ()
+
+
+class Adapter(ABC):
+    """One instance serves one upstream, for all its requests."""
+
+    framing: ClassVar[Framing] = "sse"
+    # What people paste after the address that the vendor's SDK means, as a regular expression.
+    pasted_suffix: ClassVar[str] = ""
+    auth_header: ClassVar[str] = "authorization"
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    @classmethod
+    def address(cls, given: str | None, options: Options) -> str:
+        """The base URL, from the one in the settings or the preset. Raises ValueError if there is none."""
+        if not given:
+            raise ValueError("this vendor has no usual address, so it needs `base_url`.")
+        return given
+
+    def verify(self, has_key: bool) -> None:  # noqa: B027
+        """Called at start-up. Raises ValueError if the upstream cannot work, as for want of an extra."""
+
+    @abstractmethod
+    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+        """Always a streaming request. Raises `RequestError` for what this vendor cannot do."""
+
+    @abstractmethod
+    def reader(self) -> StreamReader: ...
+
+    async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
+        """The headers that authorize this request. Their values are kept out of error messages."""
+        if not key:
+            return {}
+        header = (self.endpoint.options.auth_header or self.auth_header).lower()
+        return {header: f"Bearer {key}" if header == "authorization" else key}
+
+    def models_request(self, cursor: str | None) -> UpstreamRequest | None:
+        """The request for a page of the vendor's model list, or None if it has no list."""
+        return None
+
+    def read_models(self, payload: Json) -> ModelPage:
+        raise NotImplementedError
+
+    def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
+        """As many requests as the vendor's batch size makes necessary, in the order of the inputs."""
+        raise unsupported("model", self.endpoint.vendor, "embeddings")
+
+    def read_embeddings(self, payload: Json) -> Embeddings:
+        raise NotImplementedError

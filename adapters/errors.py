@@ -1,0 +1,74 @@
+"""Every failure that a client can be shown.
+
+GatewayError              has a status and OpenAI's four error fields
+├── RequestError          the request is wrong, or this vendor cannot take it
+└── UpstreamError         an upstream failed
+    └── VendorError       and said why itself (see `vendor_errors`)
+"""
+
+from collections.abc import Mapping
+
+from adapters.json_values import Json
+
+
+class GatewayError(Exception):
+    def __init__(
+        self,
+        status: int,
+        code: str | None,
+        message: str,
+        *,
+        kind: str | None = None,
+        param: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.message = message
+        self.kind = kind or ("invalid_request_error" if status < 500 else "server_error")
+        self.param = param
+        self.headers = dict(headers or {})
+
+    @property
+    def label(self) -> str:
+        """The class of error, for logs and metrics: one of a fixed set, never an upstream's text."""
+        return self.code or f"http_{self.status}"
+
+    def fields(self) -> Json:
+        return {"message": self.message, "type": self.kind, "param": self.param, "code": self.code}
+
+
+class RequestError(GatewayError):
+    def __init__(self, message: str, param: str | None = None, code: str = "invalid_request") -> None:
+        super().__init__(400, code, message, param=param)
+
+
+def unsupported(param: str, vendor: str, what: str | None = None, advice: str = "") -> RequestError:
+    """For a field that changes the answer's meaning and that this vendor has no form for."""
+    message = f"{vendor} does not support {what or f'`{param}`'}. {advice}".strip()
+    return RequestError(message, param, "unsupported_parameter")
+
+
+class UpstreamError(GatewayError):
+    transient = False  # Whether the same request may work if it is sent again.
+
+
+def upstream_error(code: str, message: str, *, status: int = 502, transient: bool = False) -> UpstreamError:
+    error = UpstreamError(status, code, message, kind="upstream_error")
+    error.transient = transient
+    return error
+
+
+def malformed(message: str) -> UpstreamError:
+    return upstream_error("upstream_malformed", message)
+
+
+def truncated(message: str) -> UpstreamError:
+    return upstream_error("upstream_truncated", message, transient=True)
+
+
+class VendorError(UpstreamError):
+    @property
+    def label(self) -> str:
+        return f"upstream_http_{self.status}"

@@ -1,0 +1,83 @@
+"""JSON values as the gateway reads, tidies and writes them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+
+MAX_NESTING = 128
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder().decode
+
+
+def as_text(value: Any) -> str:
+    return encode(value).decode()
+
+
+def load(source: bytes | str) -> Any:
+    """Read a client's JSON, in which half a surrogate pair becomes U+FFFD. Raises ValueError."""
+    try:
+        try:
+            value = decode(source)
+        except msgspec.DecodeError as error:
+            # msgspec refuses a lone surrogate escape, which JavaScript leaves when it slices an emoji.
+            value = without_surrogates(json.loads(source, parse_constant=_refuse(error)))
+        if not _nests_too_deep(value):
+            return value
+    except RecursionError:
+        pass
+    raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
+
+
+def _refuse(error: Exception) -> Any:
+    def refuse(_: str) -> None:
+        raise error
+
+    return refuse
+
+
+def _nests_too_deep(value: Any) -> bool:
+    level = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, (dict, list))  # type: ignore[misc]
+        ]
+        if not level:
+            return False
+    return True
+
+
+def without_surrogates(value: Any) -> Any:
+    """Join the surrogate pairs in every string, and turn lone halves into U+FFFD."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {without_surrogates(key): without_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_surrogates(item) for item in value]
+    return value
+
+
+def without_nulls(fields: Mapping[str, Any]) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def without(fields: Mapping[str, Any], *names: str) -> Json:
+    """The fields that hold a value, less the named ones."""
+    return {name: value for name, value in fields.items() if value is not None and name not in names}
+
+
+def merged(base: Json, over: Mapping[str, Any]) -> Json:
+    """`base` with `over` laid on it, object by object."""
+    result = dict(base)
+    for name, value in over.items():
+        both_objects = isinstance(value, dict) and isinstance(base.get(name), dict)
+        result[name] = merged(base[name], value) if both_objects else value
+    return result

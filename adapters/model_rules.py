@@ -1,0 +1,98 @@
+"""What depends on the model rather than the vendor: how it thinks, and what it rejects."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+from msgspec import Struct, structs
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+Thinking = Literal["none", "budget", "effort"]
+ThinkingOff = Literal["disabled", "between_tools", "never"]
+
+BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}
+
+
+class ModelRules(Struct, frozen=True):
+    thinking: Thinking = "budget"  # Whether it is asked for in tokens or as a level.
+    efforts: tuple[Effort, ...] = EFFORTS
+    thinking_off: ThinkingOff = "disabled"
+    bound_thinking: bool = False  # Its signatures hold only while all that precedes them is unchanged.
+    forced_tools: bool = True
+    sampling: Literal["always", "without_thinking", "never"] = "always"
+    max_output_tokens: int = 8192  # Sent where the protocol demands a limit and the client gave none.
+
+    def nearest_effort(self, wanted: str) -> Effort:
+        """The model's next level up from the one that was asked for, or its highest."""
+        rank = EFFORTS.index(wanted) if wanted in EFFORTS else EFFORTS.index("medium")
+        offered = sorted(self.efforts, key=EFFORTS.index)
+        return next((effort for effort in offered if EFFORTS.index(effort) >= rank), offered[-1])
+
+
+class ModelOverride(BaseModel):
+    """`ModelRules` as settings give them: only what differs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    thinking: Thinking | None = None
+    efforts: tuple[Effort, ...] | None = None
+    thinking_off: ThinkingOff | None = None
+    bound_thinking: bool | None = None
+    forced_tools: bool | None = None
+    sampling: Literal["always", "without_thinking", "never"] | None = None
+    max_output_tokens: PositiveInt | None = None
+
+
+def _claude(**changes: Any) -> ModelRules:
+    current = ModelRules("effort", EFFORTS[2:], sampling="never", max_output_tokens=128_000)
+    return structs.replace(current, **changes)
+
+
+def _budget_claude(max_output_tokens: int, thinking: Thinking = "budget") -> ModelRules:
+    return ModelRules(thinking, sampling="without_thinking", max_output_tokens=max_output_tokens)
+
+
+# Globs over the name with dots as dashes, so that `us.anthropic.claude-opus-4-5-v1:0` matches too.
+# The first match counts. A family's last row is for its models that are newer than this table.
+TABLE: dict[str, ModelRules] = {
+    "*claude-3-7-*": _budget_claude(64_000),
+    "*claude-3-5-*": _budget_claude(8192, "none"),
+    "*claude-3-*": _budget_claude(4096, "none"),
+    "*claude-*-4-5*": _budget_claude(64_000),
+    "*claude-*-4-6*": _claude(efforts=("low", "medium", "high", "max"), sampling="without_thinking"),
+    "*claude-*-4-[78]*": _claude(),
+    "*claude-*-4*": _budget_claude(32_000),
+    "*claude-sonnet-5-5*": _claude(thinking_off="between_tools", forced_tools=False, bound_thinking=True),
+    "*claude-opus-5-5*": _claude(thinking_off="never", forced_tools=False, bound_thinking=True),
+    "*claude-fable-5-[12]*": _claude(thinking_off="never", forced_tools=False, bound_thinking=True),
+    "*claude-haiku-5-5*": _claude(),
+    "*claude-*-5-[6-9]*": _claude(thinking_off="never"),
+    "*claude-opus-5*": _claude(),
+    "*claude-sonnet-5*": _claude(),
+    "*claude-*": _claude(thinking_off="never", max_output_tokens=64_000),
+    "gpt-[34]*": ModelRules("none"),
+    "gpt-5*-chat*": ModelRules("none"),
+    "gpt-5-[1-9]*": ModelRules("effort", sampling="without_thinking"),
+    "gpt-[5-9]*": ModelRules("effort", sampling="never"),
+    "o[1-9]*": ModelRules("effort", ("low", "medium", "high"), sampling="never"),
+}
+
+
+def rules_for(model: str, overrides: Mapping[str, ModelOverride]) -> ModelRules:
+    rules = _from_table(model)
+    for pattern, override in overrides.items():
+        if _matches(model, pattern):
+            rules = structs.replace(rules, **override.model_dump(exclude_none=True))
+    return rules
+
+
+@lru_cache(maxsize=512)
+def _from_table(model: str) -> ModelRules:
+    return next((rules for pattern, rules in TABLE.items() if _matches(model, pattern)), ModelRules())
+
+
+def _matches(model: str, pattern: str) -> bool:
+    return fnmatchcase(model.lower().replace(".", "-"), pattern.lower().replace(".", "-"))

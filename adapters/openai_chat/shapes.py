@@ -1,0 +1,96 @@
+"""Fields that OpenAI defines and other vendors fill in their own way: put in shape, or given another name."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from adapters.deltas import Citation, Delta, Extra, Logprobs, Usage
+from adapters.json_values import Json, without, without_nulls
+
+# OpenAI's figure for a token that is out of the question. Others write -Infinity, which we read as null.
+UNLIKELY = -9999.0
+SERVICE_TIERS = ("auto", "default", "flex", "scale", "priority", "fast")
+COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+DETAILS = ("prompt_tokens_details", "completion_tokens_details")
+
+
+class Candidate(msgspec.Struct):
+    token: str
+    logprob: float | None = None
+    bytes: list[int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.logprob is None:
+            self.logprob = UNLIKELY
+
+
+class TokenLogprob(Candidate):
+    top_logprobs: list[Candidate] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.top_logprobs = self.top_logprobs or []
+
+
+def token_logprobs(entries: Any) -> list[Json] | None:
+    """Raises `msgspec.ValidationError` for entries of another shape."""
+    return msgspec.to_builtins(msgspec.convert(entries, list[TokenLogprob])) if entries else None
+
+
+def read_logprobs(logprobs: Any, choice: int) -> Iterator[Delta]:
+    try:
+        content, refusal = token_logprobs(logprobs.get("content")), token_logprobs(logprobs.get("refusal"))
+        own = without(logprobs, "content", "refusal")
+    except (AttributeError, msgspec.ValidationError):
+        content, refusal, own = None, None, logprobs
+    if content or refusal:
+        yield Logprobs(content, refusal, choice)
+    if own:
+        yield Extra("choice", {"vendor_logprobs": own}, choice)
+
+
+def read_annotations(annotations: list[Json], choice: int) -> Iterator[Delta]:
+    for annotation in annotations:
+        source = annotation.get("url_citation") or annotation
+        if is_web_source := isinstance(source.get("url"), str):
+            start, end = int(source.get("start_index") or 0), int(source.get("end_index") or 0)
+            yield Citation(source["url"], str(source.get("title") or ""), start, end, choice)
+        if not is_web_source or without(source, "type", "url", "title", "start_index", "end_index"):
+            yield Extra("delta", {"citations": [annotation]}, choice)
+
+
+def read_usage(usage: Json) -> Iterator[Usage]:
+    prompt, completion, total = (_count(usage.get(name)) for name in COUNTS)
+    if prompt is None and completion is None:
+        return
+    prompt_details, completion_details = (_details(usage.get(name)) for name in DETAILS)
+    cached = _count(usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens")))
+    yield Usage(
+        prompt or 0,
+        completion or 0,
+        total,
+        without_nulls({"cached_tokens": cached}) | prompt_details,
+        without_nulls({"reasoning_tokens": _count(usage.get("reasoning_tokens"))}) | completion_details,
+        without(usage, *COUNTS, *DETAILS),
+    )
+
+
+def _details(details: Json | None) -> Json:
+    counted = {name: _count(value) for name, value in (details or {}).items() if name.endswith("_tokens")}
+    return without_nulls((details or {}) | counted)
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) else None
+
+
+def chunk_extras(fields: Json) -> Json:
+    own = without(fields, "id", "object", "created", "model", "error", "p")  # `p` is Mistral's padding.
+    moderation = own.get("moderation")
+    fits = {
+        "service_tier": own.get("service_tier") in SERVICE_TIERS,
+        "system_fingerprint": isinstance(own.get("system_fingerprint"), str),
+        "moderation": isinstance(moderation, dict) and {"input", "output"} <= moderation.keys(),
+    }
+    return {name if fits.get(name, True) else f"vendor_{name}": v for name, v in own.items() if v != ""}

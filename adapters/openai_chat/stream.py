@@ -1,0 +1,178 @@
+"""Reads a Chat Completions stream, with the quirks of every vendor, since a relay may front any of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from adapters.base import StreamReader
+from adapters.deltas import (
+    CallPiece,
+    Delta,
+    End,
+    Extra,
+    Finish,
+    FinishReason,
+    Reasoning,
+    Refusal,
+    Start,
+    State,
+    Text,
+)
+from adapters.json_values import Json, without, without_nulls
+from adapters.openai_chat.reasoning_details import ReasoningDetails
+from adapters.openai_chat.shapes import chunk_extras, read_annotations, read_logprobs, read_usage
+from adapters.vendor_errors import failed_finish, vendor_error
+
+FINISH_REASONS: dict[str, FinishReason] = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "normal"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use"), "tool_calls"),
+    **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "refusal"), "content_filter"),
+    "function_call": "function_call",
+}
+FAILURES = ("insufficient_system_resource", "malformed_function_call")
+
+
+class ChatReader(StreamReader):
+    def __init__(self) -> None:
+        self._is_named = False
+        self._has_deltas = False
+        self._chunk_fields: Json = {}
+        self._details: dict[int, ReasoningDetails] = defaultdict(ReasoningDetails)
+
+    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+        """Each field that we know is taken out; what is left at each level is the vendor's own."""
+        choices = payload.pop("choices", None)
+        usage = payload.pop("usage", None)
+        if choices is None and usage is None and "x_groq" not in payload:
+            _check_for_error(payload, alone=name == "message")
+            return ()
+        deltas: list[Delta] = []
+        # The random padding changes with each chunk. All else tends to repeat, and is then passed over.
+        payload.pop("obfuscation", None)
+        if payload != self._chunk_fields:
+            usage = self._read_chunk_fields(payload, deltas) or usage
+        is_whole_answer = not self._has_deltas and choices and "message" in choices[0]
+        for choice in choices or ():
+            self._read_choice(choice, deltas)
+        if usage:
+            deltas += read_usage(usage)
+        if is_whole_answer and not self._has_deltas and payload.get("object") != "chat.completion.chunk":
+            deltas += [*self.flush(), End()]
+        return deltas
+
+    def read_text(self, text: bytes, name: str) -> Sequence[Delta]:
+        return [*self.flush(), End()] if text == b"[DONE]" else super().read_text(text, name)
+
+    def flush(self) -> Sequence[Delta]:
+        return [delta for index, details in self._details.items() for delta in details.close(index)]
+
+    def _read_chunk_fields(self, fields: Json, deltas: list[Delta]) -> Any:
+        """Returns the usage that Groq keeps here."""
+        _check_for_error(fields)
+        if not self._is_named:
+            deltas.append(Start(fields.get("id"), fields.get("model"), fields.get("created")))
+            self._is_named = bool(fields.get("id"))
+        changed = {name: value for name, value in fields.items() if self._chunk_fields.get(name) != value}
+        if own := chunk_extras(changed):
+            deltas.append(Extra("chunk", own))
+        self._chunk_fields = fields
+        return (fields.get("x_groq") or {}).get("usage")
+
+    def _read_choice(self, choice: Json, deltas: list[Delta]) -> None:
+        index = choice.pop("index", None) or 0
+        word = choice.pop("finish_reason", None)
+        if (delta := choice.pop("delta", None)) is not None:
+            self._has_deltas = True
+        elif not self._has_deltas:  # Beside deltas, `message` and `text` only say the same again.
+            delta = _as_delta(choice)
+        if logprobs := choice.pop("logprobs", None):
+            deltas += read_logprobs(logprobs, index)
+        if choice:
+            deltas += _read_choice_fields(choice, index)
+        if delta:
+            content = delta.pop("content", None)
+            calls = delta.pop("tool_calls", None)
+            if delta:
+                deltas += self._read_delta_fields(delta, index)
+            if isinstance(content, str):
+                deltas.append(Text(content, index))
+            elif content is not None:
+                deltas += _read_parts(content, index)
+            if calls:
+                deltas += self._read_calls(calls, index)
+        if word and word != "null":
+            if word.lower() in FAILURES:
+                raise failed_finish(word)
+            deltas.append(Finish(FINISH_REASONS.get(word.lower()), word, index))
+
+    def _read_delta_fields(self, delta: Json, index: int) -> Iterator[Delta]:
+        delta.pop("role", None)
+        first, second = delta.pop("reasoning_content", None), delta.pop("reasoning", None)
+        reasoning, refusal = first or second, delta.pop("refusal", None)
+        if (pieces := delta.pop("reasoning_details", None)) is not None:
+            yield from self._details[index].add(pieces, index)
+            reasoning = reasoning or "".join(p.get("text") or p.get("summary") or "" for p in pieces)
+        if annotations := delta.pop("annotations", None):
+            yield from read_annotations(annotations, index)
+        if own := without_nulls(delta):
+            is_output = any(own.get(name) for name in ("audio", "images", "function_call"))
+            yield Extra("delta", own, index, is_output)
+        if reasoning:
+            yield Reasoning(reasoning, index)
+        if refusal:
+            yield Refusal(refusal, index)
+
+    def _read_calls(self, calls: list[Json], index: int) -> Iterator[Delta]:
+        if index in self._details:
+            yield from self._details[index].before_call(index)
+        for call in calls:
+            if signature := call.get("extra_content"):  # Gemini's, on its compatible endpoint.
+                yield State({"extra_content": signature}, index)
+            function = call.get("function") or {}
+            yield CallPiece(
+                call.get("index"), call.get("id"), function.get("name"), function.get("arguments"), index
+            )
+
+
+def _check_for_error(fields: Json, alone: bool = False) -> None:
+    """With `alone`, the object has no choices, so that a bare message can only be an error."""
+    if fields.get("error") or (fields.get("base_resp") or {}).get("status_code"):
+        raise vendor_error(fields)
+    if error := (fields.get("x_groq") or {}).get("error"):
+        raise vendor_error(error)
+    has_message = any(isinstance(fields.get(name), str) for name in ("message", "msg", "error_msg"))
+    is_typed_otherwise = "type" in fields and "code" not in fields and "error" not in str(fields["type"])
+    if alone and (has_message or "detail" in fields) and not is_typed_otherwise:
+        raise vendor_error(fields)
+
+
+def _as_delta(choice: Json) -> Json:
+    message: Json = choice.get("message") or {"content": choice.get("text")}
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        call["index"] = index
+    return message
+
+
+def _read_choice_fields(choice: Json, index: int) -> Iterator[Delta]:
+    if choice.get("error"):
+        raise vendor_error({"error": choice["error"]})
+    if usage := choice.get("usage"):
+        yield from read_usage(usage)
+    if own := {
+        name: value for name, value in without(choice, "message", "text", "usage").items() if value != {}
+    }:
+        yield Extra("choice", own, index)
+
+
+def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
+    for part in parts:
+        match part:
+            case {"type": "text", "text": text}:
+                yield Text(text, index)
+            case {"type": "thinking", "thinking": str(thought)}:
+                yield Reasoning(thought, index)
+            case {"type": "thinking", "thinking": thoughts}:
+                yield Reasoning("".join(thought.get("text", "") for thought in thoughts), index)
+            case _:
+                yield Extra("delta", {"vendor_blocks": [dict(part)]}, index, is_output=True)

@@ -1,0 +1,25 @@
+"""The ways in which vendors of one protocol differ. A preset sets them, and so can any upstream."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from adapters.model_rules import ModelOverride
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    # The header that carries the key, where it is not the protocol's usual one.
+    auth_header: str | None = None
+    # Rules by model name or glob, over the built-in table.
+    models: dict[str, ModelOverride] = {}
+
+    # For openai-compatible upstreams:
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    stream_options: bool = True
+    developer_role: bool = False
+    # "echo" passes on the reasoning that a client replays; "never" is for vendors that reject it.
+    replay_reasoning: Literal["echo", "never"] = "echo"
+    # Fields that this vendor rejects, to be dropped and named.
+    drop_params: list[str] = []

@@ -1,0 +1,87 @@
+"""Sees to it that each field of a request is translated, dropped by name, or refused."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from adapters.errors import unsupported
+from adapters.json_values import Json, merged
+from adapters.request import Foreign, Request, Tool
+
+# An answer without these is not the one that was asked for. Any other field is a hint.
+CHANGES_MEANING = ("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options")
+# With these, relays such as OpenRouter and LiteLLM let a request choose models besides `model`.
+NAMES_OTHER_MODELS = frozenset(("models", "fallbacks"))
+# Values that ask for nothing, so that to leave them out loses nothing.
+NEUTRAL: Json = {
+    "n": 1,
+    "stop": [],
+    "modalities": ["text"],
+    "logprobs": False,
+    "store": False,
+    "parallel_tool_calls": True,
+    "frequency_penalty": 0,
+    "presence_penalty": 0,
+}
+
+
+class Params:
+    """An adapter takes the fields that it translates; `close` settles the rest."""
+
+    def __init__(self, request: Request, vendor: str) -> None:
+        self._request = request
+        self._vendor = vendor
+        self._left = dict(request.params)
+        self.dropped: list[str] = []
+
+    def peek(self, name: str) -> Any:
+        return self._left.get(name)
+
+    def take(self, name: str, default: Any = None) -> Any:
+        return self._left.pop(name, default)
+
+    def take_as(self, names: Mapping[str, str]) -> Json:
+        """The fields that were given, under the vendor's names for them."""
+        return {theirs: self._left.pop(ours) for ours, theirs in names.items() if ours in self._left}
+
+    def take_rest(self) -> Json:
+        rest, self._left = self._left, {}
+        return rest
+
+    def take_max_tokens(self) -> int | None:
+        older = self.take("max_tokens")
+        limit: int | None = self.take("max_completion_tokens", older)
+        return limit
+
+    def take_stop(self) -> list[str] | None:
+        stop = self.take("stop")
+        return ([stop] if isinstance(stop, str) else stop) if stop else None
+
+    def drop(self, *names: str) -> None:
+        for name in names:
+            if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
+                if name in CHANGES_MEANING:
+                    raise unsupported(name, self._vendor)
+                self.dropped.append(name)
+
+    def functions(self) -> list[Tool]:
+        """The tools that may be called, for a vendor that knows functions and no other kind."""
+        choice = self._request.tool_choice
+        allowed = choice.names if choice and not choice.forced_name else ()
+        functions = []
+        for tool in self._request.tools:
+            if not isinstance(tool, Foreign):
+                functions += [tool] if not allowed or tool.name in allowed else []
+            elif self._request.api == "responses":
+                # Agents offer OpenAI's hosted tools to every model, and get by without them.
+                self.dropped.append(f"tools.{tool.kind}")
+            else:
+                raise unsupported("tools", self._vendor, f"`tools` of type {tool.kind}")
+        return functions
+
+    def close(self, body: Json) -> Json:
+        """Drop or refuse what was not taken, and return the body with `vendor_params` merged in."""
+        self.drop(*self._left)
+        own = self._request.vendor_params
+        if isinstance(own.get("tools"), list):  # The vendor's own tools go beside the client's functions.
+            own = own | {"tools": body.get("tools", []) + own["tools"]}
+        return merged(body, own) if own else body

@@ -1,0 +1,142 @@
+"""A client's request, in the one form that every client API reads into and every adapter builds from."""
+
+from base64 import b64encode
+from typing import Literal
+from urllib.parse import unquote_to_bytes
+
+from msgspec import Struct, field
+
+from adapters.json_values import Json
+
+Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
+
+
+class Inline(Struct):
+    """The content of a `data:` URL."""
+
+    mime_type: str
+    base64: str
+
+
+def inline(url: str) -> Inline | None:
+    if url[:5].lower() != "data:":
+        return None
+    header, _, content = url[5:].partition(",")
+    mime_type, *marks = header.lower().split(";")
+    data = content if "base64" in marks else b64encode(unquote_to_bytes(content)).decode()
+    return Inline({"image/jpg": "image/jpeg", "": "text/plain"}.get(mime_type, mime_type), data)
+
+
+# In each of these, `extra` holds the fields that the gateway has no name for, such as `cache_control`.
+
+
+class TextPart(Struct):
+    text: str
+    extra: Json = field(default_factory=dict)
+
+
+class ImagePart(Struct):
+    url: str
+    detail: str | None = None
+    extra: Json = field(default_factory=dict)
+
+
+class AudioPart(Struct):
+    base64: str
+    format: str
+    extra: Json = field(default_factory=dict)
+
+
+class FilePart(Struct):
+    """A document, by URL (a `data:` one too) or by the id that the vendor gave it."""
+
+    url: str | None = None
+    file_id: str | None = None
+    filename: str | None = None
+    extra: Json = field(default_factory=dict)
+
+
+class Foreign(Struct):
+    """A part or tool that only an upstream of the request's own `api` understands."""
+
+    fields: Json
+
+    @property
+    def kind(self) -> str:
+        return str(self.fields.get("type"))[:60]
+
+
+Part = TextPart | ImagePart | AudioPart | FilePart | Foreign
+
+
+class ToolCall(Struct):
+    id: str
+    name: str
+    arguments: str
+    # What the vendor issued just before this call and wants back; `history.prepare` takes it from the id.
+    state: list[Json] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+
+
+class Message(Struct):
+    role: Role
+    content: str | list[Part] = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # Of a tool result: whose it is.
+    call_name: str = ""  # Filled in by `history.prepare`.
+    reasoning: str | None = None
+    extra: Json = field(default_factory=dict)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [TextPart(self.content)] if isinstance(self.content, str) else self.content
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n".join(part.text for part in self.content if isinstance(part, TextPart))
+
+
+class Tool(Struct):
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+    extra: Json = field(default_factory=dict)
+
+    @property
+    def schema(self) -> Json:
+        """The parameters as an object schema, also for a tool that has none."""
+        return {"type": "object", "properties": {}, **(self.parameters or {})}
+
+
+class ToolChoice(Struct):
+    mode: Literal["auto", "none", "required"] = "auto"
+    names: tuple[str, ...] = ()  # If given, only these tools may be called.
+
+    @property
+    def forced_name(self) -> str | None:
+        return self.names[0] if self.mode == "required" and len(self.names) == 1 else None
+
+
+class JsonFormat(Struct):
+    """An answer in JSON: any object, or one that fits `schema`."""
+
+    schema: Json | None = None
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
+
+
+class Request(Struct):
+    model: str
+    messages: list[Message]
+    stream: bool = False
+    tools: list[Tool | Foreign] = field(default_factory=list)
+    tool_choice: ToolChoice | None = None
+    response_format: JsonFormat | None = None
+    # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
+    params: Json = field(default_factory=dict)
+    vendor_params: Json = field(default_factory=dict)
+    api: Literal["chat", "responses"] = "chat"  # Whose vocabulary `Foreign` and the unknown params are in.

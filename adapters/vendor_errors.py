@@ -1,0 +1,84 @@
+"""Reads a vendor's own error. Relays pass on each other's shapes, so one reader knows them all."""
+
+import re
+from typing import Any
+
+from adapters.errors import VendorError
+from adapters.json_values import Json, as_text, without_surrogates
+
+MAX_MESSAGE_LENGTH = 8000
+
+# An error inside a 200 has no status of its own, so its type or code has to tell. First match wins.
+STATUS_BY_WORDING = {
+    429: r"rate.?limit|throttl|exhausted|quota",
+    401: r"authentication|api.?key",
+    402: r"billing",
+    403: r"permission|access.?denied",
+    404: r"not.?found",
+    400: r"invalid|validation|bad.?request|context.?length",
+    503: r"overload|unavailable",
+    504: r"timeout",
+}
+
+PROMPT_TOO_LONG = re.compile(
+    r"(prompt|input) (is )?too long|too many (input )?tokens(?!,? (per|please wait))"
+    r"|(context|prompt).?(length|window|size|limit).{0,20}exceed|maximum (context|prompt) length"
+    r"|exceed.{0,40}(context.?(length|window|size|limit)|max(imum)? (number of tokens|length)|token limit)"
+    r"|longer than the (maximum model|model's context) length|range of input length"
+    r"|reduce the length of the messages",
+    re.IGNORECASE,
+)
+
+
+def vendor_error(payload: Any, status: int | None = None) -> VendorError:
+    """`payload` is the error as the vendor sent it; `status` is the HTTP status, if it was not 200."""
+    fields = _innermost(without_surrogates(payload))
+    message = _message(fields)
+    kind = _word(fields.get("type"))
+    code = _word(fields.get("code")) or _word(fields.get("status"))
+    status = status or _status(fields, f"{kind} {code}")
+    if status not in (401, 429) and PROMPT_TOO_LONG.search(f"{code} {message:.1000}"):
+        status, code = status if status < 500 else 400, "context_length_exceeded"
+    error = VendorError(status, code or kind, message, kind=kind, param=_word(fields.get("param")))
+    error.transient = status in (408, 429) or status >= 500
+    return error
+
+
+def failed_finish(reason: str, detail: str | None = None) -> VendorError:
+    """For a finish reason that means that the generation failed."""
+    message = f"the model stopped with {reason}" + (f": {detail}" if detail else "")
+    return vendor_error({"message": message, "code": reason.lower()}, 502)
+
+
+def _innermost(payload: Any) -> Json:
+    if isinstance(payload, list) and payload:
+        return _innermost(payload[0])
+    if not isinstance(payload, dict):
+        return {"message": payload}
+    if isinstance(inner := payload.get("error"), dict):
+        return {"status_code": payload.get("status_code"), **inner}
+    if isinstance(inner := payload.get("base_resp"), dict):
+        return {"message": inner.get("status_msg"), "code": inner.get("status_code")}
+    return payload
+
+
+def _message(fields: Json) -> str:
+    found = (fields.get(name) for name in ("message", "Message", "error", "detail", "msg", "error_msg"))
+    message = next(filter(None, found), fields)
+    text = message if isinstance(message, str) else as_text(message)
+    # OpenRouter says only "Provider returned error", and keeps the provider's words here.
+    if isinstance(metadata := fields.get("metadata"), dict) and isinstance(raw := metadata.get("raw"), str):
+        text = f"{text}: {raw}"
+    return text[:MAX_MESSAGE_LENGTH]
+
+
+def _word(value: Any) -> str | None:
+    return str(value)[:200] if isinstance(value, str | int) and value not in ("", "error") else None
+
+
+def _status(fields: Json, wording: str) -> int:
+    for name in ("status_code", "code", "status"):
+        if isinstance(value := fields.get(name), int) and 400 <= value < 600:
+            return value
+    matching = (status for status, words in STATUS_BY_WORDING.items() if re.search(words, wording, re.I))
+    return next(matching, 502)

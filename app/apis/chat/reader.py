@@ -1,0 +1,113 @@
+"""Reads and checks a Chat Completions request."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from adapters.errors import RequestError
+from adapters.json_values import Json, without, without_nulls
+from adapters.request import Foreign, JsonFormat, Request, Tool, ToolChoice
+from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
+from app.apis.chat.history import read_messages
+
+Positive = Annotated[int, Meta(ge=1)]
+READ_HERE = ("model", "messages", "stream", "tools", "tool_choice", "response_format", "vendor_params")
+
+
+class Body(Struct):
+    """The fields that the gateway reads or translates. Others pass unchecked."""
+
+    model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
+    messages: Annotated[list[Any], Meta(min_length=1)]
+    stream: bool = False
+    stream_options: Json = {}
+    tools: list[Json] = []
+    tool_choice: str | Json | None = None
+    response_format: Json | None = None
+    vendor_params: Json | None = None
+    n: Annotated[int, Meta(ge=1, le=128)] = 1
+    max_tokens: int = 1
+    max_completion_tokens: Positive = 1
+    temperature: float = 1
+    top_p: float = 1
+    frequency_penalty: float = 0
+    presence_penalty: float = 0
+    stop: str | list[str] = ""
+    reasoning_effort: str = ""
+    parallel_tool_calls: bool = True
+
+
+class Function(Struct):
+    name: Annotated[str, Meta(min_length=1)]
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+
+
+class NamedTool(Struct):
+    function: Function
+
+
+class AllowedTools(Struct):
+    tools: list[NamedTool]
+    mode: Literal["auto", "required"] = "auto"
+
+
+class Schema(Struct):
+    schema: Json = {}
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
+
+
+def read_request(fields: Json) -> Request:
+    fields = without_nulls(fields)
+    body = checked(fields, Body)
+    request = Request(
+        body.model,
+        read_messages(body.messages),
+        body.stream,
+        [_tool(tool, f"tools[{at}]") for at, tool in enumerate(body.tools)],
+        _tool_choice(body.tool_choice) if body.tool_choice else None,
+        _format(body.response_format) if body.response_format else None,
+        without(fields, *READ_HERE),
+        checked_vendor_params(body.vendor_params),
+    )
+    if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
+        raise RequestError("`tool_choice` asks for a call, but there are no `tools`.", "tool_choice")
+    if body.response_format and "schema" in body.response_format:  # As llama.cpp and Together take it.
+        request.response_format = JsonFormat(checked(body.response_format["schema"], Json, "response_format"))
+    return request
+
+
+def _tool(fields: Json, param: str) -> Tool | Foreign:
+    if fields.get("type") == "custom":
+        raise RequestError("Tools of type `custom` cannot be streamed on this route: use a function.", param)
+    if fields.get("type", "function") != "function":
+        return Foreign(fields)
+    function = checked(fields, NamedTool, param).function
+    extra = without(fields, "type", "function")
+    return Tool(function.name, function.description, function.parameters, function.strict, extra)
+
+
+def _tool_choice(choice: str | Json) -> ToolChoice:
+    if isinstance(choice, str):
+        return checked({"mode": "required" if choice == "any" else choice}, ToolChoice, "tool_choice")
+    if choice.get("type") == "allowed_tools":
+        allowed = checked(choice.get("allowed_tools"), AllowedTools, "tool_choice.allowed_tools")
+        return ToolChoice(
+            allowed.mode if allowed.tools else "none", tuple(t.function.name for t in allowed.tools)
+        )
+    return ToolChoice("required", (checked(choice, NamedTool, "tool_choice").function.name,))
+
+
+def _format(fields: Json) -> JsonFormat | None:
+    match fields.get("type"):
+        case "text":
+            return None
+        case "json_object":
+            return JsonFormat()
+        case "json_schema":
+            wanted = checked(fields.get("json_schema", fields), Schema, "response_format.json_schema")
+            return JsonFormat(wanted.schema, wanted.name, wanted.description, wanted.strict)
+    raise RequestError("`response_format.type` must be text, json_object or json_schema.", "response_format")

@@ -1,0 +1,17 @@
+"""`ssegate check`."""
+
+from pathlib import Path
+
+import click
+
+from app.cli.config import config_option, describe_routes, settings_from
+
+
+@click.command()
+@config_option
+def check(config: Path | None) -> None:
+    """Validate the settings and list the upstreams, with keys hidden."""
+    settings = settings_from(config)
+    keys = len(settings.server.client_keys) + sum(len(client.keys) for client in settings.clients.values())
+    click.echo("\n".join([*describe_routes(settings), f"Client keys: {keys or 'none'}", *settings.notes]))
+    click.echo("The settings are valid.")

@@ -1,0 +1,50 @@
+"""`ssegate serve`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from adapters.json_values import as_text
+from app.cli.config import config_option, describe_routes, settings_from
+from app.observability.log import log, set_up_logging
+from app.server import process
+from app.settings.root import DEMO, Settings
+
+
+@click.command()
+@config_option
+def serve(config: Path | None) -> None:
+    """Run the gateway."""
+    settings = settings_from(config)
+    server = settings.server
+    try:
+        listener = process.listen(server)
+    except OSError as error:
+        advice = "Set `server.host` and `server.port`, or SSEGATE_SERVER__PORT."
+        raise click.ClickException(f"cannot listen: {error.strerror}. {advice}") from None
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    lines = [
+        f"ssegate is listening on {address}",
+        *describe_routes(settings),
+        "Try:",
+        _curl(settings, address),
+    ]
+    click.echo("\n".join(lines))
+    set_up_logging(server.log_format)
+    for note in settings.notes:
+        log.warning(note)
+    process.serve(settings, listener)
+
+
+def _curl(settings: Settings, address: str) -> str:
+    models = (
+        [f"{DEMO}/text"]
+        if settings.has_demo
+        else [*settings.aliases, f"{next(iter(settings.upstreams))}/MODEL"]
+    )
+    body = {"model": models[0], "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
+    key = ' -H "Authorization: Bearer $KEY"' if settings.has_client_keys else ""
+    json_type = "-H 'Content-Type: application/json'"
+    return f"  curl -N {address}/v1/chat/completions{key} {json_type} -d {shlex.quote(as_text(body))}"

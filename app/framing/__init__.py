@@ -1,0 +1,1 @@
+"""Stage one: bytes, cut anywhere, become whole events."""

@@ -1,0 +1,33 @@
+"""What every framing gives, and the shape that they share."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from msgspec import Struct
+
+from adapters.errors import UpstreamError, upstream_error
+from adapters.json_values import Json
+
+
+class Event(Struct):
+    name: str
+    data: bytes
+    json: Json | None = None  # The data, if it is a JSON object.
+    has_surrogates: bool = False  # Its other half may be in the next event, so a later stage decides.
+
+
+class Framer(Protocol):
+    """Events come one by one, so that a fault is raised after all that went before it."""
+
+    def feed(self, data: bytes) -> Iterator[Event]: ...
+
+    def close(self) -> Iterator[Event]:
+        """No more bytes will come."""
+
+    @property
+    def is_mid_event(self) -> bool:
+        """After `close`: whether the bytes ended inside an event."""
+
+
+def too_large(limit: int) -> UpstreamError:
+    return upstream_error("upstream_event_too_large", f"an event is larger than {limit} bytes")

@@ -1,0 +1,5 @@
+"""Stage three: any vendor's deltas become one ordered answer. Every rule here holds for all vendors."""
+
+from app.normalizer.answer import Normalizer
+
+__all__ = ["Normalizer"]

@@ -1,0 +1,200 @@
+"""Puts deltas in order, and decides whether and how the answer has ended."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from adapters.deltas import (
+    CallPiece,
+    Citation,
+    Delta,
+    End,
+    Extra,
+    Finish,
+    FinishReason,
+    Logprobs,
+    Reasoning,
+    Refusal,
+    Start,
+    State,
+    StateMayFollow,
+    Text,
+    Usage,
+)
+from adapters.errors import malformed, truncated
+from adapters.vendor_errors import failed_finish
+from app.normalizer.calls import CallIds, Calls
+from app.repairs import Repair, Repairs
+
+MAX_CHOICES = 128
+# A later reason replaces an earlier one only if it is graver.
+GRAVITY: tuple[FinishReason | None, ...] = (
+    None,
+    "stop",
+    "function_call",
+    "tool_calls",
+    "length",
+    "content_filter",
+)
+
+
+class Choice:
+    """Times here are the numbers of events, counted from 1."""
+
+    def __init__(self, calls: Calls) -> None:
+        self.calls = calls
+        self.reason: FinishReason | None = None
+        self.last_output = self.first_finish = self.last_finish = 0
+
+    @property
+    def is_reopened(self) -> bool:
+        return self.last_output > self.first_finish
+
+    @property
+    def is_settled(self) -> bool:
+        """Some vendors put a finish on every chunk, so only one that stands alone is believed at once."""
+        return self.last_finish > self.last_output and not self.is_reopened
+
+    def final_reason(self) -> FinishReason:
+        if self.reason in ("length", "content_filter", "function_call"):
+            return self.reason
+        if self.calls.any_unfinished():
+            return "length"
+        return "tool_calls" if self.calls else "stop"
+
+
+class Normalizer:
+    """Appends to `ready`: a `Start`; output; then each choice's `Finish`, `Usage` if known, and `End`."""
+
+    def __init__(self, repairs: Repairs, call_ids: CallIds, choices: int = 1) -> None:
+        self.ready: list[Delta] = []
+        self.has_output = False  # Whether any has been put in `ready`.
+        self.last_output = 0  # The number of the last event with output, also output that is held back.
+        self.has_finish = False
+        self.is_ended = False
+        self.usage: Usage | None = None
+        self.finish_reason: FinishReason | None = None  # Of the first choice, once ended.
+        self.start = Start()
+        self.ready.append(self.start)
+        self._repairs = repairs
+        self._call_ids = call_ids
+        self._expected_choices = choices
+        self._choices: dict[int, Choice] = {}
+        self._event = 0
+
+    def feed(self, deltas: Iterable[Delta]) -> None:
+        """Take the deltas of one event."""
+        event = self._event = self._event + 1
+        for delta in deltas:
+            if type(delta) is Text or type(delta) is Reasoning or type(delta) is Refusal:
+                if type(delta.text) is not str:
+                    raise malformed("the answer's text is not a string")
+                if delta.text:
+                    choice = self._choices.get(delta.choice) or self._choice(delta.choice)
+                    choice.last_output = self.last_output = event
+                    self.has_output = True
+                    self.ready.append(delta)
+            else:
+                self._take(delta)
+
+    @property
+    def is_settled(self) -> bool:
+        """The answer is whole, and only its usage or a filter's verdict may still come."""
+        return self._has_every_choice() and all(choice.is_settled for choice in self._choices.values())
+
+    def close(self, is_clean: bool, has_terminator: bool) -> None:
+        """The body ended without a terminator: at a boundary if `is_clean`, else it was cut."""
+        choices = self._choices.values()
+        is_finished = self._has_every_choice() and all(choice.reason for choice in choices)
+        is_reopened = has_terminator and any(choice.is_reopened for choice in choices)
+        if not (self.is_settled or (is_clean and is_finished and not is_reopened)):
+            how = "ended" if is_clean else "was cut"
+            raise truncated(f"the stream {how} before the answer was finished")
+        self._end()
+
+    def _has_every_choice(self) -> bool:
+        return len(self._choices) >= self._expected_choices
+
+    def _choice(self, index: int) -> Choice:
+        if index not in self._choices:
+            if type(index) is not int or not 0 <= index < MAX_CHOICES:
+                raise malformed(f"a choice's index is not a number below {MAX_CHOICES}")
+            self._choices[index] = Choice(Calls(index, self._call_ids))
+        return self._choices[index]
+
+    def _take(self, delta: Delta) -> None:
+        match delta:
+            case CallPiece():
+                choice = self._choice(delta.choice)
+                if delta.name or delta.arguments:
+                    choice.last_output = self.last_output = self._event
+                self._put_output(choice.calls.add(delta))
+            case Start():
+                self._name(delta)
+            case Usage():
+                self.usage = delta
+            case Finish():
+                self._finish(delta)
+            case End():
+                self._terminate()
+            case State():
+                self._choice(delta.choice).calls.keep_state(delta.block)
+                self.ready.append(delta)
+            case StateMayFollow():
+                self._choice(delta.choice).calls.wait_for_the_end()
+            case Extra(place="chunk"):
+                self.ready.append(delta)
+            case Extra(is_output=True):
+                self._choice(delta.choice).last_output = self.last_output = self._event
+                self._put_output([delta])
+            case Extra() | Logprobs() | Citation():
+                self._choice(delta.choice)
+                self.ready.append(delta)
+
+    def _put_output(self, deltas: list[Delta]) -> None:
+        self.has_output |= bool(deltas)
+        self.ready += deltas
+
+    def _name(self, names: Start) -> None:
+        if self.has_output:
+            return
+        if isinstance(names.id, str):
+            self.start.id = self.start.id or names.id
+        if isinstance(names.model, str):
+            self.start.model = self.start.model or names.model
+        if isinstance(names.created, int | float):
+            self.start.created = self.start.created or int(names.created)
+
+    def _finish(self, finish: Finish) -> None:
+        choice, reason = self._choice(finish.choice), finish.reason
+        if reason is None:
+            if "error" in finish.word.lower() or "abort" in finish.word.lower():
+                raise failed_finish(finish.word)
+            self._repairs.note(Repair.UNKNOWN_FINISH_REASON)
+        choice.reason = max(choice.reason, reason or "stop", key=GRAVITY.index)
+        choice.first_finish, choice.last_finish = choice.first_finish or self._event, self._event
+        self.has_finish = True
+
+    def _terminate(self) -> None:
+        unfinished = [choice for choice in self._choices.values() if not choice.reason]
+        if not self._choices or any(not choice.last_output for choice in unfinished):
+            raise truncated("the stream ended with no answer in it")
+        if any(choice.calls.any_unfinished() for choice in unfinished):
+            raise truncated("the stream ended inside a tool call's arguments")
+        if unfinished:
+            self._repairs.note(Repair.MISSING_FINISH_REASON)
+        self._end()
+
+    def _end(self) -> None:
+        choices = [self._choice(index) for index in range(max(self._choices) + 1)]
+        if len(choices) > sum(bool(choice.reason or choice.last_output) for choice in choices):
+            raise truncated("the stream ended without one of its choices")
+        reasons = [choice.final_reason() for choice in choices]
+        for choice, reason in zip(choices, reasons, strict=True):
+            self._put_output(choice.calls.close(is_whole=reason == "tool_calls"))
+        self.ready += [Finish(reason, choice=index) for index, reason in enumerate(reasons)]
+        if usage := self.usage:
+            total = usage.total_tokens or usage.prompt_tokens + usage.completion_tokens
+            self.ready.append(replace(usage, total_tokens=total))
+        self.ready.append(End())
+        self.finish_reason, self.is_ended = reasons[0], True

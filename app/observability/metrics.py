@@ -1,0 +1,111 @@
+"""Prometheus metrics, under OpenTelemetry's GenAI names where there are any. Each is updated once a request."""
+
+import os
+from functools import cache
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, multiprocess, values
+
+from app.observability.model_labels import ModelLabels
+from app.observability.record import Record
+
+CONTENT_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
+TOKENS = (16, 64, 256, 1024, 4096, 16384, 65536, 262144, 1048576)
+GEN_AI = ("gen_ai_operation_name", "gen_ai_provider_name", "gen_ai_request_model", "upstream")
+
+
+def share_between_workers(folder: str) -> None:
+    """Call it before the workers start."""
+    os.environ[SHARED_FOLDER] = folder
+    values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
+
+
+def forget_worker(pid: int) -> None:
+    multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
+
+
+class Metrics:
+    def __init__(self) -> None:
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        own = self._registry = CollectorRegistry()
+        shared = os.environ.get(SHARED_FOLDER)
+        self._models = ModelLabels(Path(shared, "models") if shared else None)
+        if shared:
+            self._registry = CollectorRegistry()
+            multiprocess.MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        else:
+            prometheus_client.ProcessCollector(registry=own)
+
+        def counter(name: str, text: str, *labels: str) -> Any:
+            return cache(Counter(name, text, labels, registry=own).labels)
+
+        def histogram(name: str, text: str, *labels: str, buckets: tuple[float, ...] = SECONDS) -> Any:
+            return cache(Histogram(name, text, labels, registry=own, buckets=buckets).labels)
+
+        self.open_streams = Gauge(
+            "ssegate_open_streams",
+            "Requests that are being answered.",
+            registry=own,
+            multiprocess_mode="livesum",
+        )
+        self._requests = counter(
+            "ssegate_requests", "Requests by how they ended.", "route", "client", "upstream", "outcome"
+        )
+        self._retries = counter("ssegate_retries", "Attempts after a request's first.", "upstream")
+        self._repairs = counter("ssegate_repairs", "Repairs made to upstream streams.", "upstream", "repair")
+        self._tokens = counter(
+            "ssegate_tokens", "Tokens as vendors count them.", "client", "upstream", "type"
+        )
+        self._duration = histogram(
+            "gen_ai_server_request_duration_seconds", "Time to a request's end.", *GEN_AI, "error_type"
+        )
+        self._first_token = histogram(
+            "gen_ai_server_time_to_first_token_seconds", "Time to the first model output.", *GEN_AI
+        )
+        self._usage = histogram(
+            "gen_ai_client_token_usage", "Tokens per request.", *GEN_AI, "gen_ai_token_type", buckets=TOKENS
+        )
+        self._network_silence = histogram(
+            "ssegate_network_silence_seconds", "A request's longest wait for any byte.", "upstream"
+        )
+        self._content_silence = histogram(
+            "ssegate_content_silence_seconds", "A request's longest wait for model output.", "upstream"
+        )
+
+    def observe(self, record: Record) -> None:
+        client, upstream = record.client or "", record.upstream or ""
+        self._requests(record.route, client, upstream, record.error or "ok").inc()
+        if not record.target_model:
+            return
+        model = self._models.label(
+            record.target_model, has_answered=not record.error or bool(record.first_output)
+        )
+        gen_ai = (
+            "embeddings" if record.route.endswith("embeddings") else "chat",
+            record.vendor,
+            model,
+            upstream,
+        )
+        self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
+        self._network_silence(upstream).observe(record.network_silence)
+        self._content_silence(upstream).observe(record.content_silence)
+        if record.first_output:
+            self._first_token(*gen_ai).observe(record.first_output)
+        if record.attempts > 1:
+            self._retries(upstream).inc(record.attempts - 1)
+        for repair, count in record.repairs.items():
+            self._repairs(upstream, repair).inc(count)
+        if usage := record.usage:
+            for kind, tokens in (("input", usage.prompt_tokens), ("output", usage.completion_tokens)):
+                if isinstance(tokens, int) and 0 <= tokens < 2**53:
+                    self._usage(*gen_ai, kind).observe(tokens)
+                    self._tokens(client, upstream, kind).inc(tokens)
+
+    def render(self) -> bytes:
+        return prometheus_client.generate_latest(self._registry)

@@ -1,0 +1,120 @@
+"""The first three stages in a row, for one reply. It does no I/O, so offline tools run it as the server does."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+
+from adapters.base import Adapter
+from adapters.deltas import Delta
+from adapters.errors import malformed, upstream_error
+from adapters.vendor_errors import vendor_error
+from app.framing.detect import choose_framer, visible_start
+from app.framing.events import Event, Framer
+from app.normalizer import Normalizer
+from app.normalizer.calls import CallIds
+from app.normalizer.surrogates import SurrogateMender
+from app.repairs import Repairs
+from app.settings.stream import StreamSettings
+
+# What reading raises when well-formed JSON has the wrong shape.
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+
+
+class Pipeline:
+    """`feed` and `close` raise an `UpstreamError`; `take` then still gives all that came before it."""
+
+    def __init__(
+        self,
+        adapter: Adapter,
+        settings: StreamSettings,
+        status: int = 200,
+        *,
+        seed: str = "",
+        choices: int = 1,
+    ) -> None:
+        """`seed` makes the ids of calls that have none differ from those of other answers."""
+        endpoint = adapter.endpoint
+        self.repairs = Repairs(settings.strict)
+        self.answer = Normalizer(
+            self.repairs, CallIds(seed, endpoint.issuer, endpoint.max_state_bytes), choices
+        )
+        self.last_event: Event | None = None
+        self._settings = settings
+        self._status = status
+        self._framing = adapter.framing
+        self._reader = adapter.reader()
+        self._framer: Framer | None = None
+        self._mender: SurrogateMender | None = None
+        self._opening = b""
+        self._room = settings.max_response_bytes
+
+    def feed(self, data: bytes) -> None:
+        if self.answer.is_ended:
+            return
+        self._room -= len(data)
+        if self._room < 0:
+            data = data[: self._room]
+        if self._framer:
+            self._read(self._framer.feed(data))
+        else:
+            self._open(data)
+        if self._room < 0 and not self.answer.is_ended:
+            limit = self._settings.max_response_bytes
+            raise upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
+
+    def close(self, is_clean: bool = True) -> None:
+        """No more bytes will come: the body has ended or, if not `is_clean`, it was cut or given up on."""
+        if self.answer.is_ended:
+            return
+        framer = self._framer or self._choose_framer(b"")
+        self._read(framer.close())
+        if not self.answer.is_ended:
+            self.flush()
+            self.answer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+
+    def flush(self) -> None:
+        """Let go of what a stage held back in case more came."""
+        held = self._reader.flush()
+        self.answer.feed([*self._mender.mend(held), *self._mender.flush()] if self._mender else held)
+
+    def take(self) -> list[Delta]:
+        """The deltas that are ready for a writer."""
+        ready, self.answer.ready = self.answer.ready, []
+        return ready
+
+    @property
+    def last_event_type(self) -> str | None:
+        if not (event := self.last_event):
+            return None
+        kind = event.json.get("type") if event.json and event.name == "message" else None
+        return "[DONE]" if event.data == b"[DONE]" else kind if isinstance(kind, str) else event.name
+
+    def _open(self, data: bytes) -> None:
+        data = self._opening + data
+        if (opening := visible_start(data)) is None:
+            self._opening = data[: len(BOM_UTF8) + 1]  # More blank lines say no more than one does.
+        else:
+            self._read(self._choose_framer(opening).feed(opening))
+
+    def _choose_framer(self, opening: bytes) -> Framer:
+        limit = self._settings.max_event_bytes
+        self._framer = choose_framer(opening, self._status, self._framing, self.repairs, limit)
+        return self._framer
+
+    def _read(self, events: Iterable[Event]) -> None:
+        answer, reader = self.answer, self._reader
+        for event in events:
+            if event.name == "error":
+                raise vendor_error(event.json or event.data.decode(errors="replace"))
+            if event.has_surrogates and not self._mender:
+                self._mender = SurrogateMender(self.repairs)
+            try:
+                if event.json is None:
+                    deltas = reader.read_text(event.data, event.name)
+                else:
+                    deltas = reader.read(event.json, event.name)
+                answer.feed(self._mender.mend(deltas) if self._mender else deltas)
+            except WRONG_SHAPE as error:
+                raise malformed("an event does not have the shape that its protocol gives it") from error
+            self.last_event = event
+            if answer.is_ended:
+                return

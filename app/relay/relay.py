@@ -1,0 +1,46 @@
+"""Carries one answer to the client, from the first of its targets that gives one."""
+
+from adapters.request import Request
+from app.apis.base import Writer
+from app.pipeline import Pipeline
+from app.relay.attempt import Attempt
+from app.relay.exchange import Exchange
+from app.relay.retries import Plan
+from app.relay.routing import Target
+from app.relay.watchdog import Watchdog
+from app.upstream.reply import Reply
+
+
+class Relay:
+    def __init__(self, exchange: Exchange, request: Request, writer: Writer, targets: list[Target]) -> None:
+        self._exchange = exchange
+        self._request: Request | None = request
+        self._is_streamed = request.stream
+        self._writer = writer
+        self._stream_writer = writer if request.stream else None
+        settings = targets[0].upstream.stream
+        self._watchdog = Watchdog(exchange.client, exchange.record, settings, self._stream_writer)
+        self._plan = Plan(targets, exchange, self._watchdog)
+
+    async def run(self) -> None:
+        await self._exchange.supervise(lambda: self._plan.run(self._try), self._watchdog, self._stream_writer)
+
+    async def _try(self, target: Target) -> bytes:
+        attempt = await self._ask(target)
+        return await attempt.read(self._is_streamed)
+
+    async def _ask(self, target: Target) -> Attempt:
+        assert self._request
+        upstream, exchange = target.upstream, self._exchange
+        outgoing = upstream.adapter.chat_request(self._request, target.model)
+        exchange.note_dropped(outgoing.dropped)
+        with self._watchdog:
+            reply = await upstream.send(outgoing, exchange.caller)
+        self._watchdog.note_read()
+        seed, choices = exchange.record.id[-16:], self._request.params.get("n", 1)
+        pipeline = Pipeline(upstream.adapter, upstream.stream, reply.status, seed=seed, choices=choices)
+        return Attempt(reply, pipeline, exchange, self._watchdog, self._writer, self._commit)
+
+    def _commit(self, reply: Reply) -> None:
+        self._plan.commit(reply)
+        self._request = None  # It will not be sent again, and a long stream should not hold a long prompt.

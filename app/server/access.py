@@ -1,0 +1,95 @@
+"""Who may use the gateway: those with a key or, if there are no keys, anything but a web page."""
+
+import hashlib
+import hmac
+import ipaddress
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+
+from pydantic import SecretStr
+
+from adapters.errors import GatewayError
+from app.settings.root import Settings
+from app.upstream.caller import Caller
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        server = self._server = settings.server
+        self._salt = os.urandom(32)
+        self._clients = {self._digest(key): Caller() for key in server.client_keys}
+        for name, client in settings.clients.items():
+            self._clients |= {self._digest(key): Caller(name, client.models) for key in client.keys}
+        self._metrics_key = server.metrics_key and self._digest(server.metrics_key)
+        self._hosts = {"localhost", server.host.lower(), *server.allowed_hosts}
+        self._forwarded = {
+            name for upstream in settings.upstreams.values() for name in upstream.forward_headers
+        }
+
+    def admit(self, method: str, headers: Mapping[str, str]) -> Caller:
+        """Raises a 401, 403 or 415."""
+        bearer, vendor_key = _bearer(headers), headers.get("x-ssegate-vendor-key")
+        if self._clients:
+            client = self._clients.get(self._digest(bearer))
+            if client is None:
+                raise _unknown_key(bearer)
+        else:
+            self._refuse_web_pages(method, headers)
+            client, vendor_key = Caller(), vendor_key or bearer
+        forwarded = {name: headers[name] for name in self._forwarded if name in headers}
+        is_usable = vendor_key and vendor_key.isascii() and self._is_no_client_key(vendor_key)
+        return Caller(client.name, client.models, vendor_key if is_usable else None, forwarded)
+
+    def admit_to_metrics(self, headers: Mapping[str, str]) -> None:
+        if self._server.public_metrics:
+            return
+        if not self._metrics_key:
+            self.admit("GET", headers)
+        elif not hmac.compare_digest(self._digest(bearer := _bearer(headers)), self._metrics_key):
+            raise _unknown_key(bearer)
+
+    def _is_no_client_key(self, key: str) -> bool:
+        return not self._clients or self._digest(key) not in self._clients
+
+    def _digest(self, key: SecretStr | str) -> bytes:
+        """Keys are compared as digests under a secret salt, so the time taken says nothing of any key."""
+        text = key if isinstance(key, str) else key.get_secret_value()
+        return hashlib.blake2s(text.encode(), key=self._salt).digest()
+
+    def _refuse_web_pages(self, method: str, headers: Mapping[str, str]) -> None:
+        host, origin = _host_name(headers.get("host", "")), headers.get("origin")
+        if host is not None and host not in self._hosts:
+            message = f"The host name {host[:100]!r} is not in `server.allowed_hosts`."
+            raise GatewayError(403, "host_not_allowed", message, kind="permission_error")
+        if origin is not None and origin not in self._server.cors_origins:
+            message = f"The origin {origin[:100]!r} is not in `server.cors_origins`."
+            raise GatewayError(403, "origin_not_allowed", message, kind="permission_error")
+        # A form can post other types to any site, and an old browser names no origin when it does.
+        media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
+        if method == "POST" and media_type != "application/json":
+            raise GatewayError(415, "unsupported_media_type", "Send `Content-Type: application/json`.")
+
+
+@lru_cache(maxsize=64)
+def _host_name(host: str) -> str | None:
+    """None for an IP address: only a name can be rebound to the gateway by a page's owner."""
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name.lower().removesuffix(".")
+    return None
+
+
+def _bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def _unknown_key(bearer: str) -> GatewayError:
+    message = (
+        "This gateway does not know the key." if bearer else "Send a key as `Authorization: Bearer KEY`."
+    )
+    headers = {"www-authenticate": "Bearer"}
+    return GatewayError(401, "invalid_api_key", message, kind="authentication_error", headers=headers)

@@ -1,0 +1,53 @@
+"""Reads a request's body, within the limits on its size and on the time that it may take."""
+
+import asyncio
+
+from starlette.types import Receive
+
+from adapters.errors import GatewayError, RequestError
+from adapters.json_values import Json, load
+from app.relay.exchange import client_left
+from app.settings.server import ServerSettings
+
+BOM = b"\xef\xbb\xbf"
+
+
+async def read_json(receive: Receive, declared_length: str | None, limits: ServerSettings) -> Json:
+    if declared_length and int(declared_length) > limits.max_request_bytes:
+        raise _too_large(limits)
+    try:
+        async with asyncio.timeout(limits.request_timeout):
+            content = await _read(receive, limits)
+    except TimeoutError:
+        raise too_slow(limits) from None
+    try:
+        body = load(content.removeprefix(BOM))
+    except ValueError as error:
+        raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
+    if not isinstance(body, dict):
+        raise RequestError("The body must be a JSON object.", code="invalid_json")
+    return body
+
+
+async def _read(receive: Receive, limits: ServerSettings) -> bytes:
+    pieces, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise client_left()
+        pieces.append(message["body"])
+        size += len(message["body"])
+        if size > limits.max_request_bytes:
+            raise _too_large(limits)
+        if not message["more_body"]:
+            return b"".join(pieces)
+
+
+def _too_large(limits: ServerSettings) -> GatewayError:
+    message = f"The request is larger than {limits.max_request_bytes} bytes (`server.max_request_bytes`)."
+    return GatewayError(413, "request_too_large", message)
+
+
+def too_slow(limits: ServerSettings) -> GatewayError:
+    message = f"The request did not arrive within {limits.request_timeout:g} s (`server.request_timeout`)."
+    return GatewayError(408, "request_timeout", message, headers={"connection": "close"})

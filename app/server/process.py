@@ -1,0 +1,108 @@
+"""Starts the server: in this process, or in several workers that share one socket."""
+
+import gc
+import multiprocessing
+import os
+import resource
+import signal
+import socket
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from types import FrameType
+
+from app.observability import metrics
+from app.observability.log import log
+from app.server.application import create_app
+from app.server.http import Server
+from app.settings.root import Settings
+from app.settings.server import ServerSettings
+
+SPARE_FILES = 256
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def listen(server: ServerSettings) -> socket.socket:
+    """Raises OSError."""
+    if ":" not in server.host:
+        return socket.create_server((server.host, server.port), backlog=4096)
+    is_any = server.host == "::"
+    return socket.create_server((server.host, server.port), family=socket.AF_INET6, dualstack_ipv6=is_any)
+
+
+def serve(settings: Settings, listener: socket.socket) -> None:
+    raise_open_file_limit(settings.server.max_open_requests)
+    if settings.server.workers == 1:
+        _work(settings, listener)
+        return
+    # Shared memory stays writable in a container whose root is not.
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as folder:
+        metrics.share_between_workers(folder)
+        Supervisor(settings, listener).run()
+
+
+def raise_open_file_limit(open_requests: int) -> None:
+    needed = 2 * open_requests + SPARE_FILES  # A socket to the client and one to the upstream.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = max(soft, 2 * needed) if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        soft = wanted
+    if 0 <= soft < needed:
+        advice = "Raise it (ulimit -Hn), or lower server.max_open_requests."
+        log.warning("the limit on open files is too low", limit=soft, needed=needed, advice=advice)
+
+
+def _work(settings: Settings, listener: socket.socket) -> None:
+    server = Server(partial(create_app, settings), settings.server)
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, server.handle_exit)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    gc.freeze()  # What start-up made lives for good, and need not be searched for garbage again and again.
+    server.run([listener])
+
+
+class Supervisor:
+    """Passes signals on to the workers, and replaces one that dies."""
+
+    def __init__(self, settings: Settings, listener: socket.socket) -> None:
+        self._settings = settings
+        self._listener = listener
+        self._workers: list[BaseProcess] = []
+        self._is_stopping = False
+
+    def run(self) -> None:
+        for stop in STOP_SIGNALS:
+            signal.signal(stop, self._stop)
+        for _ in range(self._settings.server.workers):
+            self._start_worker()
+        while self._workers:
+            wait([worker.sentinel for worker in self._workers])
+            for worker in [worker for worker in self._workers if not worker.is_alive()]:
+                self._workers.remove(worker)
+                metrics.forget_worker(worker.pid or 0)
+                if not self._is_stopping:
+                    log.error("a worker died", pid=worker.pid, exit_status=worker.exitcode)
+                    time.sleep(0.5)  # One that dies at once must not take a whole core with it.
+                    self._start_worker()
+
+    def _start_worker(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Until the worker has handlers of its own.
+        if not self._is_stopping:
+            self._workers.append(worker := multiprocessing.get_context("fork").Process(target=self._work))
+            worker.start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def _work(self) -> None:
+        os.setpgid(0, 0)  # Else Ctrl-C would reach it twice, and the second one means "now".
+        _work(self._settings, self._listener)
+
+    def _stop(self, number: int, frame: FrameType | None) -> None:
+        self._is_stopping = True
+        self._listener.close()
+        for worker in self._workers:
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid or os.getpid(), number)

@@ -1,0 +1,1 @@
+"""Settings: a TOML file, with the environment laid over it."""

@@ -1,0 +1,48 @@
+"""Keys, wherever they are kept. No message here shows one, not even one pasted into the wrong setting."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, SecretStr
+
+
+def checked_key(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("a key must be one word of ASCII" if text else "the key is empty")
+    return SecretStr(text)
+
+
+Key = Annotated[SecretStr, AfterValidator(checked_key)]
+
+
+def keys_in_variable(variable: str, setting: str) -> list[SecretStr]:
+    if not (text := os.environ.get(variable, "").strip()):
+        if re.fullmatch(r"[A-Z]{1,12}|[A-Z0-9]{1,12}(_[A-Z0-9]{1,12})+", variable):
+            raise ValueError(f"`{setting}` names the variable {variable}, which is not set. Export it.")
+        raise ValueError(f"`{setting}` names a variable that is not set. It takes a name, not the key.")
+    return _checked(text.split(","), setting)
+
+
+def keys_in_file(path: Path, setting: str) -> list[SecretStr]:
+    """One key a line. Blank lines and those that begin with `#` are passed over."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeError:
+        raise ValueError(f"`{setting}` names a file that is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        where = f" in {path.parent}" if os.path.isdir(path.parent) else ""
+        raise ValueError(f"`{setting}` names a file{where} that cannot be read: {error.strerror}.") from None
+    return _checked([line for line in lines if not line.lstrip().startswith("#")], setting)
+
+
+def _checked(texts: list[str], setting: str) -> list[SecretStr]:
+    try:
+        keys = [checked_key(SecretStr(text)) for text in texts if text.strip()]
+    except ValueError as error:
+        raise ValueError(f"in what `{setting}` names, {error}.") from None
+    if not keys:
+        raise ValueError(f"what `{setting}` names holds no key.")
+    return keys

@@ -1,0 +1,31 @@
+"""From a file, if there is one, and the environment to `Settings`."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from adapters.json_values import Json
+from app.settings.base import SettingsError
+from app.settings.root import Settings
+from app.settings.spelling import Speller, problems
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """Raises `SettingsError`."""
+    values = Speller(Settings, path.parent).spell(_read(path), Settings) if path else {}
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise SettingsError(problems(error)) from None
+
+
+def _read(path: Path) -> Json:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None

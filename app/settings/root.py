@@ -1,0 +1,128 @@
+"""All the settings, and the rules that span their sections."""
+
+import re
+from collections import Counter
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from adapters.presets import PRESETS
+from app.settings.base import canonical, suggestion
+from app.settings.capture import CaptureSettings
+from app.settings.environment import Environment
+from app.settings.server import ClientSettings, ServerSettings
+from app.settings.spelling import dotted, problems
+from app.settings.stream import StreamSettings
+from app.settings.upstream import UpstreamSettings, usual_variable
+
+DEMO = "demo"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(extra="forbid")
+
+    default_upstream: str | None = None  # After validation, also the only upstream.
+    server: ServerSettings = ServerSettings()
+    clients: dict[str, ClientSettings] = {}
+    stream: StreamSettings = StreamSettings()
+    upstreams: dict[str, UpstreamSettings] = {}
+    aliases: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    capture: CaptureSettings = CaptureSettings()
+
+    _has_demo: bool = False
+    _notes: list[str] = []
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: Any, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return Environment(settings_cls, init_settings.init_kwargs), init_settings
+
+    @property
+    def has_demo(self) -> bool:
+        return self._has_demo
+
+    @property
+    def notes(self) -> list[str]:
+        """What is worth telling at start-up, and no reason not to start."""
+        return self._notes
+
+    @property
+    def has_client_keys(self) -> bool:
+        return bool(self.server.client_keys or self.clients)
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        if not self.upstreams:
+            self._has_demo = True
+            self._find_upstreams()
+        self._check_names()
+        self._settle_default()
+        for alias, targets in self.aliases.items():
+            self._check_alias(dotted(("aliases", alias)), targets)
+        self._check_access()
+        return self
+
+    def _find_upstreams(self) -> None:
+        """Each usual key variable gives one upstream: that of the first preset which knows it."""
+        used = set()
+        for vendor in PRESETS:
+            if (variable := usual_variable(vendor)) and variable not in used:
+                used.add(variable)
+                try:
+                    self.upstreams[vendor] = UpstreamSettings(vendor=vendor)
+                except ValidationError as error:
+                    self._notes.append(f"{variable} is set, but gives no upstream: {problems(error)}")
+
+    def _check_names(self) -> None:
+        for section in ("upstreams", "clients"):
+            for name in getattr(self, section):
+                if not re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII):
+                    raise ValueError(
+                        f"{dotted((section, name))}: a name holds only letters, digits and `_-.`"
+                    )
+
+    def _settle_default(self) -> None:
+        if self.default_upstream:
+            if not (name := self._upstream_named(self.default_upstream)):
+                hint = suggestion(self.default_upstream, self.upstreams)
+                raise ValueError(f"default_upstream: there is no such upstream. {hint}")
+            self.default_upstream = name
+        elif len(self.upstreams) == 1:
+            [self.default_upstream] = self.upstreams
+
+    def _check_alias(self, place: str, targets: list[str]) -> None:
+        callers_key_goes_to = set()
+        for number, target in enumerate(targets, 1):
+            prefix, _, model = target.partition("/")
+            name = self._upstream_named(prefix)
+            if not model or not (name or (self.has_demo and canonical(prefix) == DEMO)):
+                hint = suggestion(prefix, self.upstreams) if model else ""
+                raise ValueError(
+                    f"{place}: target {number} is not UPSTREAM/MODEL with a known upstream. {hint}"
+                )
+            if name and self.upstreams[name].use_client_key:
+                callers_key_goes_to.add(name)
+        if len(callers_key_goes_to) > 1:
+            raise ValueError(f"{place}: it would show a caller's key to more than one upstream.")
+
+    def _check_access(self) -> None:
+        server = self.server
+        if not (self.has_client_keys or server.is_loopback or server.allow_anonymous):
+            raise ValueError(
+                "server.host: it is not a loopback address and there are no client keys, so anyone who can "
+                "reach it could spend your vendor keys. Either set `server.client_keys` "
+                "(SSEGATE_SERVER__CLIENT_KEYS), or, if something else guards the gateway, "
+                "`server.allow_anonymous = true` (SSEGATE_SERVER__ALLOW_ANONYMOUS)."
+            )
+        if "*" in server.cors_origins and not self.has_client_keys:
+            raise ValueError(
+                "server.cors_origins: without client keys, `*` lets any web page spend your keys."
+            )
+        owners = [server.client_keys, *(client.keys for client in self.clients.values())]
+        if any(count > 1 for count in Counter(key for keys in owners for key in set(keys)).values()):
+            raise ValueError("clients: two clients have the same key. Give each its own.")
+
+    def _upstream_named(self, name: str) -> str | None:
+        return next((known for known in self.upstreams if canonical(known) == canonical(name)), None)

@@ -1,0 +1,78 @@
+"""`[server]` and `[clients.NAME]`: where the gateway listens, whom it serves, and within which limits."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from app.settings.base import Seconds, SecondsOrOff, Section
+from app.settings.keys import Key, keys_in_file, keys_in_variable
+
+
+def _origin(text: str) -> str:
+    origin = text.lower().rstrip("/")
+    if origin != "*" and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/\s*@?#]+", origin):
+        raise ValueError("an origin is a scheme and a host with no path, such as https://app.example.com")
+    return origin
+
+
+def _host_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+(:\d+)?", text, re.ASCII):
+        raise ValueError("give a host's name alone, such as gateway.example.com")
+    return text.lower().partition(":")[0]
+
+
+class ServerSettings(Section):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8080
+    workers: PositiveInt = 1
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    client_keys: list[Key] = []
+    client_keys_file: Path | None = None
+    allow_anonymous: bool = False
+    allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
+    cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    metrics_key: Key | None = None
+    public_metrics: bool = False
+
+    max_request_bytes: PositiveInt = 64 * 2**20
+    max_open_requests: PositiveInt = 10_000
+    request_timeout: Seconds = 120
+    client_read_timeout: Seconds = 180
+    shutdown_delay: SecondsOrOff = 0
+    shutdown_timeout: SecondsOrOff = 300
+
+    @model_validator(mode="after")
+    def _read_keys(self) -> Self:
+        if self.client_keys_file:
+            self.client_keys += keys_in_file(self.client_keys_file, "client_keys_file")
+        return self
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
+
+
+class ClientSettings(Section):
+    """A client may have several keys, so that one can be replaced while the other still works."""
+
+    keys: list[Key] = []
+    keys_env: str | None = None
+    keys_file: Path | None = None
+    models: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _read_keys(self) -> Self:
+        if self.keys_env:
+            self.keys += keys_in_variable(self.keys_env, "keys_env")
+        if self.keys_file:
+            self.keys += keys_in_file(self.keys_file, "keys_file")
+        if not self.keys:
+            raise ValueError("it has no key. Set `keys`, `keys_env` or `keys_file`.")
+        return self

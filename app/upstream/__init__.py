@@ -1,0 +1,1 @@
+"""The way to the vendors: who is asked, with which credentials, over which connection."""

@@ -1,0 +1,73 @@
+"""An upstream's reply, read by read."""
+
+import asyncio
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+
+import httpx
+
+from adapters.errors import malformed
+
+INFLATE_STEP = 128 * 1024
+
+
+class Cut(Exception):  # noqa: N818
+    """The body broke off. Every byte that came before has been read."""
+
+
+class Body(httpx.AsyncByteStream, ABC):
+    @abstractmethod
+    async def read(self) -> bytes:
+        """The bytes that have arrived, or none at a clean end. Raises `Cut`."""
+
+    def close(self, is_finished: bool = False) -> None:
+        """`is_finished` says that the answer is over, so that the connection may serve again."""
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while data := await self.read():
+            yield data
+
+    async def aclose(self) -> None:
+        self.close()
+
+
+def response_with(body: Body, status: int, headers: list[tuple[bytes, bytes]]) -> httpx.Response:
+    """httpx wraps `stream` in a generator, which would run for every read; the extension stays bare."""
+    return httpx.Response(status, headers=headers, stream=body, extensions={"body": body})
+
+
+class Inflated(Body):
+    """Inflates in steps, so that a limit sees a compression bomb long before memory does."""
+
+    def __init__(self, packed: Body, encoding: str) -> None:
+        self._packed = packed
+        self._encoding = encoding
+        self._zlib = zlib.decompressobj(wbits=47)  # Either gzip's header or zlib's.
+        self._has_more = False
+
+    async def read(self) -> bytes:
+        while True:
+            if self._has_more:
+                await asyncio.sleep(0)  # No socket is waited for here, so other streams need this turn.
+                packed = self._zlib.unused_data if self._zlib.eof else self._zlib.unconsumed_tail
+            elif not (packed := await self._packed.read()):
+                if self._zlib.eof:
+                    return b""
+                raise Cut
+            if data := self._inflate(packed):
+                return data
+
+    def _inflate(self, packed: bytes) -> bytes:
+        if self._zlib.eof:  # A gzip body may have several members.
+            self._zlib = zlib.decompressobj(wbits=47)
+        try:
+            data = self._zlib.decompress(packed, INFLATE_STEP)
+        except zlib.error as error:
+            message = f"the body has the Content-Encoding {self._encoding[:20]!r} and is not valid gzip"
+            raise malformed(message) from error
+        self._has_more = bool(self._zlib.unused_data) if self._zlib.eof else len(data) == INFLATE_STEP
+        return data
+
+    def close(self, is_finished: bool = False) -> None:
+        self._packed.close(is_finished)

@@ -1,0 +1,87 @@
+"""The `demo` upstream: no model, but a script in Anthropic's format, with its bytes cut mid-character."""
+
+import re
+from collections.abc import Iterator
+
+import httpx
+
+from adapters.json_values import Json, decode, encode
+from app.settings.upstream import UpstreamSettings
+from app.upstream.body import response_with
+from app.upstream.playback import Playback, Read
+
+SETTINGS = UpstreamSettings.model_construct(vendor="anthropic", base_url="http://demo.invalid")
+
+LABEL = "This is ssegate's demo: a script, not a model. "
+PACE = 0.015
+SILENCE = 20.0
+MODELS = {
+    "text": "Its bytes were cut inside characters, and these still came whole: naïve, 你好, 🌍.",
+    "tool": "It now calls a tool.",
+    "silence": f"It now says nothing for {SILENCE:.0f} seconds, and keepalives hold the connection. ",
+    "cut": "Its connection is about to break, so you get an error and no finish: the answer is",
+}
+
+Step = bytes | float  # An event, or a pause.
+
+
+class DemoTransport(httpx.AsyncBaseTransport):
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if request.method == "GET":
+            return _json(200, {"data": [{"id": name} for name in MODELS]})
+        body = decode(request.content)
+        if (model := body["model"]) not in MODELS:
+            message = f"the demo's models are {', '.join(MODELS)}"
+            return _json(404, {"error": {"code": "model_not_found", "message": message}})
+        playback = Playback(_cut_up(_script(model, body["messages"])), is_cut=model == "cut")
+        return response_with(playback, 200, [(b"content-type", b"text/event-stream")])
+
+
+def _json(status: int, payload: Json) -> httpx.Response:
+    return response_with(Playback([(0, encode(payload))]), status, [(b"content-type", b"application/json")])
+
+
+def _script(model: str, messages: list[Json]) -> Iterator[Step]:
+    has_result = any(
+        block["type"] == "tool_result" for message in messages[-1:] for block in message["content"]
+    )
+    calls_tool = model == "tool" and not has_result
+    yield _event("message_start", message={"model": f"demo/{model}"})
+    yield _event("content_block_start", index=0, content_block={"type": "text", "text": ""})
+    yield from _words(LABEL + ("It got the tool's result." if has_result else MODELS[model]))
+    if model == "cut":
+        return
+    if model == "silence":
+        yield SILENCE
+        yield from _words("Here is the rest.")
+    yield _event("content_block_stop", index=0)
+    if calls_tool:
+        yield _event(
+            "content_block_start", index=1, content_block={"type": "tool_use", "name": "get_weather"}
+        )
+        for piece in ('{"ci', 'ty": "Zü', 'rich"}'):
+            yield _event(
+                "content_block_delta", index=1, delta={"type": "input_json_delta", "partial_json": piece}
+            )
+        yield _event("content_block_stop", index=1)
+    yield _event("message_delta", delta={"stop_reason": "tool_use" if calls_tool else "end_turn"})
+    yield _event("message_stop")
+
+
+def _words(text: str) -> Iterator[bytes]:
+    for word in re.findall(r"\S+ ?", text):
+        yield _event("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
+
+
+def _event(kind: str, **fields: object) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (kind.encode(), encode({"type": kind, **fields}))
+
+
+def _cut_up(steps: Iterator[Step]) -> Iterator[Read]:
+    at = 0.0
+    for step in steps:
+        if isinstance(step, bytes):
+            for piece in re.split(rb"(?<=[\xc0-\xff])", step):  # After the first byte of each wide character.
+                yield (at := at + PACE), piece
+        else:
+            at += step

@@ -1,0 +1,81 @@
+"""One configured upstream: its adapter, its limits, and the headers that it gets."""
+
+from functools import lru_cache
+from importlib.metadata import version
+
+import httpx
+
+from adapters.base import UpstreamRequest
+from adapters.errors import UpstreamError
+from app.settings.root import DEMO, Settings
+from app.settings.stream import StreamSettings
+from app.settings.upstream import UpstreamSettings
+from app.upstream import demo
+from app.upstream.caller import Caller
+from app.upstream.reply import Reply
+from app.upstream.transport import create_client
+
+USUAL_HEADERS = {
+    "content-type": "application/json",
+    "accept-encoding": "identity",  # A compressor holds text back until it has enough.
+    "user-agent": f"ssegate/{version('ssegate')}",
+}
+
+_url = lru_cache(maxsize=256)(httpx.URL)
+
+
+class Upstream:
+    def __init__(
+        self, name: str, settings: UpstreamSettings, defaults: StreamSettings, client: httpx.AsyncClient
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.stream = settings.stream.over(defaults)
+        self.adapter = settings.adapter(self.stream.max_state_bytes)
+        self._client = client
+        self._key = settings.api_key.get_secret_value() if settings.api_key else None
+        self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
+        self._secrets = [value for name, value in self._headers.items() if not name.endswith("-beta")]
+        self._secrets += [
+            pair.partition("=")[2] for pair in self.adapter.endpoint.query.split("&") if "key" in pair
+        ]
+        self._timeout = {"connect": self.stream.connect_timeout}
+
+    async def send(self, request: UpstreamRequest, caller: Caller) -> Reply:
+        """Returns when the reply's headers are in. Whoever calls this closes the reply's body."""
+        credentials = await self.adapter.credentials(request, self._key_for(caller))
+        headers = USUAL_HEADERS | request.headers
+        forwarded = {
+            name: caller.headers[name] for name in self.settings.forward_headers if name in caller.headers
+        }
+        for name, value in (*forwarded.items(), *self._headers.items()):
+            if value.isascii():
+                # Each party may switch on betas of its own.
+                headers[name] = (
+                    f"{headers[name]},{value}" if name.endswith("-beta") and name in headers else value
+                )
+        outgoing = httpx.Request(
+            request.method,
+            _url(request.url),
+            headers=headers | credentials,
+            content=request.body,
+            extensions={"timeout": self._timeout},
+        )
+        return Reply(await self._client.send(outgoing, stream=True), (*credentials.values(), *self._secrets))
+
+    def _key_for(self, caller: Caller) -> str | None:
+        if not self.settings.use_client_key:
+            return self._key
+        if not caller.vendor_key:
+            message = "it takes the caller's own vendor key: send that in the `x-ssegate-vendor-key` header"
+            raise UpstreamError(401, "missing_vendor_key", message, kind="authentication_error")
+        return caller.vendor_key
+
+
+def create_upstreams(settings: Settings, client: httpx.AsyncClient) -> dict[str, Upstream]:
+    upstreams = {
+        name: Upstream(name, own, settings.stream, client) for name, own in settings.upstreams.items()
+    }
+    if settings.has_demo:
+        upstreams[DEMO] = Upstream(DEMO, demo.SETTINGS, settings.stream, create_client(demo.DemoTransport()))
+    return upstreams
