@@ -41,13 +41,13 @@ def _refuse(error: Exception) -> Any:
 
 
 def _nests_too_deep(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             child
             for node in level
             for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, (dict, list))  # type: ignore[misc]
+            if isinstance(child, (dict, list))
         ]
         if not level:
             return False

@@ -1,4 +1,4 @@
-"""The first three stages in a row, for one reply. It does no I/O, so offline tools run it as the server does."""
+"""The first three stages in a row, for one reply. It does no I/O, so offline tools run it too."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable

@@ -37,7 +37,7 @@ def _add_reasoning(fields: Json, message: Message, endpoint: Endpoint) -> None:
 
 def _call(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": arguments_text(call)}
-    signed = {"extra_content": block["extra_content"] for block in call.state if "extra_content" in block}
+    signed = next((block for block in call.state if block.keys() == {"extra_content"}), {})
     return {"id": call.id, "type": "function", "function": function, **call.extra, **signed}
 
 

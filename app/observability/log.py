@@ -33,7 +33,7 @@ def set_up_logging(log_format: str) -> None:
     )
     # The warnings of uvicorn, aiohttp and asyncio take the same form.
     handler = logging.StreamHandler(sys.stderr)
-    before = [*stamps, structlog.processors.format_exc_info]
+    before: list[Processor] = [*stamps, structlog.processors.format_exc_info]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=before))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
 

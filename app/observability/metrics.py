@@ -1,4 +1,4 @@
-"""Prometheus metrics, under OpenTelemetry's GenAI names where there are any. Each is updated once a request."""
+"""Prometheus metrics, under OpenTelemetry's GenAI names where it has any. Each is updated once a request."""
 
 import os
 from functools import cache

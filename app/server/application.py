@@ -83,7 +83,7 @@ def create_app(settings: Settings, is_ready: Callable[[], bool] = lambda: True) 
             await router(scope, receive, send)
         except HTTPException as miss:
             refuse = partial(_refuse_route, miss, f"{scope['method']} {scope['path'][:100]}", offered)
-            await gate.serve("other", refuse, scope | {"method": "GET"}, receive, send)
+            await gate.serve("other", refuse, {**scope, "method": "GET"}, receive, send)
 
     if not (origins := settings.server.cors_origins):
         return app

@@ -103,6 +103,6 @@ class Supervisor:
     def _stop(self, number: int, frame: FrameType | None) -> None:
         self._is_stopping = True
         self._listener.close()
-        for worker in self._workers:
+        for pid in filter(None, (worker.pid for worker in self._workers)):
             with suppress(ProcessLookupError):
-                os.kill(worker.pid or os.getpid(), number)
+                os.kill(pid, number)
