@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+from urllib.parse import quote
 
 from msgspec import Struct
 
 from adapters.deltas import Delta
-from adapters.errors import malformed, unsupported
+from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
 from adapters.model_rules import ModelRules, rules_for
 from adapters.options import Options
@@ -36,6 +37,13 @@ class Endpoint:
 
     def rules(self, model: str) -> ModelRules:
         return rules_for(model, self.options.models)
+
+
+def path_segment(model: str) -> str:
+    """A model's name as one segment of a path, so that a request cannot choose the address."""
+    if not model.strip("."):
+        raise RequestError("A model's name cannot be dots alone.", "model")
+    return quote(model, safe="")
 
 
 class UpstreamRequest(Struct):

@@ -19,11 +19,13 @@ BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh":
 class ModelRules(Struct, frozen=True):
     thinking: Thinking = "budget"  # Whether it is asked for in tokens or as a level.
     efforts: tuple[Effort, ...] = EFFORTS
+    budgets: tuple[int, int] = (0, 32768)  # The least and the most, where it is asked for in tokens.
     thinking_off: ThinkingOff = "disabled"
     bound_thinking: bool = False  # Its signatures hold only while all that precedes them is unchanged.
     forced_tools: bool = True
     sampling: Literal["always", "without_thinking", "never"] = "always"
     max_output_tokens: int = 8192  # Sent where the protocol demands a limit and the client gave none.
+    multimodal: bool = False  # DashScope serves these at another path, also for text alone.
 
     def nearest_effort(self, wanted: str) -> Effort:
         """The model's next level up from the one that was asked for, or its highest."""
@@ -39,11 +41,13 @@ class ModelOverride(BaseModel):
 
     thinking: Thinking | None = None
     efforts: tuple[Effort, ...] | None = None
+    budgets: tuple[int, int] | None = None
     thinking_off: ThinkingOff | None = None
     bound_thinking: bool | None = None
     forced_tools: bool | None = None
     sampling: Literal["always", "without_thinking", "never"] | None = None
     max_output_tokens: PositiveInt | None = None
+    multimodal: bool | None = None
 
 
 def _claude(**changes: Any) -> ModelRules:
@@ -73,6 +77,18 @@ TABLE: dict[str, ModelRules] = {
     "*claude-opus-5*": _claude(),
     "*claude-sonnet-5*": _claude(),
     "*claude-*": _claude(thinking_off="never", max_output_tokens=64_000),
+    "*gemini-2-5-pro*": ModelRules(budgets=(128, 32768), thinking_off="never"),
+    "*gemini-2-5-flash-image*": ModelRules("none"),
+    "*gemini-2-5-*": ModelRules(budgets=(0, 24576)),
+    "*gemini-[12]-*": ModelRules("none"),
+    "*gemini-3-flash*": ModelRules("effort", EFFORTS[1:5], thinking_off="never"),
+    "*gemini-3-[1-6]-flash*": ModelRules("effort", EFFORTS[1:5], thinking_off="never"),
+    "*gemini-*": ModelRules("effort", EFFORTS[2:5], thinking_off="never"),
+    "*gemma-[123]*": ModelRules("none"),
+    "qwen*-vl*": ModelRules(multimodal=True),
+    "qwen*-omni*": ModelRules(multimodal=True),
+    "qwen*-audio*": ModelRules(multimodal=True),
+    "qvq*": ModelRules(multimodal=True),
     "gpt-[34]*": ModelRules("none"),
     "gpt-5*-chat*": ModelRules("none"),
     "gpt-5-[1-9]*": ModelRules("effort", sampling="without_thinking"),

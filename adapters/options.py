@@ -1,10 +1,12 @@
 """The ways in which vendors of one protocol differ. A preset sets them, and so can any upstream."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from adapters.model_rules import ModelOverride
+
+Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9:.-]*$", to_lower=True)]
 
 
 class Options(BaseModel):
@@ -14,6 +16,16 @@ class Options(BaseModel):
     auth_header: str | None = None
     # Rules by model name or glob, over the built-in table.
     models: dict[str, ModelOverride] = {}
+
+    # "tagged" makes reasoning of `<think>...</think>`; "open" is for models that write only the closing tag.
+    think_tags: Literal["off", "tagged", "open"] = "off"
+    # Each event repeats all the text so far.
+    cumulative_text: bool = False
+
+    # Where the address is made of these: `region` for Bedrock, `project` and `location` for Vertex.
+    region: Label | None = None
+    project: Label | None = None
+    location: Label | None = None
 
     # For openai-compatible upstreams:
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"

@@ -1,0 +1,1 @@
+"""What the tests share: sample streams, the pipeline without sockets, and real processes on loopback."""
