@@ -1,0 +1,162 @@
+"""examples/chat.html, served from one origin and calling the gateway on another."""
+
+from pathlib import Path
+from threading import Event
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.gateway import Gateway
+from tests.support.samples import DONE, chat_stream, chunk
+from tests.support.upstream import CUT, Script, Upstream
+
+PAGE = Path(__file__).parents[2] / "examples" / "chat.html"
+KEY = "a-client-key-for-the-page"
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>&amp;</b>'
+PATIENCE = 30_000  # In milliseconds.
+
+
+@pytest.fixture(scope="module")
+def site():
+    """Serves the page. As an API on the page's own origin, it plays what a gateway never would."""
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def gateway(shared_upstream, site):
+    config = f"""
+        server = {{ client_keys = ["{KEY}"], cors_origins = ["{site.url}"] }}
+        stream = {{ retries = 0 }}
+        upstreams.quiet = {{ vendor = "openai-compatible", base_url = "{shared_upstream.url}" }}
+        [upstreams.chatty]
+        vendor = "openai-compatible"
+        base_url = "{shared_upstream.url}"
+        stream = {{ keepalive_interval = 0.02, heartbeat_interval = 0.05 }}
+    """
+    with Gateway(config) as running:
+        yield running
+
+
+@pytest.fixture
+def ask(page, site, gateway):
+    def ask(origin=site.url, api=gateway.url, model="quiet/m", key=KEY, reply=None):
+        html = Script([PAGE.read_bytes()], headers={"content-type": "text/html"})
+        site.respond = lambda request: html if request.method == "GET" else reply
+        page.goto(f"{origin}/chat.html")
+        for name, value in {"gateway": f"{api}/v1/", "model": model, "key": key, "prompt": "Hi 🌍"}.items():
+            page.fill(f"[name={name}]", value)
+        page.click("[name=send]")
+
+    return ask
+
+
+def ending(page):
+    """The state that the page came to, what it says of it, and the answer."""
+    status = page.wait_for_selector("#status:is(.finished, .incomplete, .failed)")
+    return status.get_attribute("class"), status.text_content(), page.text_content("#answer")
+
+
+def wait_for_answer(page, text):
+    expect(page.locator("#answer")).to_have_text(text, timeout=PATIENCE)
+
+
+def test_the_answer_shows_while_it_streams(page, ask, upstream):
+    upstream.play(chunk("One"), seen := Event(), chat_stream([", two\n", "data: [DONE]\n\n", "three"]))
+    ask()
+    wait_for_answer(page, "One")
+    assert page.get_attribute("#status", "class") == "streaming"
+    seen.set()
+    assert ending(page) == ("finished", "Finished.", "One, two\ndata: [DONE]\n\nthree")
+    assert upstream.requests[0].json["messages"] == [{"role": "user", "content": "Hi 🌍"}]
+
+
+def test_keepalives_and_heartbeats_show_nothing(page, ask, upstream):
+    upstream.play(0.3, chunk("One"), 0.3, chat_stream([" two"]))
+    ask(model="chatty/m")
+    assert ending(page) == ("finished", "Finished.", "One two")
+
+
+def test_markup_in_an_answer_or_an_error_stays_text(page, ask, upstream):
+    upstream.play(chunk(MARKUP), b'data: {"error": {"message": "<i>no</i>"}}\n\n')
+    ask()
+    state, status, answer = ending(page)
+    assert (state, answer) == ("failed", MARKUP)
+    assert "<i>no</i>" in status
+    assert page.locator("#answer *, #status *").count() == 0
+    assert page.title() == "ssegate chat"
+
+
+def test_a_character_cut_between_two_reads_arrives_whole(page, ask, site):
+    frame = chunk("你好🌍")
+    cut = frame.index("🌍".encode()) + 2
+    steps = [chunk("Hi ") + frame[:cut], seen := Event(), frame[cut:] + chat_stream([])]
+    ask(api=site.url, reply=Script(steps))
+    wait_for_answer(page, "Hi")
+    seen.set()
+    assert ending(page) == ("finished", "Finished.", "Hi 你好🌍")
+
+
+def test_a_cut_upstream_is_a_failure_that_keeps_the_text_so_far(page, ask, upstream):
+    upstream.play(chunk("Half"), CUT)
+    ask()
+    state, status, answer = ending(page)
+    assert (state, answer) == ("failed", "Half")
+    assert "upstream_truncated" in status
+
+
+def test_an_error_status_is_a_failure_with_its_cause(page, ask, upstream):
+    upstream.play(b'{"error": {"message": "Slow down.", "code": "rate_limit_exceeded"}}', status=429)
+    ask()
+    state, status, answer = ending(page)
+    assert (state, answer) == ("failed", "")
+    assert "HTTP 429" in status and "Slow down." in status
+
+
+def test_a_wrong_key_is_named(page, ask, upstream):
+    ask(key="another")
+    state, status, _ = ending(page)
+    assert state == "failed"
+    assert "invalid_api_key" in status
+
+
+def test_an_error_page_from_a_proxy_is_a_failure(page, ask, site):
+    ask(api=site.url, reply=Script([b"<h1>Oops</h1>"], 502, {"content-type": "text/html"}))
+    assert ending(page) == ("failed", "Failed: HTTP 502. Bad Gateway", "")
+
+
+@pytest.mark.parametrize(
+    "last", [b"", chunk(finish="stop"), DONE[:-4], CUT], ids=["clean", "finish", "half of done", "broken"]
+)
+def test_a_stream_that_ends_without_done_is_a_failure(page, ask, site, last):
+    ask(api=site.url, reply=Script([chunk("Half"), seen := Event(), last]))
+    wait_for_answer(page, "Half")
+    seen.set()
+    state, _, answer = ending(page)
+    assert (state, answer) == ("failed", "Half")
+
+
+def test_an_origin_that_is_not_allowed_fails_and_reaches_no_upstream(page, ask, site, upstream):
+    upstream.play(chat_stream(["Secret"]))
+    ask(origin=site.url.replace("127.0.0.1", "localhost"))
+    state, status, answer = ending(page)
+    assert (state, answer, upstream.requests) == ("failed", "", [])
+    assert f"http://localhost:{site.server_port} in server.cors_origins" in status
+
+
+def test_an_answer_that_hit_its_limit_does_not_look_finished(page, ask, upstream):
+    upstream.play(chunk("Half") + chunk(finish="length") + DONE)
+    ask()
+    assert ending(page) == ("incomplete", "The model stopped early: length.", "Half")
+
+
+def test_stop_closes_the_upstream_and_the_next_answer_starts_clean(page, ask, upstream):
+    upstream.play(chunk("Half"), Event())
+    upstream.play(chat_stream(["Whole"]))
+    ask()
+    wait_for_answer(page, "Half")
+    page.click("[name=stop]")
+    assert ending(page) == ("incomplete", "Stopped.", "Half")
+    assert upstream.requests[0].was_left.wait(20)
+    page.click("[name=send]")
+    assert ending(page) == ("finished", "Finished.", "Whole")
