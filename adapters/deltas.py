@@ -19,6 +19,7 @@ class Start(Struct):
     id: str | None = None
     model: str | None = None
     created: int | None = None
+    issuer: str = ""  # Whose `State` the answer holds. The normalizer fills it in.
 
 
 class Text(Struct, gc=False):
@@ -68,6 +69,7 @@ class State(Struct):
 
     block: Json
     choice: int = 0
+    is_copy: bool = False  # An `ItemEvent` says the same.
 
 
 class StateMayFollow(Struct):
@@ -101,6 +103,16 @@ class Extra(Struct):
     fields: Json
     choice: int = 0
     is_output: bool = False  # As an image or audio is.
+    is_copy: bool = False  # An `ItemEvent` says the same.
+
+
+class ItemEvent(Struct):
+    """An event of the Responses API that only a client of that API can use, such as a hosted tool's."""
+
+    item: int  # Tells the answer's items apart.
+    event: Json
+    choice: int = 0
+    is_output: bool = False
 
 
 class Usage(Struct):
@@ -137,6 +149,7 @@ Delta = (
     | Logprobs
     | Citation
     | Extra
+    | ItemEvent
     | Usage
     | Finish
     | End

@@ -57,7 +57,7 @@ class FilePart(Struct):
 
 
 class Foreign(Struct):
-    """A part or tool that only an upstream of the request's own `api` understands."""
+    """A part, tool or param that only an upstream of the request's own `api` understands."""
 
     fields: Json
 
@@ -76,6 +76,7 @@ class ToolCall(Struct):
     # What the vendor issued just before this call and wants back; `history.prepare` takes it from the id.
     state: list[Json] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
+    sealed: tuple[str, ...] = ()  # The same state, packed in reasoning items, for an id that has lost it.
 
 
 class Message(Struct):
@@ -86,6 +87,7 @@ class Message(Struct):
     call_name: str = ""  # Filled in by `history.prepare`.
     reasoning: str | None = None
     extra: Json = field(default_factory=dict)
+    items: list[Json] | None = None  # What a Responses client sent, for an upstream of that API.
 
     @property
     def parts(self) -> list[Part]:
@@ -140,3 +142,4 @@ class Request(Struct):
     params: Json = field(default_factory=dict)
     vendor_params: Json = field(default_factory=dict)
     api: Literal["chat", "responses"] = "chat"  # Whose vocabulary `Foreign` and the unknown params are in.
+    source: Json = field(default_factory=dict)  # A Responses client's body, for an upstream of that API.
