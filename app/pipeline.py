@@ -1,7 +1,7 @@
 """The first three stages in a row, for one reply. It does no I/O, so offline tools run it too."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from adapters.base import Adapter
 from adapters.deltas import Delta
@@ -11,6 +11,7 @@ from app.framing.detect import choose_framer, visible_start
 from app.framing.events import Event, Framer
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
+from app.normalizer.filters import filters_for
 from app.normalizer.surrogates import SurrogateMender
 from app.repairs import Repairs
 from app.settings.stream import StreamSettings
@@ -38,12 +39,14 @@ class Pipeline:
             self.repairs, CallIds(seed, endpoint.issuer, endpoint.max_state_bytes), choices
         )
         self.last_event: Event | None = None
+        self.on_event: Callable[[Event], None] | None = None  # Called before the adapter reads it.
         self._settings = settings
         self._status = status
         self._framing = adapter.framing
         self._reader = adapter.reader()
         self._framer: Framer | None = None
-        self._mender: SurrogateMender | None = None
+        self._filters = filters_for(endpoint.options)
+        self._mends_surrogates = False
         self._opening = b""
         self._room = settings.max_response_bytes
 
@@ -74,7 +77,9 @@ class Pipeline:
     def flush(self) -> None:
         """Let go of what a stage held back in case more came."""
         held = self._reader.flush()
-        self.answer.feed([*self._mender.mend(held), *self._mender.flush()] if self._mender else held)
+        for stage in self._filters:
+            held = [*stage.apply(held), *stage.flush()]
+        self.answer.feed_held(held)
 
     def take(self) -> list[Delta]:
         """The deltas that are ready for a writer."""
@@ -102,17 +107,23 @@ class Pipeline:
 
     def _read(self, events: Iterable[Event]) -> None:
         answer, reader = self.answer, self._reader
+        deltas: Iterable[Delta]
         for event in events:
+            if self.on_event:
+                self.on_event(event)
             if event.name == "error":
                 raise vendor_error(event.json or event.data.decode(errors="replace"))
-            if event.has_surrogates and not self._mender:
-                self._mender = SurrogateMender(self.repairs)
+            if event.has_surrogates and not self._mends_surrogates:
+                self._filters.append(SurrogateMender(self.repairs))
+                self._mends_surrogates = True
             try:
                 if event.json is None:
                     deltas = reader.read_text(event.data, event.name)
                 else:
                     deltas = reader.read(event.json, event.name)
-                answer.feed(self._mender.mend(deltas) if self._mender else deltas)
+                for stage in self._filters:
+                    deltas = stage.apply(deltas)
+                answer.feed(deltas)
             except WRONG_SHAPE as error:
                 raise malformed("an event does not have the shape that its protocol gives it") from error
             self.last_event = event

@@ -3,17 +3,17 @@
 import html
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from adapters.base import Framing
 from adapters.errors import UpstreamError, malformed, upstream_error
 from adapters.vendor_errors import vendor_error
+from app.framing.aws import AwsParser
 from app.framing.events import Event, Framer
 from app.framing.json_events import json_event
+from app.framing.json_sequence import ArrayParser, NdjsonParser
 from app.framing.sse import SseParser
 from app.repairs import Repairs
-
-FRAMERS: dict[Framing, Callable[[Repairs, int], Framer]] = {"sse": SseParser}
 
 MAX_ERROR_BYTES = 64 * 1024
 
@@ -24,7 +24,13 @@ def choose_framer(
     """`opening` is what `visible_start` left of the first bytes."""
     if status != 200 or opening.startswith(b"<"):
         return ErrorBody(status)
-    return FRAMERS[framing](repairs, max_event_bytes)
+    if framing == "aws-event-stream" and opening < b"\t":  # The high byte of a length, which is no text.
+        return AwsParser(repairs, max_event_bytes)
+    if opening.startswith(b"["):
+        return ArrayParser(repairs, max_event_bytes)
+    if opening.startswith(b"{") and framing != "sse":
+        return NdjsonParser(repairs, max_event_bytes)
+    return SseParser(repairs, max_event_bytes)
 
 
 def visible_start(data: bytes) -> bytes | None:

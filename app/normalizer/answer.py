@@ -97,6 +97,13 @@ class Normalizer:
             else:
                 self._take(delta)
 
+    def feed_held(self, deltas: Iterable[Delta]) -> None:
+        """Take what a stage held back. It came before any finish, so it does not reopen the answer."""
+        before = {choice: choice.last_output for choice in self._choices.values()}
+        self.feed(deltas)
+        for choice, last_output in before.items():
+            choice.last_output = last_output
+
     @property
     def is_settled(self) -> bool:
         """The answer is whole, and only its usage or a filter's verdict may still come."""

@@ -18,7 +18,7 @@ class SurrogateMender:
         self._repairs = repairs
         self._first_halves: dict[object, Carrier] = {}  # By the run of text that each belongs to.
 
-    def mend(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
         for delta in deltas:
             if isinstance(delta, End):
                 yield from self.flush()

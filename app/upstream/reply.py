@@ -47,12 +47,15 @@ class Reply:
         error.param = error.param and self.without_secrets(error.param)
         error.headers |= self.passed_headers()
 
+    @property
+    def secrets(self) -> list[str]:
+        """Each whole value and, as in `Bearer KEY`, its last word."""
+        forms = (form for value in self._secrets for form in (value, value.rpartition(" ")[2]))
+        return [form for form in forms if len(form) >= MIN_SECRET_LENGTH]
+
     def without_secrets(self, text: str) -> str:
-        for value in self._secrets:
-            # The whole value and, as in `Bearer KEY`, its last word.
-            for secret in (value, value.rpartition(" ")[2]):
-                if len(secret) >= MIN_SECRET_LENGTH:
-                    text = text.replace(secret, "[redacted]")
+        for secret in self.secrets:
+            text = text.replace(secret, "[redacted]")
         return text
 
     async def json(self, max_bytes: int) -> Json:

@@ -1,0 +1,122 @@
+"""What a body turns out to be, and the faults that lie between the stages."""
+
+import json
+
+import pytest
+
+from tests.support.offline import read
+from tests.support.samples import DONE, chat_stream, chunk, sse
+
+ERROR = {"error": {"message": "No more room", "type": "server_error", "code": "full"}}
+
+
+def chat(body, **how):
+    whole = read("openai-compatible", body, **how)
+    assert read("openai-compatible", body, range(len(body)), **how) == whole
+    return whole
+
+
+def escaped(text):
+    return b"data: %b\n\n" % json.dumps({"choices": [{"delta": {"content": text}}]}).encode()
+
+
+def test_one_bom_and_blank_lines_may_open_a_stream():
+    outcome = chat(b"\xef\xbb\xbf\r\n\n" + chat_stream(["\ufeffa"]))
+    assert (outcome.text, outcome.repairs) == ("\ufeffa", {})
+
+
+def test_a_whole_json_answer_becomes_a_stream():
+    body = json.dumps({"choices": [{"message": {"content": "你好"}, "finish_reason": "length"}]}, indent=2)
+    outcome = chat(body.encode())
+    assert (outcome.text, outcome.finish, outcome.repairs) == ("你好", "length", {})
+
+
+@pytest.mark.parametrize("before", [b"", chunk("a")])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        sse(ERROR),
+        sse(ERROR["error"], "error"),
+        json.dumps(ERROR, indent=2).encode(),
+        b"error: No more room\n\n",
+    ],
+)
+def test_an_error_under_200_is_an_error_after_the_text_before_it(before, failure):
+    outcome = chat(before + failure + b"\n" + DONE)
+    assert (outcome.text, outcome.finish) == ("a" if before else "", None)
+    assert outcome.error.message == "No more room"
+
+
+def test_an_html_page_is_named_by_its_title():
+    outcome = chat(b"<!doctype html><title>Sign in &amp; wait</title>")
+    assert outcome.code == "upstream_malformed"
+    assert "'Sign in & wait'" in outcome.error.message
+
+
+@pytest.mark.parametrize("fault", [b'data: {"choices":[}\n\n', b"data: hello\n\n", sse({"choices": [7]})])
+def test_what_cannot_be_read_is_never_skipped(fault):
+    outcome = chat(chunk("a") + fault + chat_stream(["b"]))
+    assert (outcome.text, outcome.code) == ("a", "upstream_malformed")
+
+
+def test_a_well_formed_event_of_an_unknown_type_is_skipped():
+    outcome = chat(b"event: ping\ndata: 12:00\n\n" + sse({"type": "progress"}) + chat_stream(["a"]))
+    assert (outcome.text, outcome.code) == ("a", None)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "text", "repair"),
+    [
+        (["a\ud83c", "\udf0db"], "a🌍b", "split_surrogate_pair"),
+        (["a\ud83c", "b"], "a\ufffdb", "lone_surrogate"),
+        (["\udf0d"], "\ufffd", "lone_surrogate"),
+        (["a\ud83c"], "a\ufffd", "lone_surrogate"),
+    ],
+)
+@pytest.mark.parametrize("end", [DONE, b""])
+def test_surrogates_are_joined_or_replaced(pieces, text, repair, end):
+    outcome = chat(b"".join(map(escaped, pieces)) + chunk(finish="stop") + end)
+    assert (outcome.text, outcome.repairs, outcome.finish) == (text, {repair: 1}, "stop")
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message", "code"),
+    [
+        (json.dumps(ERROR), 503, "No more room", "full"),
+        (json.dumps([ERROR]), 429, "No more room", "full"),
+        ('event:error\ndata:{"code":"Bad","message":"No"}\n\n', 400, "No", "Bad"),
+        ('{"detail":"No"}', 422, "No", None),
+        ("Try later", 503, "status 503 with the text 'Try later'", None),
+        ("", 401, "status 401 with an empty body", None),
+    ],
+)
+def test_an_error_status_keeps_its_message_and_code(body, status, message, code):
+    error = chat(body.encode(), status=status).error
+    assert (error.status, error.message, error.code) == (status, message, code)
+    assert error.transient == (status in (429, 503))
+
+
+@pytest.mark.parametrize(
+    ("message", "is_too_long"),
+    [
+        ("prompt is too long: 250000 tokens > 200000 maximum", True),
+        ("This model's maximum context length is 8192 tokens.", True),
+        ("The input token count (2000000) exceeds the maximum number of tokens allowed", True),
+        ("Input is too long for requested model.", True),
+        ("Range of input length should be [1, 30720]", True),
+        ("Too many tokens, please wait before trying again.", False),
+        ("tool name is too long", False),
+    ],
+)
+def test_a_prompt_that_is_too_long_has_one_code(message, is_too_long):
+    error = read("openai-compatible", json.dumps({"message": message}).encode(), status=400).error
+    assert (error.code == "context_length_exceeded") == is_too_long
+
+
+def test_a_reply_past_its_limit_ends_after_the_text_within_it():
+    outcome = chat(chat_stream(["a", "b", "c"]), max_response_bytes=2 * len(chunk("a")) + 5)
+    assert (outcome.text, outcome.code) == ("ab", "upstream_response_too_large")
+
+
+def test_deep_nesting_is_an_error_and_not_a_crash():
+    assert read("openai-compatible", b'data: {"a":' + b"[" * 100_000 + b"\n\n").code == "upstream_malformed"
