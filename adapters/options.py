@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints
 
 from adapters.model_rules import ModelOverride
 
@@ -35,3 +35,5 @@ class Options(BaseModel):
     replay_reasoning: Literal["echo", "never"] = "echo"
     # Fields that this vendor rejects, to be dropped and named.
     drop_params: list[str] = []
+    rename_params: dict[str, str] = {}
+    embedding_batch_size: PositiveInt = 2048

@@ -17,6 +17,14 @@ class Preset:
 PRESETS: dict[str, Preset] = {
     "openai-compatible": Preset("openai-compatible", needs_key=False),
     "anthropic": Preset("anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",)),
+    "gemini": Preset(
+        "gemini", "https://generativelanguage.googleapis.com", ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    ),
+    "vertex": Preset("vertex", needs_key=False),
+    "bedrock": Preset("bedrock", None, ("AWS_BEARER_TOKEN_BEDROCK",), needs_key=False),
+    "cohere": Preset("cohere", "https://api.cohere.com", ("CO_API_KEY", "COHERE_API_KEY")),
+    "ollama": Preset("ollama", "http://127.0.0.1:11434", ("OLLAMA_API_KEY",), needs_key=False),
+    "dashscope": Preset("dashscope", "https://dashscope.aliyuncs.com/api/v1", ("DASHSCOPE_API_KEY",)),
     "openai": Preset(
         "openai-compatible",
         "https://api.openai.com/v1",
@@ -27,4 +35,5 @@ PRESETS: dict[str, Preset] = {
             "replay_reasoning": "never",
         },
     ),
+    "openai-responses": Preset("openai-responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
 }

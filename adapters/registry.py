@@ -5,13 +5,26 @@ from urllib.parse import urlsplit
 
 from adapters.anthropic import Anthropic
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter, Endpoint
+from adapters.bedrock import Bedrock
+from adapters.cohere import Cohere
+from adapters.dashscope import DashScope
+from adapters.gemini import Gemini, Vertex
+from adapters.ollama import Ollama
 from adapters.openai_chat import OpenAICompatible
+from adapters.openai_responses import OpenAIResponses
 from adapters.options import Options
 from adapters.presets import PRESETS
 
 PROTOCOLS: dict[str, type[Adapter]] = {
     "openai-compatible": OpenAICompatible,
     "anthropic": Anthropic,
+    "openai-responses": OpenAIResponses,
+    "gemini": Gemini,
+    "vertex": Vertex,
+    "bedrock": Bedrock,
+    "cohere": Cohere,
+    "ollama": Ollama,
+    "dashscope": DashScope,
 }
 
 # Many companies serve these, and none takes another's signatures, so the host is part of the issuer.

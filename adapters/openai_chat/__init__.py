@@ -1,14 +1,15 @@
 """OpenAI's Chat Completions API, and the many vendors and relays that come close to it."""
 
-from adapters.base import Adapter, StreamReader, UpstreamRequest
+from adapters.base import StreamReader, UpstreamRequest
 from adapters.json_values import encode
 from adapters.openai_chat.request import build_body
+from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_chat.stream import ChatReader
 from adapters.params import Params
 from adapters.request import Request
 
 
-class OpenAICompatible(Adapter):
+class OpenAICompatible(OpenAIStyle):
     pasted_suffix = r"(?<=/v1)(/v1)*(/chat/completions)?|/chat/completions"
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:

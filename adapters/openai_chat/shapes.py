@@ -7,6 +7,7 @@ import msgspec
 
 from adapters.deltas import Citation, Delta, Extra, Logprobs, Usage
 from adapters.json_values import Json, without, without_nulls
+from adapters.vendor_errors import vendor_error
 
 # OpenAI's figure for a token that is out of the question. Others write -Infinity, which we read as null.
 UNLIKELY = -9999.0
@@ -61,27 +62,27 @@ def read_annotations(annotations: list[Json], choice: int) -> Iterator[Delta]:
 
 
 def read_usage(usage: Json) -> Iterator[Usage]:
-    prompt, completion, total = (_count(usage.get(name)) for name in COUNTS)
+    prompt, completion, total = (count(usage.get(name)) for name in COUNTS)
     if prompt is None and completion is None:
         return
     prompt_details, completion_details = (_details(usage.get(name)) for name in DETAILS)
-    cached = _count(usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens")))
+    cached = count(usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens")))
     yield Usage(
         prompt or 0,
         completion or 0,
         total,
         without_nulls({"cached_tokens": cached}) | prompt_details,
-        without_nulls({"reasoning_tokens": _count(usage.get("reasoning_tokens"))}) | completion_details,
+        without_nulls({"reasoning_tokens": count(usage.get("reasoning_tokens"))}) | completion_details,
         without(usage, *COUNTS, *DETAILS),
     )
 
 
 def _details(details: Json | None) -> Json:
-    counted = {name: _count(value) for name, value in (details or {}).items() if name.endswith("_tokens")}
+    counted = {name: count(value) for name, value in (details or {}).items() if name.endswith("_tokens")}
     return without_nulls((details or {}) | counted)
 
 
-def _count(value: Any) -> int | None:
+def count(value: Any) -> int | None:
     return int(value) if isinstance(value, int | float) else None
 
 
@@ -94,3 +95,15 @@ def chunk_extras(fields: Json) -> Json:
         "moderation": isinstance(moderation, dict) and {"input", "output"} <= moderation.keys(),
     }
     return {name if fits.get(name, True) else f"vendor_{name}": v for name, v in own.items() if v != ""}
+
+
+def check_for_error(fields: Json, alone: bool = False) -> None:
+    """With `alone`, the object has no answer in it, so that a bare message can only be an error."""
+    if fields.get("error") or (fields.get("base_resp") or {}).get("status_code"):
+        raise vendor_error(fields)
+    if error := (fields.get("x_groq") or {}).get("error"):
+        raise vendor_error(error)
+    has_message = any(isinstance(fields.get(name), str) for name in ("message", "msg", "error_msg"))
+    is_typed_otherwise = "type" in fields and "code" not in fields and "error" not in str(fields["type"])
+    if alone and (has_message or "detail" in fields) and not is_typed_otherwise:
+        raise vendor_error(fields)

@@ -20,7 +20,13 @@ from adapters.deltas import (
 )
 from adapters.json_values import Json, without, without_nulls
 from adapters.openai_chat.reasoning_details import ReasoningDetails
-from adapters.openai_chat.shapes import chunk_extras, read_annotations, read_logprobs, read_usage
+from adapters.openai_chat.shapes import (
+    check_for_error,
+    chunk_extras,
+    read_annotations,
+    read_logprobs,
+    read_usage,
+)
 from adapters.vendor_errors import failed_finish, vendor_error
 
 FINISH_REASONS: dict[str, FinishReason] = {
@@ -45,7 +51,7 @@ class ChatReader(StreamReader):
         choices = payload.pop("choices", None)
         usage = payload.pop("usage", None)
         if choices is None and usage is None and "x_groq" not in payload:
-            _check_for_error(payload, alone=name == "message")
+            check_for_error(payload, alone=name == "message")
             return ()
         deltas: list[Delta] = []
         # The random padding changes with each chunk. All else tends to repeat, and is then passed over.
@@ -69,7 +75,7 @@ class ChatReader(StreamReader):
 
     def _read_chunk_fields(self, fields: Json, deltas: list[Delta]) -> Any:
         """Returns the usage that Groq keeps here."""
-        _check_for_error(fields)
+        check_for_error(fields)
         if not self._is_named:
             deltas.append(Start(fields.get("id"), fields.get("model"), fields.get("created")))
             self._is_named = bool(fields.get("id"))
@@ -133,18 +139,6 @@ class ChatReader(StreamReader):
             yield CallPiece(
                 call.get("index"), call.get("id"), function.get("name"), function.get("arguments"), index
             )
-
-
-def _check_for_error(fields: Json, alone: bool = False) -> None:
-    """With `alone`, the object has no choices, so that a bare message can only be an error."""
-    if fields.get("error") or (fields.get("base_resp") or {}).get("status_code"):
-        raise vendor_error(fields)
-    if error := (fields.get("x_groq") or {}).get("error"):
-        raise vendor_error(error)
-    has_message = any(isinstance(fields.get(name), str) for name in ("message", "msg", "error_msg"))
-    is_typed_otherwise = "type" in fields and "code" not in fields and "error" not in str(fields["type"])
-    if alone and (has_message or "detail" in fields) and not is_typed_otherwise:
-        raise vendor_error(fields)
 
 
 def _as_delta(choice: Json) -> Json:

@@ -19,7 +19,9 @@ from app.relay.exchange import Exchange
 from app.relay.routing import Routes
 from app.server.access import Access
 from app.server.answers import answer
+from app.server.embeddings import embed
 from app.server.gate import Gate, Handler, headers_of
+from app.server.models import Models
 from app.settings.root import Settings
 from app.upstream.transport import create_client
 from app.upstream.upstream import create_upstreams
@@ -40,8 +42,12 @@ def create_app(settings: Settings, is_ready: Callable[[], bool] = lambda: True) 
     routes = Routes(settings, create_upstreams(settings, client))
     access, metrics = Access(settings), Metrics()
     gate = Gate(settings.server, access, metrics)
+    models = Models(routes)
     handlers: dict[tuple[str, str], Handler] = {
-        ("POST", path): partial(answer, routes, api) for path, api in APIS.items()
+        **{("POST", path): partial(answer, routes, api) for path, api in APIS.items()},
+        ("POST", "/v1/embeddings"): partial(embed, routes),
+        ("GET", "/v1/models"): models.all,
+        ("GET", "/v1/models/{id:path}"): models.one,
     }
 
     async def alive(request: Request) -> Response:
@@ -65,7 +71,7 @@ def create_app(settings: Settings, is_ready: Callable[[], bool] = lambda: True) 
     router = Router(
         [
             *(
-                Route(path, Gated(gate, path, handler), methods=[verb])
+                Route(path, Gated(gate, path.replace(":path", ""), handler), methods=[verb])
                 for (verb, path), handler in handlers.items()
             ),
             Route("/healthz", alive),

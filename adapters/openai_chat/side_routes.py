@@ -1,0 +1,62 @@
+"""`/models` and `/embeddings` as OpenAI serves them, beside both its chat and its Responses API."""
+
+import struct
+from base64 import b64decode
+from typing import Any
+
+from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, UpstreamRequest
+from adapters.errors import malformed, unsupported
+from adapters.json_values import Json, encode, merged, without, without_nulls
+from adapters.openai_chat.shapes import check_for_error, count
+
+
+class OpenAIStyle(Adapter):
+    """An adapter that derives from this has both routes."""
+
+    def url(self, path: str, model: str) -> str:
+        return self.endpoint.url(path)
+
+    def models_request(self, cursor: str | None) -> UpstreamRequest | None:
+        return UpstreamRequest(self.endpoint.url("/models"), method="GET")
+
+    def read_models(self, payload: Json) -> ModelPage:
+        return ModelPage([model["id"] for model in _data(payload)])
+
+    def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
+        """Numbers are the default and all vendors have them, so base64 is never asked for."""
+        options = self.endpoint.options
+        if request.dimensions and "dimensions" in options.drop_params:
+            raise unsupported("dimensions", self.endpoint.vendor)
+        dropped = [name for name in request.params if name in options.drop_params]
+        given = without(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
+        fields = {options.rename_params.get(name, name): value for name, value in given.items()}
+        fields = merged(fields, request.vendor_params) | {"model": model}
+        url, size = self.url("/embeddings", model), options.embedding_batch_size
+        return [
+            UpstreamRequest(url, encode(fields | {"input": request.inputs[at : at + size]}), dropped=dropped)
+            for at in range(0, len(request.inputs), size)
+        ]
+
+    def read_embeddings(self, payload: Json) -> Embeddings:
+        entries, usage = _data(payload), payload.get("usage") or {}
+        # Google leaves out an index of 0, and some relays give every entry that index.
+        if any(entry.get("index") for entry in entries):
+            entries = sorted(entries, key=lambda entry: entry.get("index") or 0)
+            if any((entry.get("index") or 0) != at for at, entry in enumerate(entries)):
+                raise malformed("the vectors are not numbered as the inputs are")
+        vectors = [_vector(entry["embedding"]) for entry in entries]
+        return Embeddings(vectors, count(usage.get("prompt_tokens") or usage.get("total_tokens")))
+
+
+def _data(payload: Json) -> Any:
+    check_for_error(payload, alone=not payload.get("data"))
+    return payload["data"]
+
+
+def _vector(embedding: Any) -> Any:
+    if not isinstance(embedding, str):
+        return embedding
+    packed = b64decode(embedding, validate=True)
+    if len(packed) % 4:
+        raise malformed("a vector in base64 is not a row of 32-bit numbers")
+    return list(struct.unpack(f"<{len(packed) // 4}f", packed))

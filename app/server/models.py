@@ -1,0 +1,87 @@
+"""`GET /v1/models` and `/v1/models/{id}`: the names that this caller can ask for."""
+
+import asyncio
+from contextlib import suppress
+
+from adapters.errors import GatewayError
+from adapters.json_values import Json, encode
+from app.relay.exchange import Exchange
+from app.relay.routing import Routes
+from app.settings.base import canonical
+from app.upstream.caller import Caller
+from app.upstream.model_list import ModelList
+from app.upstream.upstream import Upstream
+
+ALIAS_OWNER = "ssegate"
+
+
+class Models:
+    def __init__(self, routes: Routes) -> None:
+        self._routes = routes
+        self._aliases = set(map(canonical, routes.aliases))
+        self._lists = {upstream: ModelList(upstream) for upstream in routes.upstreams.values()}
+
+    async def all(self, exchange: Exchange, _: Json) -> None:
+        caller = exchange.caller
+        upstreams = self._open_to(caller)
+        # A caller's own key is for one vendor, and this request does not say for which.
+        sharing = [upstream for upstream in upstreams if upstream.settings.use_client_key]
+        unasked = sharing if len(sharing) > 1 else []
+        asked = [upstream for upstream in upstreams if upstream not in unasked]
+        listings = await asyncio.gather(*(self._lists[upstream].get(caller) for upstream in asked))
+
+        owners, failures = dict.fromkeys(self._routes.aliases, ALIAS_OWNER), {}
+        for upstream, listing in zip(asked, listings, strict=True):
+            for model in listing.names:
+                owners.setdefault(f"{upstream.name}/{model}", upstream.name)
+            if listing.error:
+                failures[upstream] = listing.error
+        entries = [_entry(name, owner) for name, owner in owners.items() if self._may_use(caller, name)]
+        if failures and not entries:
+            raise _blamed(*next(iter(failures.items())))
+        if unlisted := [upstream.name for upstream in (*failures, *unasked)]:
+            exchange.client.headers["x-ssegate-unlisted"] = ", ".join(unlisted)
+        await exchange.client.respond(encode({"object": "list", "data": entries}))
+
+    async def one(self, exchange: Exchange, path: Json) -> None:
+        if not (name := path["id"]):
+            return await self.all(exchange, path)
+        exchange.record.model = name
+        target, *_ = self._routes.targets(name, exchange.caller)
+        upstream, is_alias = target.upstream, canonical(name) in self._aliases
+        # Where a vendor has no list, only a request for an answer can show that a name is wrong.
+        if not is_alias and upstream.adapter.models_request(None):
+            listing = await self._lists[upstream].get(exchange.caller)
+            if target.model not in listing.names:
+                message = f"it does not list the model {target.model[:100]!r}."
+                missing = GatewayError(404, "model_not_found", message, param="model")
+                raise _blamed(upstream, listing.error or missing)
+        return await exchange.client.respond(encode(_entry(name, ALIAS_OWNER if is_alias else upstream.name)))
+
+    def _open_to(self, caller: Caller) -> list[Upstream]:
+        """The upstreams whose models this key may name. No other is waited for, or shown."""
+        if caller.models is None or "*" in caller.models:
+            return list(self._lists)
+        named = set()
+        for pattern in caller.models:
+            if canonical(pattern) not in self._aliases:
+                with suppress(GatewayError):
+                    named.add(self._routes.targets(pattern, Caller())[0].upstream)
+        return [upstream for upstream in self._lists if upstream in named]
+
+    def _may_use(self, caller: Caller, name: str) -> bool:
+        try:
+            return caller.models is None or bool(self._routes.targets(name, caller))
+        except GatewayError:
+            return False
+
+
+def _entry(name: str, owner: str) -> Json:
+    return {"id": name, "object": "model", "created": 0, "owned_by": owner}
+
+
+def _blamed(upstream: Upstream, error: GatewayError) -> GatewayError:
+    """A copy, since a kept error serves many callers."""
+    message = f"upstream `{upstream.name}`: {error.message}"
+    headers = error.headers | {"x-ssegate-upstream": upstream.name}
+    return type(error)(error.status, error.code, message, kind=error.kind, param=error.param, headers=headers)
