@@ -23,19 +23,22 @@ def serve(config: Path | None) -> None:
     except OSError as error:
         advice = "Set `server.host` and `server.port`, or SSEGATE_SERVER__PORT."
         raise click.ClickException(f"cannot listen: {error.strerror}. {advice}") from None
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    lines = [
-        f"ssegate is listening on {address}",
-        *describe_routes(settings),
-        "Try:",
-        _curl(settings, address),
-    ]
-    click.echo("\n".join(lines))
+    process.hold_stop_signals()
     set_up_logging(server.log_format)
+    _announce(settings, listener.getsockname()[1])
     for note in settings.notes:
         log.warning(note)
     process.serve(settings, listener)
+
+
+def _announce(settings: Settings, port: int) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.server.host, settings.server.host)
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    routes, curl = describe_routes(settings), _curl(settings, address)
+    if settings.server.log_format == "json":  # Whoever asks for JSON has a program read every line.
+        log.info("listening", address=address, routes=[line.strip() for line in routes], example=curl)
+    else:
+        click.echo("\n".join([f"ssegate is listening on {address}", *routes, "Try:", f"  {curl}"]))
 
 
 def _curl(settings: Settings, address: str) -> str:
@@ -47,4 +50,4 @@ def _curl(settings: Settings, address: str) -> str:
     body = {"model": models[0], "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
     key = ' -H "Authorization: Bearer $KEY"' if settings.has_client_keys else ""
     json_type = "-H 'Content-Type: application/json'"
-    return f"  curl -N {address}/v1/chat/completions{key} {json_type} -d {shlex.quote(as_text(body))}"
+    return f"curl -N {address}/v1/chat/completions{key} {json_type} -d {shlex.quote(as_text(body))}"

@@ -36,6 +36,7 @@ def set_up_logging(log_format: str) -> None:
     before: list[Processor] = [*stamps, structlog.processors.format_exc_info]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=before))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
 
 
 def log_request(record: Record) -> None:
@@ -49,6 +50,7 @@ def log_request(record: Record) -> None:
         "upstream": record.upstream,
         "upstream_request_id": record.upstream_request_id,
         "attempts": record.attempts,
+        "retried": [f"{upstream}: {error}" for upstream, error in record.retried] or None,
         "status": record.status,
         "upstream_status": record.upstream_status,
         "content_type": record.content_type,

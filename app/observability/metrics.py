@@ -1,8 +1,11 @@
 """Prometheus metrics, under OpenTelemetry's GenAI names where it has any. Each is updated once a request."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
@@ -20,10 +23,14 @@ TOKENS = (16, 64, 256, 1024, 4096, 16384, 65536, 262144, 1048576)
 GEN_AI = ("gen_ai_operation_name", "gen_ai_provider_name", "gen_ai_request_model", "upstream")
 
 
-def share_between_workers(folder: str) -> None:
-    """Call it before the workers start."""
-    os.environ[SHARED_FOLDER] = folder
-    values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
+@contextmanager
+def shared_between_workers() -> Iterator[None]:
+    """Metrics that are made inside this are summed over the processes that are forked inside it."""
+    # Shared memory stays writable in a container whose root is not.
+    with TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as folder:
+        os.environ[SHARED_FOLDER] = folder
+        values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
+        yield
 
 
 def forget_worker(pid: int) -> None:
@@ -57,7 +64,10 @@ class Metrics:
         self._requests = counter(
             "ssegate_requests", "Requests by how they ended.", "route", "client", "upstream", "outcome"
         )
-        self._retries = counter("ssegate_retries", "Attempts after a request's first.", "upstream")
+        self._attempts = counter(
+            "ssegate_attempts", "Tries at an upstream by how they ended.", "upstream", "outcome"
+        )
+        self._retries = counter("ssegate_retries", "Failed tries that another one followed.", "upstream")
         self._repairs = counter("ssegate_repairs", "Repairs made to upstream streams.", "upstream", "repair")
         self._tokens = counter(
             "ssegate_tokens", "Tokens as vendors count them.", "client", "upstream", "type"
@@ -79,26 +89,27 @@ class Metrics:
         )
 
     def observe(self, record: Record) -> None:
-        client, upstream = record.client or "", record.upstream or ""
-        self._requests(record.route, client, upstream, record.error or "ok").inc()
-        if not record.target_model:
-            return
-        model = self._models.label(
-            record.target_model, has_answered=not record.error or bool(record.first_output)
-        )
-        gen_ai = (
-            "embeddings" if record.route.endswith("embeddings") else "chat",
-            record.vendor,
-            model,
-            upstream,
-        )
+        self._requests(record.route, record.client or "", record.upstream or "", record.error or "ok").inc()
+        if record.target_model:
+            self._count_attempts(record)
+            self._observe_answer(record, record.target_model)
+
+    def _count_attempts(self, record: Record) -> None:
+        for upstream, error in record.retried:
+            self._attempts(upstream, error).inc()
+            self._retries(upstream).inc()
+        self._attempts(record.upstream, record.attempt_error or record.error or "ok").inc()
+
+    def _observe_answer(self, record: Record, target_model: str) -> None:
+        client, upstream = record.client or "", record.upstream
+        model = self._models.label(target_model, has_answered=not record.error or bool(record.first_output))
+        operation = "embeddings" if record.route.endswith("embeddings") else "chat"
+        gen_ai = (operation, record.vendor, model, upstream)
         self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
         self._network_silence(upstream).observe(record.network_silence)
         self._content_silence(upstream).observe(record.content_silence)
         if record.first_output:
             self._first_token(*gen_ai).observe(record.first_output)
-        if record.attempts > 1:
-            self._retries(upstream).inc(record.attempts - 1)
         for repair, count in record.repairs.items():
             self._repairs(upstream, repair).inc(count)
         if usage := record.usage:

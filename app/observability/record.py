@@ -23,6 +23,7 @@ class Record(Struct):
     bug: str | None = None
 
     attempts: int = 0
+    retried: list[tuple[str, str]] = []  # The upstream and the error of each attempt but the last.
     repairs: dict[str, int] = {}
     network_silence: float = 0
     content_silence: float = 0
@@ -32,6 +33,7 @@ class Record(Struct):
     upstream: str | None = None
     vendor: str | None = None
     target_model: str | None = None
+    attempt_error: str | None = None
     dropped: list[str] = []
     upstream_status: int | None = None
     upstream_request_id: str | None = None
@@ -43,10 +45,12 @@ class Record(Struct):
     usage: Usage | None = None
 
     def note_attempt(self, upstream: str, vendor: str, model: str) -> None:
+        if self.upstream and self.attempt_error:
+            self.retried.append((self.upstream, self.attempt_error))
         self.attempts += 1
         self.upstream, self.vendor, self.target_model = upstream, vendor, model
-        self.upstream_status = self.upstream_request_id = self.content_type = None
-        self.answered_model = self.first_output = self.last_event = self.usage = None
+        self.attempt_error = self.upstream_status = self.upstream_request_id = self.content_type = None
+        self.answered_model = self.first_output = self.last_event = self.finish_reason = self.usage = None
 
     def note_first_output(self) -> None:
         self.first_output = monotonic() - self.started

@@ -41,39 +41,37 @@ class Routes:
         self.aliases = list(settings.aliases)
         self.default = upstreams[settings.default_upstream] if settings.default_upstream else None
         self._by_prefix = {canonical(name): upstream for name, upstream in upstreams.items()}
-        self._by_alias = {
-            canonical(alias): [self._target(name) for name in names]
-            for alias, names in settings.aliases.items()
-        }
+        self._by_alias = {canonical(alias): self._targets(names) for alias, names in settings.aliases.items()}
 
     def targets(self, name: str, caller: Caller) -> list[Target]:
         """Those that the caller's key allows, in the order of the settings. Raises a 403 or a 404."""
         alias = self._by_alias.get(canonical(name))
-        targets = alias or [self._target(name)]
-        if caller.models is None or (alias and canonical(name) in map(canonical, caller.models)):
-            return targets
-        if allowed := [target for target in targets if self._is_allowed(target, caller.models)]:
-            return allowed
-        message = f"This key may not use the model {name[:100]!r}."
-        raise GatewayError(403, "model_not_allowed", message, kind="permission_error", param="model")
+        targets = alias or self._targets([name])
+        if caller.models is not None and not (alias and canonical(name) in map(canonical, caller.models)):
+            targets = [target for target in targets if self._is_allowed(target, caller.models)]
+            if not targets:  # Also for an unknown name, since the 404 lists models that are not this key's.
+                message = f"This key may not use the model {name[:100]!r}."
+                raise GatewayError(403, "model_not_allowed", message, kind="permission_error", param="model")
+        if not targets:
+            choices = ", ".join([f"{upstream}/MODEL" for upstream in self.upstreams] + self.aliases)
+            message = f"Unknown model {name[:100]!r}. Name one as: {choices}."
+            raise GatewayError(404, "model_not_found", message, param="model")
+        return targets
 
-    def _target(self, name: str) -> Target:
+    def _targets(self, names: list[str]) -> list[Target]:
+        return [Target(upstream, model) for upstream, model in map(self._split, names) if upstream and model]
+
+    def _split(self, name: str) -> tuple[Upstream | None, str]:
         prefix, slash, model = name.partition("/")
         upstream = self._by_prefix.get(canonical(prefix)) if slash else None
-        if upstream and model:
-            return Target(upstream, model)
-        if self.default and not upstream:
-            return Target(self.default, name)
-        choices = ", ".join([f"{upstream}/MODEL" for upstream in self.upstreams] + self.aliases)
-        message = f"Unknown model {name[:100]!r}. Name one as: {choices}."
-        raise GatewayError(404, "model_not_found", message, param="model")
+        return (upstream, model) if upstream else (self.default, name)
 
     def _is_allowed(self, target: Target, patterns: list[str]) -> bool:
         for pattern in patterns:
-            prefix, slash, model = pattern.partition("/")
-            upstream = self._by_prefix.get(canonical(prefix)) if slash else None
-            if not upstream:  # As in a request, any other name is a model of the default upstream.
-                upstream, model = self.default, pattern
-            if pattern == "*" or (upstream is target.upstream and fnmatchcase(target.model, model)):
+            if canonical(pattern) in self._by_alias:  # It allows the alias, not a model of the same name.
+                continue
+            upstream, model = self._split(pattern)
+            glob = model.replace("[", "[[]")  # Some names hold brackets.
+            if pattern == "*" or (upstream is target.upstream and fnmatchcase(target.model, glob)):
                 return True
         return False

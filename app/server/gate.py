@@ -22,7 +22,12 @@ Handler = Callable[[Exchange, Json], Awaitable[None]]
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    """A header that is there several times becomes one list, as HTTP defines it."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
+        headers[name] = f"{headers[name]},{value}" if name in headers else value
+    return headers
 
 
 class Gate:
@@ -47,8 +52,8 @@ class Gate:
             self._open -= 1
             self._metrics.open_streams.dec()
             record.status = client.status
-            log_request(record)
             self._metrics.observe(record)
+            log_request(record)
 
     async def _admit(
         self, handler: Handler, scope: Scope, receive: Receive, client: Client, record: Record
@@ -60,7 +65,7 @@ class Gate:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})
         if scope["method"] == "POST":
-            fields = await read_json(receive, headers.get("content-length"), self._limits)
+            fields = await read_json(receive, headers, self._limits)
         else:
             fields = scope.get("path_params", {})
         return handler(Exchange(caller, client, record, receive), fields)

@@ -8,6 +8,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+import httptools
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
@@ -19,6 +20,7 @@ from app.server.intake import too_slow
 from app.settings.server import ServerSettings
 
 MAX_HEAD_BYTES = 64 * 1024
+MAX_PIPELINED = 32
 # Longer than the idle time of SDKs (5 s) and of load balancers (often 60 s), so that they close first.
 KEEP_ALIVE = 75
 # At shutdown: for a request that is on its way, and for the last frames to leave.
@@ -30,7 +32,9 @@ class Protocol(HttpToolsProtocol):
         super().__init__(**kwargs)
         self._limits = limits
         self._served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined one.
-        self._head_bytes: int | None = None  # While a request's headers are arriving.
+        self._is_in_head = False
+        self._held_bytes = 0  # What the parser has taken in since it last handed something on.
+        self._is_last_request = False
         self._arrival: asyncio.TimerHandle | None = None
         self._reading: asyncio.TimerHandle | None = None
 
@@ -50,27 +54,58 @@ class Protocol(HttpToolsProtocol):
     # The time and room that a request may take to arrive. Once its headers are in, `intake` takes over.
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        self._held_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._parse_without_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError as error:
+            ours = error.__context__ if isinstance(error.__context__, GatewayError) else None
+            self._refuse(ours or _invalid_http("This is not valid HTTP/1.1. The gateway has no TLS."))
+        if self._held_bytes > MAX_HEAD_BYTES:
+            self._refuse(_head_too_large())
         if self._is_idle:
             self._await_request()
-        if self._head_bytes is not None:
-            # The read that began the headers may also hold the end of an earlier request.
-            self._head_bytes += len(data) if self._head_bytes else 1
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self._refuse(
-                    GatewayError(431, "headers_too_large", f"The headers exceed {MAX_HEAD_BYTES} bytes.")
-                )
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._head_bytes = 0
+        self._is_in_head = True
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._is_in_head, self._held_bytes = False, 0
+        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > MAX_HEAD_BYTES:
+            raise _head_too_large()
+        if len(self.pipeline) >= MAX_PIPELINED:
+            raise _invalid_http(f"More than {MAX_PIPELINED} requests are pipelined on this connection.")
+        if self.parser.get_method() == b"CONNECT":
+            raise _invalid_http("The gateway is no forward proxy. Set it as the client's base URL.")
+        if self.parser.should_upgrade():
+            return
         if self._arrival:
             self._arrival.cancel()
             self._arrival = None
         super().on_headers_complete()
+        self.headers = []  # Trailers go here, and not among the request's headers.
+        # To close on a client that is still sending would lose it an early refusal, so that waits.
+        self._is_last_request, self.cycle.keep_alive = not self.cycle.keep_alive, True
+
+    def on_body(self, body: bytes) -> None:
+        self._held_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+            if self._is_last_request:
+                super().shutdown()
+
+    def _parse_without_upgrade(self, rest: bytes) -> None:
+        """Java's HttpClient offers `Upgrade: h2c` with every request, and the parser then skips the body."""
+        headers = b"".join(b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        head = b"%b %b HTTP/1.1\r\n%b\r\n" % (self.parser.get_method(), self.url, headers)
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(head + rest)
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
@@ -85,21 +120,17 @@ class Protocol(HttpToolsProtocol):
             self._arrival = self.loop.call_later(self._limits.request_timeout, self._give_up)
 
     def _give_up(self) -> None:
-        if self._head_bytes is None:
-            self.transport.close()
-        else:
+        if self._is_in_head:
             self._refuse(too_slow(self._limits))
-
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(GatewayError(400, "invalid_http", "This is not valid HTTP/1.1. The gateway has no TLS."))
+        else:
+            self.transport.close()
 
     def _refuse(self, error: GatewayError) -> None:
-        if not self.transport.is_closing() and (self._is_idle or not self.cycle.response_started):
+        is_mid_response = self._served and self._served.response_started and not self._is_idle
+        if not (self.transport.is_closing() or is_mid_response):
             body = encode({"error": error.fields()})
-            head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(
-                body
-            )
-            self.transport.write(STATUS_LINE[error.status] + head + body)
+            head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
+            self.transport.write(STATUS_LINE[error.status] + head % len(body) + body)
         self.transport.close()
 
     # The time that a client may take to read. Closing would wait for it for ever, so it is aborted.
@@ -126,11 +157,19 @@ class Protocol(HttpToolsProtocol):
             self._reading = self.loop.call_later(step, self._check_reader, unread, stalls)
 
     def shutdown(self) -> None:
-        if self._is_idle and (self._head_bytes is not None or not self._served):
+        if self._is_idle and (self._is_in_head or not self._served):
             self.retire(LAST_CALL)
             self.loop.call_later(LAST_CALL, super().shutdown)
         else:
             super().shutdown()
+
+
+def _invalid_http(message: str) -> GatewayError:
+    return GatewayError(400, "invalid_http", message)
+
+
+def _head_too_large() -> GatewayError:
+    return GatewayError(431, "headers_too_large", f"The headers are larger than {MAX_HEAD_BYTES} bytes.")
 
 
 class Server(uvicorn.Server):
@@ -153,7 +192,7 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._limits = limits
-        self._supervisor = os.getppid() if limits.workers > 1 else None
+        self._supervisor = os.getpid() if limits.workers > 1 else None  # Workers are forked from here.
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)

@@ -1,6 +1,7 @@
 """Reads a request's body, within the limits on its size and on the time that it may take."""
 
 import asyncio
+from collections.abc import Mapping
 
 from starlette.types import Receive
 
@@ -12,9 +13,11 @@ from app.settings.server import ServerSettings
 BOM = b"\xef\xbb\xbf"
 
 
-async def read_json(receive: Receive, declared_length: str | None, limits: ServerSettings) -> Json:
-    if declared_length and int(declared_length) > limits.max_request_bytes:
+async def read_json(receive: Receive, headers: Mapping[str, str], limits: ServerSettings) -> Json:
+    if float(headers.get("content-length", 0)) > limits.max_request_bytes:
         raise _too_large(limits)
+    if headers.get("content-encoding", "").lower() not in ("", "identity"):
+        raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
     try:
         async with asyncio.timeout(limits.request_timeout):
             content = await _read(receive, limits)

@@ -6,9 +6,9 @@ import os
 import resource
 import signal
 import socket
-import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -33,15 +33,22 @@ def listen(server: ServerSettings) -> socket.socket:
     return socket.create_server((server.host, server.port), family=socket.AF_INET6, dualstack_ipv6=is_any)
 
 
+def hold_stop_signals() -> None:
+    """Until a server has its handlers. Meanwhile one would kill it or, as a container's PID 1, be lost."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+
+
 def serve(settings: Settings, listener: socket.socket) -> None:
     raise_open_file_limit(settings.server.max_open_requests)
-    if settings.server.workers == 1:
-        _work(settings, listener)
-        return
-    # Shared memory stays writable in a container whose root is not.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as folder:
-        metrics.share_between_workers(folder)
-        Supervisor(settings, listener).run()
+    workers = settings.server.workers
+    with metrics.shared_between_workers() if workers > 1 else nullcontext():
+        # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
+        work = partial(_work, Server(partial(create_app, settings), settings.server), listener)
+        gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
+        if workers > 1:
+            Supervisor(work, listener).run(workers)
+        else:
+            work()
 
 
 def raise_open_file_limit(open_requests: int) -> None:
@@ -56,28 +63,26 @@ def raise_open_file_limit(open_requests: int) -> None:
         log.warning("the limit on open files is too low", limit=soft, needed=needed, advice=advice)
 
 
-def _work(settings: Settings, listener: socket.socket) -> None:
-    server = Server(partial(create_app, settings), settings.server)
+def _work(server: Server, listener: socket.socket) -> None:
     for stop in STOP_SIGNALS:
         signal.signal(stop, server.handle_exit)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    gc.freeze()  # What start-up made lives for good, and need not be searched for garbage again and again.
     server.run([listener])
 
 
 class Supervisor:
     """Passes signals on to the workers, and replaces one that dies."""
 
-    def __init__(self, settings: Settings, listener: socket.socket) -> None:
-        self._settings = settings
+    def __init__(self, work: Callable[[], None], listener: socket.socket) -> None:
+        self._work = work
         self._listener = listener
         self._workers: list[BaseProcess] = []
         self._is_stopping = False
 
-    def run(self) -> None:
+    def run(self, workers: int) -> None:
         for stop in STOP_SIGNALS:
             signal.signal(stop, self._stop)
-        for _ in range(self._settings.server.workers):
+        for _ in range(workers):
             self._start_worker()
         while self._workers:
             wait([worker.sentinel for worker in self._workers])
@@ -90,15 +95,17 @@ class Supervisor:
                     self._start_worker()
 
     def _start_worker(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Until the worker has handlers of its own.
+        hold_stop_signals()
         if not self._is_stopping:
-            self._workers.append(worker := multiprocessing.get_context("fork").Process(target=self._work))
+            self._workers.append(
+                worker := multiprocessing.get_context("fork").Process(target=self._be_worker)
+            )
             worker.start()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
-    def _work(self) -> None:
+    def _be_worker(self) -> None:
         os.setpgid(0, 0)  # Else Ctrl-C would reach it twice, and the second one means "now".
-        _work(self._settings, self._listener)
+        self._work()
 
     def _stop(self, number: int, frame: FrameType | None) -> None:
         self._is_stopping = True

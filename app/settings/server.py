@@ -39,7 +39,7 @@ class ServerSettings(Section):
     public_metrics: bool = False
 
     max_request_bytes: PositiveInt = 64 * 2**20
-    max_open_requests: PositiveInt = 10_000
+    max_open_requests: PositiveInt = 8192
     request_timeout: Seconds = 120
     client_read_timeout: Seconds = 180
     shutdown_delay: SecondsOrOff = 0

@@ -1,0 +1,135 @@
+import json
+import re
+
+import pytest
+
+from app.observability.model_labels import MAX_MODELS, ModelLabels
+from tests.server.wire import (
+    CHAT,
+    HELLO,
+    ask,
+    open_stream,
+    play_paused,
+    samples,
+    total,
+    upstream_table,
+)
+from tests.support.gateway import Gateway, wait_for
+from tests.support.samples import DONE, chunk, sse
+from tests.support.upstream import CUT
+
+FORGED = 'm\r\nx-forged: 1\n{"event":"forged"}\x1b[2J\u2028\x85\u202e'
+USAGE = sse({"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}})
+
+
+@pytest.fixture(scope="module")
+def gateway(shared_upstream):
+    url = shared_upstream.url
+    tables = [upstream_table(name, url) for name in ("main", "counted", "cut")]
+    with Gateway("".join([*tables, upstream_table("claude", url, "anthropic")])) as gateway:
+        yield gateway
+
+
+def test_an_answer_is_logged_and_counted(gateway, upstream):
+    unseparated = chunk("Private")[:-1] + chunk(" answer")
+    upstream.play(0.1, unseparated, chunk(finish="stop") + USAGE + DONE, headers={"x-request-id": "up_1"})
+    request_id = ask(gateway, "counted/wanted").headers["x-request-id"]
+    line = gateway.log_line(request_id)
+    times = {name: line.pop(name) for name in ("duration", "first_output", "content_silence")}
+    assert all(seconds >= 0.09 for seconds in times.values())
+    assert 0 < line.pop("network_silence") <= times["duration"]
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", line.pop("time"))
+    assert line == {
+        "event": "request",
+        "level": "info",
+        "request_id": request_id,
+        "route": CHAT,
+        "model": "counted/wanted",
+        "answered_model": "m",
+        "upstream": "counted",
+        "upstream_request_id": "up_1",
+        "attempts": 1,
+        "status": 200,
+        "upstream_status": 200,
+        "content_type": "text/event-stream",
+        "finish_reason": "stop",
+        "prompt_tokens": 11,
+        "completion_tokens": 7,
+        "last_event": "[DONE]",
+        "repairs": {"missing_blank_line": 1},
+    }
+
+    def counted(name, **labels):
+        return total(gateway, name, upstream="counted", **labels)
+
+    gen_ai = {"gen_ai_request_model": "wanted", "gen_ai_operation_name": "chat"}
+    assert counted("ssegate_requests_total", route=CHAT, outcome="ok") == 1
+    assert counted("ssegate_attempts_total", outcome="ok") == 1
+    assert counted("ssegate_repairs_total", repair="missing_blank_line") == 1
+    assert [counted("ssegate_tokens_total", type=kind) for kind in ("input", "output")] == [11, 7]
+    assert counted("gen_ai_client_token_usage_sum", gen_ai_token_type="output", **gen_ai) == 7
+    assert counted("gen_ai_server_time_to_first_token_seconds_sum", **gen_ai) >= 0.09
+    assert counted("gen_ai_server_request_duration_seconds_sum", **gen_ai) >= 0.09
+    assert counted("ssegate_content_silence_seconds_sum") >= 0.09
+    assert counted("ssegate_network_silence_seconds_count") == 1
+
+
+def test_a_stream_that_fails_under_status_200_counts_as_failed(gateway, upstream):
+    upstream.play(chunk("Half"), CUT)
+    line = gateway.log_line(ask(gateway, "cut/m").headers["x-request-id"])
+    assert (line["status"], line["error"], line["level"]) == (200, "upstream_truncated", "warning")
+    assert total(gateway, "ssegate_requests_total", upstream="cut", outcome="upstream_truncated") == 1
+
+
+def test_open_streams_are_counted_while_they_are_open(gateway, upstream):
+    play_paused(upstream)
+    with open_stream(gateway, "main/m"):
+        assert total(gateway, "ssegate_open_streams") == 1
+    wait_for(lambda: total(gateway, "ssegate_open_streams") == 0)
+
+
+def test_labels_stay_bounded_whatever_clients_and_upstreams_say(gateway, upstream):
+    def send(numbers):
+        for number in numbers:
+            upstream.reset()
+            upstream.play(HELLO)
+            ask(gateway, f"main/model-{number}")
+            if number % 10 == 0:
+                upstream.reset()
+                upstream.play(b'{"error": {"message": "No.", "code": "code-%d"}}' % number, status=400)
+                ask(gateway, f"main/typo-{number}")
+                ask(gateway, f"nowhere-{number}/m")
+                gateway.http.get(f"/path-{number}")
+        return samples(gateway)
+
+    before, after = send(range(MAX_MODELS + 1)), send(range(200, 221))
+    assert len(after) == len(before)
+    models = {sample.labels.get("gen_ai_request_model", "other") for sample in after}
+    assert len(models) == MAX_MODELS + 1
+    assert not any(model.startswith("typo") for model in models)
+
+
+def test_workers_share_one_bound_on_model_names(tmp_path):
+    workers = [ModelLabels(tmp_path / "models") for _ in range(3)]
+    labels = {workers[number % 3].label(f"model\n{number}", has_answered=True) for number in range(300)}
+    assert len(labels) == MAX_MODELS + 1
+
+
+def test_a_clients_text_forges_no_log_line_or_header(gateway, upstream):
+    upstream.play(b"{}", status=400)
+    response = ask(gateway, f"claude/{FORGED}", {"x-request-id": "chosen"}, **{FORGED: 1})
+    assert "x-forged" not in response.headers
+    assert response.headers["x-ssegate-dropped"].startswith("m%0D%0A")
+    assert gateway.log_line(response.headers["x-request-id"])["model"] == f"claude/{FORGED}"
+    assert "forged" not in [json.loads(line)["event"] for line in gateway.log.splitlines()]
+    assert "chosen" not in gateway.log
+
+
+def test_the_text_log_is_one_printable_line_a_request(upstream):
+    upstream.play(HELLO)
+    with Gateway('server.log_format = "text"\n' + upstream_table("main", upstream.url)) as gateway:
+        request_id = ask(gateway, FORGED).headers["x-request-id"]
+        wait_for(lambda: request_id in gateway.log)
+        [line] = [line for line in gateway.log.splitlines() if "forged" in line]
+    assert line.isprintable()
+    assert f"request_id='{request_id}'" in line
