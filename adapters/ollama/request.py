@@ -1,0 +1,94 @@
+"""The body of a request to `/api/chat`."""
+
+from adapters.base import Endpoint
+from adapters.errors import unsupported
+from adapters.history.calls import IdRule, arguments_object, prepare
+from adapters.history.thoughts import thought_of
+from adapters.history.turns import split_turns
+from adapters.json_values import Json, without_nulls
+from adapters.model_rules import ModelRules
+from adapters.ollama.schema import SchemaWriter
+from adapters.params import Params
+from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Request, TextPart, inline
+
+IDS = IdRule(r".{1,64}")
+SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
+LEVELS = {"minimal": "low", "xhigh": "high"}  # Ollama has the other levels by the same names.
+
+
+def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    # Templates pair results with calls by order, and many have no place for a second system message.
+    system, turns = split_turns(prepare(request.messages, endpoint, IDS), endpoint.vendor)
+    messages = system + [message for turn in turns for message in turn.results + turn.messages]
+    wanted = request.response_format
+    limits = {"num_predict": params.take_max_tokens(), "stop": params.take_stop()}
+    body = {
+        "model": model,
+        "stream": True,
+        "messages": [_message(message, endpoint) for message in messages],
+        "tools": _tools(request, params, endpoint.vendor) or None,
+        "format": wanted and (wanted.schema or "json"),
+        "think": _think(params, endpoint.rules(model)),
+        "options": without_nulls(limits) | params.take_as({name: name for name in SAMPLING}) or None,
+        "logprobs": params.take("logprobs"),
+        "top_logprobs": params.take("top_logprobs"),
+        "truncate": False,  # Or it silently forgets the messages that do not fit the context.
+    }
+    return without_nulls(body)
+
+
+def _think(params: Params, rules: ModelRules) -> bool | str | None:
+    effort = params.peek("reasoning_effort")
+    if effort is None or rules.thinking == "none":
+        return None
+    params.take("reasoning_effort")
+    if effort == "none" and rules.thinking_off != "never":
+        return False
+    level = rules.nearest_effort("low" if effort == "none" else effort)
+    return LEVELS.get(level, level)
+
+
+def _tools(request: Request, params: Params, vendor: str) -> list[Json]:
+    mode = request.tool_choice.mode if request.tool_choice else "auto"
+    if mode == "required":
+        raise unsupported("tool_choice", vendor, "a `tool_choice` that forces a call")
+    tools = [] if mode == "none" else params.functions()
+    if any(tool.strict for tool in tools):
+        params.dropped.append("tools.strict")
+    writer = SchemaWriter()
+    functions = [
+        {"name": tool.name, "description": tool.description, "parameters": writer.parameters(tool)}
+        for tool in tools
+    ]
+    return [{"type": "function", "function": without_nulls(function)} for function in functions]
+
+
+def _message(message: Message, endpoint: Endpoint) -> Json:
+    role = "system" if message.role == "developer" else message.role
+    fields: Json = {"role": role, "content": message.text}
+    if images := [_image(part, endpoint.vendor) for part in message.parts if not isinstance(part, TextPart)]:
+        fields["images"] = images
+    if role == "tool":
+        fields |= {"tool_name": message.call_name or None, "tool_call_id": message.call_id}
+    elif role == "assistant":
+        calls = [
+            {"id": call.id, "function": {"name": call.name, "arguments": arguments_object(call)}}
+            for call in message.calls
+        ]
+        fields |= {"thinking": thought_of(message, endpoint.options) or None, "tool_calls": calls or None}
+    return without_nulls(fields)
+
+
+def _image(part: ImagePart | FilePart | AudioPart | Foreign, vendor: str) -> str:
+    match part:
+        case ImagePart():
+            if data := inline(part.url):
+                return data.base64
+            raise unsupported("messages", vendor, "an `image_url` by address", "Send it as a `data:` URL.")
+        case FilePart():
+            kind = "file"
+        case AudioPart():
+            kind = "input_audio"
+        case _:
+            kind = part.kind
+    raise unsupported("messages", vendor, f"`{kind}` parts")

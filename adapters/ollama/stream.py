@@ -1,0 +1,67 @@
+"""Reads the lines of `/api/chat`. The answer is finished at `"done": true`, and not before."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from adapters.base import StreamReader
+from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Start, Text, Usage
+from adapters.history.thoughts import Thoughts
+from adapters.json_values import Json, without
+from adapters.openai_chat.shapes import check_for_error, read_logprobs
+from adapters.options import Options
+from adapters.vendor_errors import failed_finish
+
+FINISH_REASONS: dict[str, FinishReason] = {"stop": "stop", "length": "length"}
+NOTHING_GENERATED = ("load", "unload")
+LINE_FIELDS = ("model", "created_at", "message", "logprobs", "done", "done_reason")
+COUNTS = ("prompt_eval_count", "eval_count")
+
+
+class OllamaReader(StreamReader):
+    def __init__(self, options: Options) -> None:
+        self._is_named = False
+        self._thoughts = Thoughts(options)
+        self._call_numbers = count()  # Older servers give every call the index 0.
+
+    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+        message = payload.get("message")
+        if type(message) is not dict or "error" in payload:
+            check_for_error(payload, alone=True)
+        deltas: list[Delta] = []
+        if not self._is_named:
+            self._is_named = True
+            deltas.append(Start(model=payload.get("model")))
+        if logprobs := payload.get("logprobs"):
+            deltas += read_logprobs({"content": logprobs}, 0)
+        if message:
+            message.pop("role", None)
+            if thinking := message.pop("thinking", None):
+                deltas.append(self._thoughts.add(thinking))
+            if text := message.pop("content", None):
+                deltas.append(Text(text))
+            if message:
+                deltas += self._read_rest(message)
+        if payload.get("done"):
+            deltas += _read_end(payload)
+        return deltas
+
+    def _read_rest(self, message: Json) -> Iterator[Delta]:
+        for call in message.get("tool_calls") or ():
+            yield from self._thoughts.before_call()
+            number, name = next(self._call_numbers), call["function"]["name"]
+            yield CallPiece(
+                number, call.get("id"), name, call["function"].get("arguments"), name_is_whole=True
+            )
+        if own := without(message, "tool_calls"):
+            yield Extra("delta", own, is_output=bool(own.get("images")))
+
+
+def _read_end(line: Json) -> Iterator[Delta]:
+    word = line.get("done_reason") or "stop"
+    if word in NOTHING_GENERATED:
+        raise failed_finish(word, "nothing was generated")
+    yield Finish(FINISH_REASONS.get(word), word)
+    if any(name in line for name in COUNTS):  # A count of 0 is left out.
+        prompt, completion = (int(line.get(name) or 0) for name in COUNTS)
+        yield Usage(prompt, completion, extra=without(line, *LINE_FIELDS, *COUNTS))
+    yield End()
