@@ -1,0 +1,90 @@
+"""The body of a `streamGenerateContent` request."""
+
+import re
+
+from msgspec.structs import replace
+
+from adapters.base import Endpoint
+from adapters.errors import RequestError
+from adapters.gemini.contents import Contents
+from adapters.gemini.generation import generation_config
+from adapters.gemini.schema import gemini_schema
+from adapters.history.calls import IdRule, prepare
+from adapters.history.turns import split_turns
+from adapters.json_values import Json, without_nulls
+from adapters.params import Params
+from adapters.request import Request, Tool, ToolChoice
+
+IDS = IdRule(r"[!-~]{1,64}")
+# With these in `generationConfig`, Vertex picks a model other than the one in the path.
+NAMES_OTHER_MODELS = ("routingConfig", "modelConfig")
+
+
+def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool) -> tuple[Json, list[str]]:
+    """The body, and the fields that it leaves out."""
+    vendor, rules = endpoint.vendor, endpoint.rules(model)
+    request = replace(request, vendor_params=in_camel_case(request.vendor_params))
+    params = Params(request, vendor)
+    system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
+    contents = Contents(vendor, is_vertex, nests_media=rules.thinking == "effort")
+    functions = params.functions()
+    tools = [{"functionDeclarations": list(map(_declaration, functions))}] if functions else []
+    tools += _search(params)
+    tool_config = _tool_config(request.tool_choice or ToolChoice(), functions)
+    if functions and (len(tools) > 1 or request.vendor_params.get("tools")) and not is_vertex:
+        tool_config["includeServerSideToolInvocations"] = True  # Or the two kinds do not mix.
+    body = {
+        "systemInstruction": contents.system(system),
+        "contents": contents.of(turns),
+        "tools": tools or None,
+        "toolConfig": tool_config or None,
+        "generationConfig": generation_config(request, rules, params, vendor) or None,
+        "serviceTier": _service_tier(params),
+    }
+    return params.close(without_nulls(body)), params.dropped
+
+
+def in_camel_case(vendor_params: Json) -> Json:
+    """Google takes both spellings of a name, but not both at once, so they have to merge with ours."""
+    spelled = {}
+    for name, value in vendor_params.items():
+        name = re.sub(r"_([a-z])", lambda found: found[1].upper(), name)
+        if name in NAMES_OTHER_MODELS:
+            raise RequestError(f"`vendor_params` may not set `{name}`.", "vendor_params")
+        spelled[name] = in_camel_case(value) if name.endswith("Config") and isinstance(value, dict) else value
+    return spelled
+
+
+def _declaration(tool: Tool) -> Json:
+    has_parameters = tool.schema["properties"] or tool.schema.keys() & {"$ref", "anyOf", "oneOf", "allOf"}
+    is_open = tool.schema.get("additionalProperties")
+    fields = {
+        "name": tool.name,
+        "description": tool.description or None,
+        "parametersJsonSchema": gemini_schema(tool.schema) if has_parameters or is_open else None,
+    }
+    return without_nulls(fields)
+
+
+def _tool_config(choice: ToolChoice, functions: list[Tool]) -> Json:
+    is_strict = any(function.strict for function in functions)
+    mode = {"none": "NONE", "required": "ANY", "auto": "VALIDATED" if is_strict else None}[choice.mode]
+    if not (functions and mode):
+        return {}
+    names = {"allowedFunctionNames": [choice.forced_name]} if choice.forced_name else {}
+    return {"functionCallingConfig": {"mode": mode, **names}}
+
+
+def _search(params: Params) -> list[Json]:
+    if (options := params.take("web_search_options")) is None:
+        return []
+    if options:
+        params.dropped.append("web_search_options.*")
+    return [{"googleSearch": {}}]
+
+
+def _service_tier(params: Params) -> str | None:
+    tier: str | None = params.peek("service_tier")
+    if tier in ("flex", "priority", "default", "auto"):
+        params.take("service_tier")
+    return tier if tier in ("flex", "priority") else None

@@ -1,0 +1,86 @@
+"""Reads a Gemini stream. It has no terminator: an answer is a finish reason, then the body's end."""
+
+from collections.abc import Iterable, Iterator
+
+from adapters.base import StreamReader
+from adapters.deltas import Delta, End, Extra, Finish, Start, Text, Usage
+from adapters.gemini.candidate import Candidate
+from adapters.json_values import Json, without, without_nulls
+from adapters.vendor_errors import vendor_error
+
+READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
+PROMPT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
+COMPLETION_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
+_USUAL_IN_EVENT = frozenset(READ_HERE)
+_USUAL_IN_CANDIDATE = frozenset(("content", "index"))
+
+
+class GeminiReader(StreamReader):
+    has_terminator = False
+
+    def __init__(self) -> None:
+        self._candidates: dict[int, Candidate] = {}
+        self._mid_answer: Candidate | None = None  # The first candidate, from its start to any finish.
+        self._counts: Json = {}
+        self._remarks: Json = {}
+
+    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+        if (counts := payload.get("usageMetadata")) and "promptTokenCount" in counts:
+            self._counts = counts
+        # Most events are a piece of text and nothing else.
+        if self._mid_answer and _USUAL_IN_EVENT.issuperset(payload):
+            try:
+                [fields] = payload["candidates"]
+                [part] = fields["content"]["parts"]
+                text = part["text"]
+            except (LookupError, TypeError, ValueError):
+                return self._read(payload)
+            if len(part) == 1 and _USUAL_IN_CANDIDATE.issuperset(fields) and not fields.get("index"):
+                self._mid_answer.sources.unread_text.append(text)
+                return (Text(text),)
+        return self._read(payload)
+
+    def _read(self, payload: Json) -> Iterator[Delta]:
+        """Lazy, so that the text in an event goes out before the failure that ends it."""
+        if payload.get("error"):
+            raise vendor_error(payload)
+        yield Start(payload.get("responseId"), payload.get("modelVersion"))
+        if (remarks := without(payload, *READ_HERE)) and remarks != self._remarks:
+            self._remarks = remarks
+            yield Extra("chunk", remarks)
+        if self._counts:
+            yield _usage(self._counts)
+        for fields in payload.get("candidates") or ():
+            index = fields.get("index") or 0
+            if index not in self._candidates:
+                self._candidates[index] = Candidate(index)
+                self._mid_answer = self._mid_answer if index else self._candidates[0]
+            if fields.get("finishReason"):
+                self._mid_answer = None
+            yield from self._candidates[index].read(fields)
+        blocked = (payload.get("promptFeedback") or {}).get("blockReason")
+        if blocked and not blocked.endswith("_UNSPECIFIED"):
+            yield from (Finish("content_filter", blocked, index) for index in self._candidates or (0,))
+            yield End()  # No more candidates will come, however many were asked for.
+
+
+def _usage(counts: Json) -> Usage:
+    cached, thoughts = counts.get("cachedContentTokenCount"), counts.get("thoughtsTokenCount")
+    return Usage(
+        prompt_tokens=sum(counts.get(name) or 0 for name in PROMPT_COUNTS),
+        completion_tokens=sum(counts.get(name) or 0 for name in COMPLETION_COUNTS),
+        prompt_details=without_nulls({"cached_tokens": cached}) | _media(counts.get("promptTokensDetails")),
+        completion_details=without_nulls({"reasoning_tokens": thoughts})
+        | _media(counts.get("candidatesTokensDetails")),
+        extra=without(
+            counts, "promptTokenCount", *COMPLETION_COUNTS, "totalTokenCount", "cachedContentTokenCount"
+        ),
+    )
+
+
+def _media(details: list[Json] | None) -> Json:
+    return {
+        f"{entry['modality'].lower()}_tokens": entry.get("tokenCount", 0)
+        for entry in details or ()
+        if entry.get("modality") in ("AUDIO", "IMAGE")
+    }
