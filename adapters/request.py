@@ -87,7 +87,6 @@ class Message(Struct):
     call_name: str = ""  # Filled in by `history.prepare`.
     reasoning: str | None = None
     extra: Json = field(default_factory=dict)
-    items: list[Json] | None = None  # What a Responses client sent, for an upstream of that API.
 
     @property
     def parts(self) -> list[Part]:

@@ -1,0 +1,153 @@
+"""Reads `input`: a flat list of items, of which each run by the model makes one message."""
+
+from itertools import groupby
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters.errors import RequestError
+from adapters.history.packed_ids import MARK
+from adapters.json_values import Json, as_text
+from adapters.request import Foreign, Message, Part, TextPart, ToolCall
+from app.apis.base import checked
+from app.apis.responses.parts import read_content, simplest
+from app.apis.responses.toolbox import Toolbox, wrapped_input
+
+RESULTS = ("function_call_output", "custom_tool_call_output")
+DECLARE_TOOLS = ("additional_tools", "tool_search_output")
+# Work that a vendor did itself. The text after it has the outcome, so another vendor can do without it.
+HOSTED_WORK = (
+    *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"),
+    *("mcp_list_tools", "mcp_call", "tool_search_call"),
+)
+
+
+class Said(Struct):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[Json] | None = None
+
+
+class Call(Struct):
+    call_id: str
+    name: str
+    namespace: str | None = None
+    arguments: str | Json | None = None
+    input: str = ""
+
+
+class Result(Struct):
+    call_id: str
+    output: str | list[Json] | None = None
+
+
+class Passage(Struct):
+    text: str = ""
+
+
+class Thought(Struct):
+    summary: list[Passage] | None = None
+    content: list[Passage] | None = None
+    encrypted_content: str | None = None
+
+
+class History:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.messages: list[Message] = []
+        self.params: Json = {}  # For the items that a vendor of another API has to drop or refuse.
+        self._toolbox = toolbox
+        self._turn = Turn()
+
+    def read(self, items: list[Json]) -> None:
+        for at, item in enumerate(items):
+            self._read(item, f"input[{at}]")
+        self._end_turn()
+
+    def _read(self, item: Json, param: str) -> None:
+        kind = item.get("type") or ("item_reference" if item.keys() <= {"id", "type"} else "message")
+        if kind == "item_reference":
+            _check_reference(item.get("id"), param)
+        elif kind == "message" and item.get("role") != "assistant":
+            said = checked(item, Said, param)
+            self._add(Message(said.role, read_content(said.content, f"{param}.content")))
+        elif kind in RESULTS:
+            result = checked(item, Result, param)
+            output = read_content(result.output, f"{param}.output")
+            self._add(Message("tool", output, call_id=result.call_id))
+        else:
+            self._read_for_turn(checked(kind, str, f"{param}.type"), item, param)
+
+    def _read_for_turn(self, kind: str, item: Json, param: str) -> None:
+        if kind == "message":
+            content = read_content(checked(item, Said, param).content, f"{param}.content")
+            self._turn.parts += [TextPart(content)] if isinstance(content, str) else content
+        elif kind == "reasoning":
+            self._turn.add_thought(checked(item, Thought, param))
+        elif kind in ("function_call", "custom_tool_call"):
+            call = checked(item, Call, param)
+            arguments = wrapped_input(call.input) if kind == "custom_tool_call" else call.arguments or ""
+            text = arguments if isinstance(arguments, str) else as_text(arguments)
+            self._turn.add_call(call.call_id, self._toolbox.flat_name(call.name, call.namespace), text)
+        elif kind in DECLARE_TOOLS:
+            self._toolbox.add(checked(item.get("tools"), list[Json], f"{param}.tools"), f"{param}.tools")
+        elif kind in HOSTED_WORK:
+            self.params[f"input.{kind}"] = True
+        else:
+            self.params.setdefault("input", Foreign(item))
+
+    def _add(self, message: Message) -> None:
+        self._end_turn()
+        self.messages.append(message)
+
+    def _end_turn(self) -> None:
+        turn, self._turn = self._turn, Turn()
+        if turn.parts or turn.calls:  # Vendors refuse a message of reasoning alone.
+            self.messages.append(turn.message())
+
+
+class Turn:
+    """What the model did, up to the next message or result from the client."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self.calls: list[ToolCall] = []
+        self._thoughts: list[str] = []
+        self._sealed: list[str] = []
+
+    def add_thought(self, thought: Thought) -> None:
+        self._thoughts += [passage.text for passage in thought.content or thought.summary or ()]
+        self._sealed += [thought.encrypted_content] if thought.encrypted_content else []
+
+    def add_call(self, call_id: str, name: str, arguments: str) -> None:
+        self.calls.append(ToolCall(call_id, name, arguments, sealed=tuple(self._sealed)))
+        self._sealed = []
+
+    def message(self) -> Message:
+        calls = self.calls
+        if any(MARK in call.id for call in calls):  # The ids hold the same state, and know its place better.
+            calls = [replace(call, sealed=()) for call in calls]
+        reasoning = "".join(self._thoughts) or None
+        content = simplest(_with_texts_joined(self.parts))
+        return Message("assistant", content, tuple(calls), reasoning=reasoning)
+
+
+def _with_texts_joined(parts: list[Part]) -> list[Part]:
+    joined: list[Part] = []
+    for is_plain, run in groupby(parts, lambda part: isinstance(part, TextPart) and not part.extra):
+        if not is_plain:
+            joined += run
+        elif text := "\n\n".join(part.text for part in run if isinstance(part, TextPart) and part.text):
+            joined.append(TextPart(text))
+    return joined
+
+
+def _check_reference(item_id: Any, param: str) -> None:
+    """Reasoning may be missing from a history. A message or a call may not."""
+    if not checked(item_id, str, f"{param}.id").startswith("rs_"):
+        raise RequestError(
+            f"`{param}` refers to a stored item, and the gateway stores none. Set `store: false`, so that the"
+            " client sends whole items (in the AI SDK, `providerOptions: { openai: { store: false } }`),"
+            " or use Chat Completions (there, `openai.chat(model)`).",
+            param,
+            "unsupported_parameter",
+        )

@@ -1,0 +1,160 @@
+"""Sorts the deltas of an answer into items."""
+
+from typing import TypeVar
+
+from adapters.deltas import CallOpened, Citation, ItemEvent, Prose, Reasoning, Text
+from adapters.json_values import Json, without, without_nulls
+from adapters.request import Inline
+from app.apis.responses.events import Events
+from app.apis.responses.items import CallItem, CustomCallItem, Item, MessageItem, Part, ReasoningItem
+from app.apis.responses.shapes import url_citation
+from app.apis.responses.toolbox import Origin
+
+Kind = TypeVar("Kind", bound=Item)
+
+ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+    "image_generation_call": "ig",
+}
+
+
+class Output:
+    def __init__(self, events: Events, seed: str, origins: dict[str, Origin]) -> None:
+        self.issuer = ""
+        self.part: Part | None = None  # The one that is open.
+        self.logprobs: list[Json] = []  # For the next text.
+        self.unplaced: list[Citation] = []  # They came when their text was closed.
+        self._events = events
+        self._seed = seed
+        self._origins = origins
+        self._items: list[Item] = []
+        self._ids: set[str] = set()
+        self._open: Item | None = None
+        self._hosted: dict[int, Item] = {}  # Those that are open, by the adapter's number.
+        self._announced: Json = {}  # What the vendor said of its next message or call.
+        self._state: list[Json] = []
+        self._citations: list[Citation] = []
+        self._text_start = 0  # Where the open part begins in the answer's text.
+
+    def so_far(self) -> list[Json]:
+        return [item.so_far() for item in self._items]
+
+    def add_prose(self, delta: Prose) -> None:
+        item = self._reasoning() if isinstance(delta, Reasoning) else self._message()
+        if self.part and self.part.prose is not type(delta):
+            self._leave_part()
+        self.part = item.part_for(type(delta))
+        if self.logprobs and isinstance(delta, Text):
+            self.part.add_with_logprobs(delta.text, self.logprobs)
+            self.logprobs = []
+        else:
+            self.part.add(delta.text)
+
+    def add_state(self, block: Json) -> None:
+        """It does not end a message: some vendors sign text in its middle, and clients read the last one."""
+        self._state.append(block)
+
+    def cite(self, citation: Citation) -> None:
+        self._citations.append(citation)
+
+    def add_image(self, image: Inline) -> None:
+        fields = {"status": "in_progress", "output_format": image.mime_type.removeprefix("image/")}
+        self._begin(Item, "image_generation_call", fields).fields["result"] = image.base64
+        self.close_item()
+
+    def open_call(self, call: CallOpened) -> None:
+        is_as_declared = self._announced.get("type") == "function_call"
+        origin = Origin(call.name) if is_as_declared else self._origins.get(call.name, Origin(call.name))
+        fields = {"call_id": call.id, "name": origin.name, "namespace": origin.namespace}
+        fields = without_nulls(fields) | {"status": "in_progress"}
+        if origin.is_custom:
+            self._begin(CustomCallItem, "custom_tool_call", fields)
+        else:
+            self._begin(CallItem, "function_call", fields)
+
+    def add_arguments(self, text: str) -> None:
+        assert isinstance(self._open, CallItem)
+        self._open.add(text)
+
+    def pass_on(self, delta: ItemEvent) -> None:
+        kind, fields = delta.event["type"], delta.event.get("item") or {}
+        is_opening = kind == "response.output_item.added"
+        if fields.get("type") in ("message", "function_call"):
+            self._name(fields, is_opening)
+        elif kind == "response.output_text.annotation.added":
+            if self.part and self.part.prose is Text:
+                self.part.annotate(delta.event["annotation"])
+        elif is_opening:  # A vendor runs its tools side by side, so it alone says when each is done.
+            self._hosted[delta.item], self._open = self._begin(Item, fields["type"], fields), None
+        elif kind == "response.output_item.done":
+            item = self._hosted.pop(delta.item)
+            item.fields = fields | {"id": item.fields["id"]}
+            item.close(None)
+        else:
+            self._events.send(kind, without(delta.event, "type") | self._hosted[delta.item].place)
+
+    def close_item(self, status: str = "completed") -> None:
+        self._leave_part()
+        if isinstance(self._open, ReasoningItem) and self._state:
+            self._open.seal(self.issuer, self._state)
+            self._state = []
+        if self._open:
+            self._open.close(status)
+        self._open = None
+
+    def close(self, status: str) -> None:
+        """State that nothing follows is left out, since no vendor takes that back."""
+        self.close_item("completed" if isinstance(self._open, CallItem) else status)
+        self.unplaced += self._citations
+        while self._hosted:
+            self._hosted.popitem()[1].close(None)
+
+    def _name(self, fields: Json, is_opening: bool) -> None:
+        if is_opening:
+            self._announced = fields
+            if isinstance(self._open, MessageItem):
+                self.close_item()
+        elif self._open and self._open.fields["id"] == fields.get("id"):
+            self._open.fields = fields | self._open.fields
+
+    def _message(self) -> MessageItem:
+        if isinstance(self._open, MessageItem):
+            return self._open
+        return self._begin(MessageItem, "message", {"role": "assistant", "status": "in_progress"})
+
+    def _reasoning(self) -> ReasoningItem:
+        if isinstance(self._open, ReasoningItem):
+            return self._open
+        return self._begin(ReasoningItem, "reasoning", {"status": "in_progress"})
+
+    def _begin(self, item_type: type[Kind], kind: str, fields: Json) -> Kind:
+        self.close_item()
+        if self._state and item_type is not ReasoningItem:
+            self._reasoning()
+            self.close_item()
+        if self._announced.get("type") == kind:
+            fields, self._announced = self._announced | fields, {}
+        item_id = fields.get("id")
+        if not isinstance(item_id, str) or not item_id or item_id in self._ids:
+            item_id = f"{ID_PREFIXES.get(kind, 'item')}_{self._seed}_{len(self._items)}"
+        self._ids.add(item_id)
+        item = self._open = item_type(self._events, len(self._items), fields | {"id": item_id, "type": kind})
+        self._items.append(item)
+        item.open()
+        return item
+
+    def _leave_part(self) -> None:
+        part, self.part = self.part, None
+        if not part or part.prose is not Text:
+            return
+        part.logprobs, self.logprobs = part.logprobs + self.logprobs, []
+        for citation in self._citations:
+            if citation.start >= self._text_start or not citation.end:
+                part.annotate(url_citation(citation, self._text_start))
+            else:
+                self.unplaced.append(citation)
+        self._citations = []
+        self._text_start += len(part.text)

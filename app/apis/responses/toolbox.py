@@ -1,0 +1,108 @@
+"""Most vendors know one kind of tool, so namespaces are flattened and custom tools are wrapped."""
+
+import hashlib
+import re
+from contextlib import suppress
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from adapters.json_values import Json, as_text, load, without
+from adapters.request import Foreign, Tool
+from app.apis.base import checked
+
+CALLABLE = ("function", "custom")
+MAX_NAME_LENGTH = 64
+TEXT_INPUT = {
+    "type": "object",
+    "properties": {"input": {"type": "string", "description": "The tool's whole input, as plain text."}},
+    "required": ["input"],
+}
+
+
+class Grammar(Struct):
+    syntax: str | None = None
+    definition: str | None = None
+
+
+class Declared(Struct):
+    name: Annotated[str, Meta(min_length=1)]
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+    format: Grammar | None = None
+    tools: list[Json] = []
+
+
+class Origin(Struct, frozen=True):
+    """A tool as the client knows it."""
+
+    name: str
+    namespace: str | None = None
+    is_custom: bool = False
+
+
+class Toolbox:
+    def __init__(self) -> None:
+        self.tools: list[Tool | Foreign] = []
+        self.origins: dict[str, Origin] = {}  # By the name that the vendor sees.
+        self._flat_names: dict[tuple[str | None, str], str] = {}
+
+    def add(self, tools: list[Json], param: str) -> None:
+        # A plain tool keeps its name, so it is the flattened one that gives way in a clash.
+        for at, fields in sorted(enumerate(tools), key=lambda entry: entry[1].get("type") == "namespace"):
+            self._add(fields, f"{param}[{at}]")
+
+    def flat_name(self, name: str, namespace: str | None) -> str:
+        """Also for a tool that only the history has."""
+        if known := self._flat_names.get((namespace, name)):
+            return known
+        if not namespace or namespace == name:  # OpenAI puts a deferred tool in a namespace of its own name.
+            return name
+        joined = f"{namespace.rstrip('_')}__{name.lstrip('_')}"
+        flat = re.sub(r"[^A-Za-z0-9_-]", "_", joined)
+        if len(flat) <= MAX_NAME_LENGTH and flat not in self.origins:
+            return flat
+        digest = hashlib.sha256(f"{namespace}\0{name}".encode()).hexdigest()[:8]
+        return f"{flat[: MAX_NAME_LENGTH - 9]}_{digest}"
+
+    def _add(self, fields: Json, param: str, namespace: Declared | None = None) -> None:
+        kind = checked(fields.get("type", "function"), str, f"{param}.type")
+        if kind == "namespace" and not namespace:
+            group = checked(fields, Declared, param)
+            for at, inner in enumerate(group.tools):
+                self._add(inner, f"{param}.tools[{at}]", group)
+        elif kind in CALLABLE:
+            self._add_function(fields, checked(fields, Declared, param), kind == "custom", namespace)
+        else:
+            self.tools.append(Foreign(fields))
+
+    def _add_function(self, fields: Json, tool: Declared, is_custom: bool, group: Declared | None) -> None:
+        namespace = group.name if group else None
+        name = self.flat_name(tool.name, namespace)
+        if name in self.origins:  # A tool search may find one that is declared already.
+            return
+        self._flat_names[namespace, tool.name] = name
+        self.origins[name] = Origin(tool.name, namespace, is_custom)
+        notes = [group.description if group else None, tool.description]
+        if tool.format and tool.format.definition:
+            notes.append(f"`input` must match this {tool.format.syntax} grammar:\n{tool.format.definition}")
+        description = "\n\n".join(filter(None, notes)) or None
+        parameters = TEXT_INPUT if is_custom else tool.parameters
+        extra = without({"cache_control": fields.get("cache_control")})
+        self.tools.append(Tool(name, description, parameters, tool.strict or None, extra))
+
+
+def wrapped_input(text: str) -> str:
+    return as_text({"input": text})
+
+
+def unwrapped_input(arguments: str) -> str:
+    """A model may misname the one parameter. Anything else goes as it is, for the tool to judge."""
+    with suppress(ValueError):
+        match load(arguments):
+            case {"input": str(text)}:
+                return text
+            case dict(fields) if len(fields) == 1 and isinstance(text := next(iter(fields.values())), str):
+                return text
+    return arguments

@@ -1,0 +1,175 @@
+"""Writes deltas as the events of a response."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from adapters.deltas import (
+    CallArguments,
+    CallOpened,
+    Citation,
+    Delta,
+    End,
+    Extra,
+    Finish,
+    FinishReason,
+    ItemEvent,
+    Logprobs,
+    Reasoning,
+    Refusal,
+    Start,
+    State,
+    Text,
+    Usage,
+)
+from adapters.errors import GatewayError
+from adapters.json_values import Json, encode, without
+from adapters.request import Inline, inline
+from app.apis.chat.completion import Choice
+from app.apis.responses.events import Events
+from app.apis.responses.order import OneCallAtATime
+from app.apis.responses.output import Output
+from app.apis.responses.shapes import INCOMPLETE_REASONS, echo, usage_fields, with_bytes
+from app.apis.responses.toolbox import Origin
+
+
+class ResponsesWriter:
+    def __init__(self, request_id: str, body: Json, origins: dict[str, Origin]) -> None:
+        self._fields: Json = {
+            "id": f"resp_{request_id}",
+            "object": "response",
+            "created_at": int(time.time()),
+            "model": body["model"],
+            "status": "in_progress",
+            "error": None,
+            "incomplete_details": None,
+            "usage": None,
+            **echo(body),
+        }
+        self._events = Events()
+        self._output = Output(self._events, request_id, origins)
+        self._order = OneCallAtATime()
+        self._reason: FinishReason | None = None
+        # What this API has no place for is gathered as for a chat client, and goes in `vendor_fields`.
+        self._of_chunks: Json = {}
+        self._rest = Choice()
+
+    def write(self, deltas: Iterable[Delta]) -> bytes:
+        output = self._output
+        for delta in deltas:
+            part = output.part
+            if part and type(delta) is part.prose and not (delta.choice or output.logprobs):  # type: ignore[union-attr]
+                part.add(delta.text)  # type: ignore[union-attr]
+            elif not getattr(delta, "choice", 0):
+                if isinstance(delta, Finish):
+                    self._reason = delta.reason
+                self._write_each(self._order.put(delta))
+        return self._events.take()
+
+    def heartbeat(self) -> bytes:
+        """It holds the output so far, since a client may take it for the new state of the response."""
+        if self._events.count:
+            self._announce("response.in_progress")
+        self._begin()
+        return self._events.take()
+
+    def fail(self, error: GatewayError) -> bytes:
+        self._begin()
+        self._write_each(self._order.give_up())
+        fields = error.fields() | {"code": error.code or error.kind}
+        # The SDK's types have the flat fields; OpenAI sends the nested ones, and other clients read those.
+        self._events.send("error", without(fields, "type") | {"param": error.param, "error": fields})
+        self._fields |= {"status": "failed", "error": {"code": fields["code"], "message": error.message}}
+        self._announce("response.failed")
+        return self._events.take()
+
+    def whole(self, deltas: Iterable[Delta]) -> bytes:
+        self.write(deltas)
+        return encode(self._response())
+
+    def _write_each(self, deltas: Iterable[Delta]) -> None:
+        for delta in deltas:
+            if self._order.is_in_call and not isinstance(delta, CallArguments):
+                # Its arguments are not JSON. The normalizer has judged whether the model wrote them all.
+                self._output.close_item("completed" if self._reason == "tool_calls" else "incomplete")
+            self._write(delta)
+
+    def _write(self, delta: Delta) -> None:
+        output = self._output
+        match delta:
+            case CallArguments():
+                output.add_arguments(delta.text)
+            case Text() | Reasoning() | Refusal():
+                output.add_prose(delta)
+            case CallOpened():
+                output.open_call(delta)
+            case Start():
+                output.issuer = delta.issuer
+                self._begin(delta.model)
+            case State(is_copy=False):
+                output.add_state(delta.block)
+            case ItemEvent(event={"response": fields}):
+                self._fields = fields | self._fields
+            case ItemEvent():
+                output.pass_on(delta)
+            case Citation():
+                output.cite(delta)
+            case Logprobs():
+                output.logprobs += map(with_bytes, delta.content or ())
+                if delta.refusal:
+                    self._rest.add(Logprobs(refusal=delta.refusal))
+            case Extra(is_copy=False):
+                self._write_extra(delta)
+            case Finish():
+                self._finish(delta)
+            case Usage():
+                self._fields["usage"] = usage_fields(delta)
+            case End():
+                self._announce(f"response.{self._fields['status']}")
+
+    def _write_extra(self, extra: Extra) -> None:
+        fields, listed = dict(extra.fields), extra.fields.get("images")
+        if extra.place == "chunk":
+            if "service_tier" in fields:
+                self._fields["service_tier"] = fields.pop("service_tier")
+            self._of_chunks |= fields
+            return
+        images = [_image(entry) for entry in listed] if isinstance(listed, list) else []
+        if images and all(images):
+            del fields["images"]
+            for image in filter(None, images):
+                self._output.add_image(image)
+        self._rest.add(Extra(extra.place, fields))
+
+    def _finish(self, finish: Finish) -> None:
+        reason = INCOMPLETE_REASONS.get(finish.reason or "")
+        status = "incomplete" if reason else "completed"
+        self._output.close(status)
+        self._fields |= {"status": status, "incomplete_details": reason and {"reason": reason}}
+        if not reason:
+            self._fields["completed_at"] = int(time.time())
+        for citation in self._output.unplaced:
+            self._rest.add(citation)
+        choice = self._rest.whole(0)
+        of_message = without(choice["message"], "role", "content")
+        if rest := self._of_chunks | without(choice, "index", "message") | of_message:
+            self._fields["vendor_fields"] = rest
+
+    def _begin(self, model: str | None = None) -> None:
+        if not self._events.count:
+            self._fields["model"] = model or self._fields["model"]
+            self._announce("response.created")
+            self._announce("response.in_progress")
+
+    def _announce(self, kind: str) -> None:
+        self._events.send(kind, {"response": self._response()})
+
+    def _response(self) -> Json:
+        return self._fields | {"output": self._output.so_far()}
+
+
+def _image(entry: Any) -> Inline | None:
+    match entry:
+        case {"image_url": {"url": str(url)}}:
+            return inline(url)
+    return None
