@@ -9,26 +9,31 @@ SCHEMAS_BY_NAME = ("properties", "$defs")
 SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "allOf")
 SAYS_NOTHING = ("$schema", "$comment", "discriminator")
 
+Takes = Callable[[str, Any], bool]
 
-def restricted(schema: Any, kept: Callable[[Json], Json]) -> Any:
-    """`kept` gives what the vendor takes of one level. The model is told of the rest in words."""
-    if isinstance(schema, list):
-        return [restricted(inner, kept) for inner in schema]
-    if not isinstance(schema, dict):
-        return schema
-    schema = _in_one_spelling(schema)
-    taken = kept(schema)
-    in_words = {key: value for key, value in schema.items() if key not in taken and key not in SAYS_NOTHING}
-    for key, value in taken.items():
-        if key in SCHEMAS_BY_NAME and isinstance(value, dict):
-            taken[key] = {name: restricted(inner, kept) for name, inner in value.items()}
-        elif key in SCHEMAS:
-            taken[key] = restricted(value, kept)
+
+def restricted(schema: Json, takes: Takes) -> Json:
+    """Keep each keyword that the vendor `takes` with its value. The model is told of the rest in words."""
+    kept: Json = {}
+    in_words: Json = {}
+    for key, value in _in_one_spelling(schema).items():
+        if not takes(key, value):
+            in_words |= {} if key in SAYS_NOTHING else {key: value}
+        elif key in SCHEMAS_BY_NAME and isinstance(value, dict):
+            kept[key] = {name: _inner(inner, takes) for name, inner in value.items()}
+        else:
+            kept[key] = _inner(value, takes) if key in SCHEMAS else value
     if in_words:
-        taken["description"] = f"{taken.get('description', '')}\n\n{as_text(in_words)}".strip()
-    if "$ref" in taken and "anyOf" not in taken and not all(key.startswith("$") for key in taken):
-        taken["anyOf"] = [{"$ref": taken.pop("$ref")}]  # A reference has to stand alone.
-    return taken
+        kept["description"] = f"{kept.get('description', '')}\n\n{as_text(in_words)}".strip()
+    if "$ref" in kept and "anyOf" not in kept and not all(key.startswith("$") for key in kept):
+        kept["anyOf"] = [{"$ref": kept.pop("$ref")}]  # A reference has to stand alone.
+    return kept
+
+
+def _inner(value: Any, takes: Takes) -> Any:
+    if isinstance(value, list):
+        return [_inner(entry, takes) for entry in value]
+    return restricted(value, takes) if isinstance(value, dict) else value
 
 
 def _in_one_spelling(schema: Json) -> Json:
@@ -36,8 +41,10 @@ def _in_one_spelling(schema: Json) -> Json:
     spelled: Json = {}
     for key, value in schema.items():
         match key, value:
-            case "definitions", _ if "$defs" not in schema:
-                key = "$defs"
+            case "definitions" | "$defs", dict():
+                key, value = "$defs", spelled.get("$defs", {}) | value
+            case "definitions" | "$defs", _:
+                continue
             case "$ref", str():
                 value = value.replace("#/definitions/", "#/$defs/").replace("/oneOf/", "/anyOf/")
             case "items", list():

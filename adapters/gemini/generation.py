@@ -3,9 +3,10 @@
 from adapters.errors import RequestError, unsupported
 from adapters.gemini.schema import gemini_schema
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import BUDGETS, ModelRules
+from adapters.model_rules import ModelRules
 from adapters.params import Params
 from adapters.request import JsonFormat, Request
+from adapters.thinking_budget import thinking_budget
 
 SAMPLING = {"temperature": "temperature", "top_p": "topP", "top_k": "topK"}
 PENALTIES = {"frequency_penalty": "frequencyPenalty", "presence_penalty": "presencePenalty"}
@@ -36,10 +37,7 @@ def _thinking(rules: ModelRules, params: Params, max_tokens: int | None) -> Json
         return {"thinkingBudget": 0}
     if rules.thinking == "effort":
         return {"includeThoughts": True, "thinkingLevel": rules.nearest_effort(effort).upper()}
-    least, most = rules.budgets
-    wanted = least if effort == "none" else BUDGETS.get(effort, BUDGETS["medium"])
-    room = max_tokens * 3 // 4 if max_tokens else most  # Thoughts count towards the limit.
-    return {"includeThoughts": True, "thinkingBudget": max(least, min(wanted, room, most))}
+    return {"includeThoughts": True, "thinkingBudget": thinking_budget(effort, rules, max_tokens)}
 
 
 def _sampling(rules: ModelRules, params: Params) -> Json:

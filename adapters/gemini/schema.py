@@ -13,16 +13,10 @@ KEPT = frozenset(
 
 
 def gemini_schema(schema: Json) -> Json:
-    fitted: Json = restricted(schema, _kept)
-    return fitted
+    return restricted(schema, _takes)
 
 
-def _kept(schema: Json) -> Json:
-    return {
-        key: value for key, value in schema.items() if key in KEPT or (key == "enum" and _is_plain(value))
-    }
-
-
-def _is_plain(values: object) -> bool:
-    """An enum may hold strings and numbers. A null is let be, or no optional enum would be enforced."""
-    return isinstance(values, list) and not any(isinstance(value, bool | list | dict) for value in values)
+def _takes(key: str, value: object) -> bool:
+    if key == "enum":  # Of strings and numbers. A null is let be, or no optional enum would be enforced.
+        return isinstance(value, list) and not any(isinstance(entry, bool | list | dict) for entry in value)
+    return key in KEPT

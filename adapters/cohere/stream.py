@@ -1,0 +1,135 @@
+"""Reads a Chat stream. The answer is finished at `message-end`, and not before."""
+
+from collections.abc import Iterable, Iterator
+
+from adapters.base import StreamReader
+from adapters.deltas import (
+    CallPiece,
+    Citation,
+    Delta,
+    End,
+    Extra,
+    Finish,
+    FinishReason,
+    Logprobs,
+    Reasoning,
+    Start,
+    Text,
+    Usage,
+)
+from adapters.json_values import Json, without, without_nulls
+from adapters.vendor_errors import failed_finish, vendor_error
+
+FINISH_REASONS: dict[str, FinishReason] = {
+    "COMPLETE": "stop",
+    "STOP_SEQUENCE": "stop",
+    "MAX_TOKENS": "length",
+    "TOOL_CALL": "tool_calls",
+}
+FAILURES = ("ERROR", "TIMEOUT")
+
+
+class CohereReader(StreamReader):
+    event_names = ("message", "content-", "tool-", "citation-")
+
+    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+        match payload.get("type", name):
+            case "content-delta" | "content-start":
+                prose = _prose(payload["delta"]["message"]["content"])
+                if (logprobs := payload.get("logprobs")) and type(prose[-1]) is Text:
+                    return (_logprobs([logprobs]), *prose)
+                return prose
+            case "tool-plan-delta":
+                return (Reasoning(payload["delta"]["message"].get("tool_plan") or ""),)
+            case "tool-call-start" | "tool-call-delta":
+                return (_call(payload.get("index"), payload["delta"]["message"]["tool_calls"]),)
+            case "citation-start":
+                return _citation(payload["delta"]["message"]["citations"])
+            case "message-start":
+                return (Start(payload.get("id")),)
+            case "message-end":
+                return _end(payload.get("delta") or {})
+            case "message" if "finish_reason" in payload:  # The whole answer in place of a stream.
+                return _whole(payload)
+            case kind if kind == "error" or payload.get("error") or _is_bare_error(payload):
+                raise vendor_error(payload)
+        return ()
+
+
+def _is_bare_error(payload: Json) -> bool:
+    return "type" not in payload and isinstance(payload.get("message"), str)
+
+
+def _whole(payload: Json) -> Iterator[Delta]:
+    message = payload.get("message") or {}
+    yield Start(payload.get("id"))
+    yield Reasoning(message.get("tool_plan") or "")
+    if logprobs := payload.get("logprobs"):
+        yield _logprobs(logprobs)
+    for content in message.get("content") or ():
+        yield from _prose(content)
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        yield _call(index, call)
+    for citation in message.get("citations") or ():
+        yield from _citation(citation)
+    yield from _end(payload)
+
+
+def _prose(content: Json) -> tuple[Delta, ...]:
+    text, thinking = content.get("text"), content.get("thinking")
+    if not thinking:
+        return (Text(text or ""),)
+    return (Reasoning(thinking), Text(text)) if text else (Reasoning(thinking),)
+
+
+def _call(index: int | None, call: Json) -> CallPiece:
+    function = call.get("function") or {}
+    return CallPiece(
+        index, call.get("id"), function.get("name"), function.get("arguments"), name_is_whole=True
+    )
+
+
+def _logprobs(items: list[Json]) -> Logprobs:
+    """Cohere names the tokens of a piece of text only by number, so the piece stands as one token."""
+    entries = [
+        {
+            "token": text,
+            "logprob": sum(item["logprobs"]),
+            "bytes": list(text.encode(errors="surrogatepass")),
+            "top_logprobs": [],
+        }
+        for item in items
+        if (text := item.get("text")) and item.get("logprobs")
+    ]
+    return Logprobs(entries)
+
+
+def _citation(citation: Json) -> Iterator[Delta]:
+    start, end = citation.get("start") or 0, citation.get("end") or 0
+    if citation.get("type") in (None, "TEXT_CONTENT"):  # The others cite for the reasoning.
+        for source in citation.get("sources") or ():
+            # These hold the user's own fields, of any type.
+            fields = source.get("document") or source.get("tool_output") or {}
+            if isinstance(url := fields.get("url"), str) and url:
+                yield Citation(
+                    url, title if isinstance(title := fields.get("title"), str) else "", start, end
+                )
+    yield Extra("delta", {"citations": [citation | {"start_index": start, "end_index": end}]})
+
+
+def _end(fields: Json) -> Iterator[Delta]:
+    word = fields.get("finish_reason")
+    if word in FAILURES or fields.get("error"):
+        raise failed_finish(word if word in FAILURES else "ERROR", fields.get("error"))
+    usage = fields.get("usage") or {}
+    if tokens := usage.get("tokens"):  # `billed_units` leaves out Cohere's own prompt.
+        cached = usage.get("cached_tokens")
+        yield Usage(
+            prompt_tokens=int(tokens.get("input_tokens") or 0),
+            completion_tokens=int(tokens.get("output_tokens") or 0),
+            prompt_details=without_nulls({"cached_tokens": cached and int(cached)}),
+            extra=without(usage, "tokens", "cached_tokens"),
+        )
+    if word:
+        yield Finish(FINISH_REASONS.get(word), word)
+    yield End()
