@@ -1,0 +1,83 @@
+"""Amazon Bedrock's ConverseStream API."""
+
+from functools import cached_property
+from urllib.parse import quote, urlencode
+
+from adapters.base import (
+    Adapter,
+    EmbeddingRequest,
+    Embeddings,
+    ModelPage,
+    StreamReader,
+    UpstreamRequest,
+    path_segment,
+)
+from adapters.bedrock.embeddings import embedding_bodies, read_vectors
+from adapters.bedrock.regions import find_region, on_control_plane, runtime_address
+from adapters.bedrock.request import build_body
+from adapters.bedrock.signing import Signer, verify_extra
+from adapters.bedrock.stream import BedrockReader
+from adapters.json_values import Json, encode, without_nulls
+from adapters.options import Options
+from adapters.params import Params
+from adapters.request import Request
+
+# The list is the foundation models and then the inference profiles. A cursor is this and the latter's token.
+PROFILES = "profiles:"
+
+
+class Bedrock(Adapter):
+    framing = "aws-event-stream"
+    pasted_suffix = r"/model(/.+/(converse|invoke)[\w-]*)?|(/openai)?/v1(/chat/completions)?"
+
+    @classmethod
+    def address(cls, given: str | None, options: Options) -> str:
+        return given or runtime_address(find_region(options))
+
+    def verify(self, has_key: bool) -> None:
+        if not has_key:
+            verify_extra()
+            find_region(self.endpoint.options, self.endpoint.base_url)
+
+    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+        params = Params(request, self.endpoint.vendor)
+        body = build_body(request, model, self.endpoint, params)
+        return UpstreamRequest(self._url(model, "converse-stream"), encode(body), dropped=params.dropped)
+
+    def reader(self) -> StreamReader:
+        return BedrockReader()
+
+    async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
+        return await (super().credentials(request, key) if key else self._signer.headers(request))
+
+    def models_request(self, cursor: str | None) -> UpstreamRequest:
+        if cursor is None:
+            url = self.endpoint.url("/foundation-models", "byInferenceType=ON_DEMAND")
+        else:
+            page = without_nulls({"maxResults": 1000, "nextToken": cursor.removeprefix(PROFILES) or None})
+            url = self.endpoint.url("/inference-profiles", urlencode(page, quote_via=quote))
+        return UpstreamRequest(on_control_plane(url), method="GET")
+
+    def read_models(self, payload: Json) -> ModelPage:
+        if "modelSummaries" in payload:
+            return ModelPage([model["modelId"] for model in payload["modelSummaries"]], PROFILES)
+        # An account's own profile is called by its ARN.
+        names = [
+            profile["inferenceProfileArn" if profile.get("type") == "APPLICATION" else "inferenceProfileId"]
+            for profile in payload["inferenceProfileSummaries"]
+        ]
+        return ModelPage(names, PROFILES + token if (token := payload.get("nextToken")) else None)
+
+    def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
+        url, bodies = self._url(model, "invoke"), embedding_bodies(request, model, self.endpoint.vendor)
+        return [UpstreamRequest(url, encode(body), dropped=list(request.params)) for body in bodies]
+
+    def read_embeddings(self, payload: Json) -> Embeddings:
+        return read_vectors(payload)
+
+    @cached_property
+    def _signer(self) -> Signer:
+        return Signer(find_region(self.endpoint.options, self.endpoint.base_url))
+
+    def _url(self, model: str, operation: str) -> str:
+        return self.endpoint.url(f"/model/{path_segment(model)}/{operation}")

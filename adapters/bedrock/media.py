@@ -1,0 +1,80 @@
+"""Images, audio and documents as Converse's content blocks."""
+
+import base64
+import re
+from itertools import count
+from pathlib import PurePosixPath
+
+from adapters.errors import RequestError, unsupported
+from adapters.json_values import Json
+from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Inline, inline
+
+IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
+DOCUMENT_FORMATS = {
+    "application/pdf": "pdf",
+    "application/msword": "doc",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/vnd.ms-excel": "xls",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "text/csv": "csv",
+    "text/html": "html",
+    "text/markdown": "md",
+}
+
+
+class Media:
+    """One serves a whole request, since no two of its documents may have the same name."""
+
+    def __init__(self, vendor: str) -> None:
+        self._vendor = vendor
+        self._names: set[str] = set()
+        self._numbers = count(2)
+
+    def block(self, part: ImagePart | AudioPart | FilePart | Foreign) -> Json:
+        match part:
+            case ImagePart():
+                data = self._inline(part.url, "an `image_url`")
+                if not (kind := IMAGE_FORMATS.get(data.mime_type)):
+                    raise self._refusal(f"an `image_url` of type {data.mime_type:.60}")
+                return {"image": {"format": kind, "source": {"bytes": data.base64}}}
+            case AudioPart():
+                return {"audio": {"format": part.format, "source": {"bytes": part.base64}}}
+            case FilePart():
+                return {"document": self._document(part)}
+        raise self._refusal(f"`{part.kind}` parts")
+
+    def _document(self, part: FilePart) -> Json:
+        data = self._inline(part.url or "", "a `file`")
+        is_text = data.mime_type.startswith("text/")
+        if not (kind := DOCUMENT_FORMATS.get(data.mime_type, "txt" if is_text else None)):
+            raise self._refusal(f"a `file` of type {data.mime_type:.60}")
+        document: Json = {"format": kind, "name": self._name(part.filename), "source": {"bytes": data.base64}}
+        if citations := part.extra.get("citations"):
+            document["citations"] = citations
+            if is_text:  # Only a PDF can be cited from its bytes.
+                document |= {"format": "txt", "source": {"text": _text(data)}}
+        return document
+
+    def _name(self, filename: str | None) -> str:
+        words = re.findall(r"[A-Za-z0-9()\[\]-]+", PurePosixPath(filename or "").stem)
+        name = stem = " ".join(words)[:180].strip() or "document"
+        while name in self._names:
+            name = f"{stem} ({next(self._numbers)})"
+        self._names.add(name)
+        return name
+
+    def _inline(self, url: str, what: str) -> Inline:
+        """Bedrock takes S3 addresses too, but it would read them for any client with the gateway's rights."""
+        if not (data := inline(url)):
+            raise self._refusal(f"{what} by address or id", "Send its content as a `data:` URL.")
+        return data
+
+    def _refusal(self, what: str, advice: str = "") -> RequestError:
+        return unsupported("messages", self._vendor, what, advice)
+
+
+def _text(data: Inline) -> str:
+    try:
+        return base64.b64decode(data.base64).decode("utf-8-sig")
+    except ValueError as error:
+        raise RequestError(f"A text `file` is not UTF-8 in base64: {error}", "messages") from error

@@ -1,0 +1,124 @@
+"""A conversation as Converse's system blocks and messages."""
+
+import re
+
+from msgspec.structs import replace
+
+from adapters.bedrock.families import Family
+from adapters.bedrock.media import Media
+from adapters.errors import unsupported
+from adapters.history.calls import arguments_object, arguments_text
+from adapters.history.turns import EMPTY, Turn, is_blank
+from adapters.json_values import Json
+from adapters.params import Params
+from adapters.request import Message, Part, TextPart, ToolCall
+
+
+def tools_in_words(message: Message) -> Message:
+    """Converse refuses calls and results unless it is offered tools, and then nothing forbids a call."""
+    if message.role == "tool":
+        opening = TextPart(f'<tool_result id="{message.call_id}">')
+        return replace(message, role="user", content=[opening, *message.parts, TextPart("</tool_result>")])
+    calls: list[Part] = [
+        TextPart(f'<tool_call id="{c.id}" name="{_name(c)}">{arguments_text(c)}</tool_call>', c.extra)
+        for c in message.calls
+    ]
+    return replace(message, content=message.parts + calls, calls=()) if calls else message
+
+
+class Blocks:
+    """Writes the content blocks of one request."""
+
+    def __init__(self, family: Family, params: Params, vendor: str, replays_reasoning: bool) -> None:
+        self._family = family
+        self._params = params
+        self._vendor = vendor
+        self._replays_reasoning = replays_reasoning
+        self._media = Media(vendor)
+
+    def system(self, messages: list[Message]) -> list[Json]:
+        return [block for message in messages for block in self._said(message)]
+
+    def messages(self, turns: list[Turn]) -> list[Json]:
+        if not turns or turns[0].by_model:  # The user must speak first.
+            turns = [Turn(False, [], []), *turns]
+        messages = []
+        for turn in turns:
+            if turn.by_model:
+                messages.append(_message("assistant", self._by_model(turn)))
+                continue
+            results = [block for result in turn.results for block in self._result(result)]
+            said = [block for message in turn.messages for block in self._said(message)]
+            if any("document" in block for block in said) and not any("text" in block for block in said):
+                said.append({"text": EMPTY})  # A document may not come without text.
+            if results and said and self._family.results_stand_alone:
+                messages += [_message("user", results), _message("assistant", []), _message("user", said)]
+            else:
+                messages.append(_message("user", results + said))
+        self._close(messages[-1])
+        return messages
+
+    def cache_point(self, extra: Json, in_tools: bool = False) -> list[Json]:
+        if not (control := extra.get("cache_control")):
+            return []
+        caches = self._family.caches
+        if caches == "nothing" or (in_tools and caches != "everything"):
+            if "cache_control" not in self._params.dropped:
+                self._params.dropped.append("cache_control")
+            return []
+        has_ttl = caches == "everything" and isinstance(control, dict) and control.get("ttl")
+        return [{"cachePoint": {"type": "default"} | ({"ttl": control["ttl"]} if has_ttl else {})}]
+
+    def _close(self, last: Json) -> None:
+        block = last["content"][-1]
+        if last["role"] == "assistant" and "text" in block:  # It may not be continued from white space.
+            block["text"] = block["text"].rstrip()
+        automatic = self._params.take_as({"cache_control": "cache_control"})
+        if "cachePoint" not in block:
+            last["content"] += self.cache_point(automatic)
+
+    def _by_model(self, turn: Turn) -> list[Json]:
+        """A turn must open with its thinking, and a client's history does not say where the text stood."""
+        opening: list[Json] | None = None
+        blocks: list[Json] = []
+        for message in turn.messages:
+            blocks += self._said(replace(message, extra={}) if message.calls else message)
+            for call in message.calls:
+                reasoning = call.state if self._replays_reasoning else []
+                if opening is None:
+                    opening, reasoning = reasoning, []
+                use = {"toolUseId": call.id, "name": _name(call), "input": arguments_object(call)}
+                extra = message.extra | call.extra if call is message.calls[-1] else call.extra
+                blocks += [*reasoning, {"toolUse": use}, *self.cache_point(extra)]
+        return (opening or []) + blocks
+
+    def _result(self, message: Message) -> list[Json]:
+        blocks = self._said(message)
+        content = [block for block in blocks if "cachePoint" not in block] or [{"text": EMPTY}]
+        # A cache point stands after the result, not inside it.
+        points = [block for block in blocks if "cachePoint" in block] or self.cache_point(message.extra)
+        return [{"toolResult": {"toolUseId": message.call_id, "content": content}}, *points[-1:]]
+
+    def _said(self, message: Message) -> list[Json]:
+        blocks: list[Json] = []
+        for part in message.parts:
+            if isinstance(part, TextPart):
+                if is_blank(part.text):
+                    continue
+                blocks.append({"text": part.text})
+            elif message.role in ("user", "tool"):
+                blocks.append(self._media.block(part))
+            else:
+                raise unsupported("messages", self._vendor, f"anything but text in the `{message.role}` role")
+            blocks += self.cache_point(getattr(part, "extra", {}))
+        is_open = blocks and "cachePoint" not in blocks[-1]
+        return blocks + self.cache_point(message.extra) if is_open else blocks
+
+
+def _message(role: str, blocks: list[Json]) -> Json:
+    return {"role": role, "content": blocks or [{"text": EMPTY}]}
+
+
+def _name(call: ToolCall) -> str:
+    """A name that some model once made up would block the conversation for good."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", call.name[:64]) or "_"

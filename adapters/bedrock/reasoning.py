@@ -1,0 +1,66 @@
+"""How `reasoning_effort` reaches each family of models, and which sampling fields it leaves."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters.anthropic.thinking import ThinkingPlan, plan_thinking
+from adapters.bedrock.families import Family
+from adapters.history.turns import Turn
+from adapters.json_values import Json, without_nulls
+from adapters.model_rules import ModelRules
+from adapters.params import Params
+from adapters.request import Request
+
+OWN_FIELDS = "additionalModelRequestFields"
+SAMPLING = {"temperature": "temperature", "top_p": "topP"}
+BLOCK_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+
+
+class Plan(Struct):
+    inference: Json  # The request's `inferenceConfig`.
+    own: Json  # Fields that Converse hands on to the model as they are.
+    effort: str | None = None
+    replays: bool = True  # Whether earlier reasoning may go back in this mode.
+
+
+def plan_for_claude(
+    request: Request, turns: list[Turn], rules: ModelRules, params: Params, vendor: str
+) -> Plan:
+    given = request.vendor_params.get(OWN_FIELDS)
+    as_claude_sees_it = replace(request, vendor_params=given if isinstance(given, dict) else {})
+    max_tokens = params.take_max_tokens() or rules.max_output_tokens
+    thinking = plan_thinking(as_claude_sees_it, turns, rules, params, max_tokens, vendor)
+    sampling = thinking.sampling(params, SAMPLING | {"top_k": "top_k"})
+    own = {
+        "thinking": thinking.config,
+        "top_k": sampling.pop("top_k", None),
+        "anthropic_beta": [BLOCK_BINDING_BETA] if "block_binding" in (thinking.config or ()) else None,
+    }
+    return Plan({"maxTokens": max_tokens} | sampling, without_nulls(own), thinking.effort, thinking.replays)
+
+
+def plan_for_others(family: Family, rules: ModelRules, params: Params) -> Plan:
+    """`reasoning_effort` stays in `params`, to be named as dropped, for a model not known to take it."""
+    plan = Plan(without_nulls({"maxTokens": params.take_max_tokens()}), {})
+    if params.peek("reasoning_effort") and (rules.thinking == "effort" or family.effort == "gpt"):
+        wanted = params.take("reasoning_effort")
+        level = rules.nearest_effort(wanted)
+        if family.effort == "gpt":
+            plan.own = {"reasoning": {"effort": level}}
+        elif family.effort == "gpt-oss":
+            plan.own = {"reasoning_effort": level}
+        elif family.effort == "converse":
+            plan.effort = {"none": "low", "minimal": "low"}.get(level, level)
+        elif wanted != "none":
+            plan.own = {"reasoningConfig": _nova_reasoning(level, plan, params)}
+    plan.inference |= ThinkingPlan(rules).sampling(params, SAMPLING)
+    return plan
+
+
+def _nova_reasoning(level: str, plan: Plan, params: Params) -> Json:
+    """At its highest level Nova takes neither sampling fields nor a token limit. A limit matters more."""
+    if level == "high" and "maxTokens" in plan.inference:
+        level = "medium"
+    elif level == "high":
+        params.drop(*SAMPLING)
+    return {"type": "enabled", "maxReasoningEffort": level}

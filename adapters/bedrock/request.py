@@ -1,0 +1,64 @@
+"""The body of a ConverseStream request."""
+
+from adapters.anthropic.schema import closed_schema
+from adapters.base import Endpoint
+from adapters.bedrock.families import family_of
+from adapters.bedrock.messages import Blocks, tools_in_words
+from adapters.bedrock.reasoning import OWN_FIELDS, plan_for_claude, plan_for_others
+from adapters.bedrock.tools import offer_tools, tool_choice, tool_entries
+from adapters.errors import unsupported
+from adapters.history.calls import prepare
+from adapters.history.turns import split_turns
+from adapters.json_values import Json, as_text, without_nulls
+from adapters.params import Params
+from adapters.request import JsonFormat, Request
+
+SERVICE_TIERS = ("default", "flex", "priority")
+# In these lists, what `vendor_params` gives goes beside what we wrote, such as a `systemTool`.
+SHARED_LISTS = (("toolConfig", "tools"), (OWN_FIELDS, "anthropic_beta"))
+
+
+def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    vendor, rules, family = endpoint.vendor, endpoint.rules(model), family_of(model)
+    request, tools = offer_tools(request, family, rules, params)
+    history = prepare(request.messages, endpoint, family.ids)
+    system, turns = split_turns(history if tools else list(map(tools_in_words, history)), vendor)
+    if family.is_claude:
+        plan = plan_for_claude(request, turns, rules, params, vendor)
+    else:
+        plan = plan_for_others(family, rules, params)
+    blocks = Blocks(family, params, vendor, plan.replays and family.replays_reasoning)
+    choice, own_choice = tool_choice(request.tool_choice, family, params) if tools else ({}, {})
+    stops = [stop for stop in params.take_stop() or () if stop]
+    output = {"effort": plan.effort, "textFormat": _format(request.response_format, vendor)}
+    body = {
+        "system": blocks.system(system),
+        "messages": blocks.messages(turns),
+        "inferenceConfig": plan.inference | ({"stopSequences": stops} if stops else {}),
+        "toolConfig": tools and {"tools": tool_entries(tools, family, blocks)} | choice,
+        "outputConfig": without_nulls(output),
+        "serviceTier": params.peek("service_tier") in SERVICE_TIERS and {"type": params.take("service_tier")},
+        OWN_FIELDS: plan.own | own_choice,
+    }
+    return _close({name: value for name, value in body.items() if value}, params)
+
+
+def _format(wanted: JsonFormat | None, vendor: str) -> Json | None:
+    if not wanted:
+        return None
+    if wanted.schema is None:
+        raise unsupported("response_format", vendor, "`response_format` json_object", "Use json_schema.")
+    schema = as_text(closed_schema(wanted.schema))
+    fields = without_nulls({"schema": schema, "name": wanted.name, "description": wanted.description})
+    return {"type": "json_schema", "structure": {"jsonSchema": fields}}
+
+
+def _close(ours: Json, params: Params) -> Json:
+    body = params.close(ours)
+    for holder, name in SHARED_LISTS:
+        written = ours.get(holder, {}).get(name)
+        if written and isinstance(body[holder], dict):
+            final = body[holder][name]
+            if final is not written and isinstance(final, list):
+                body[holder][name] = written + final
+    return body

@@ -1,0 +1,75 @@
+"""A conversation as DashScope's messages, which are OpenAI's but for their content."""
+
+from adapters.base import Endpoint
+from adapters.errors import unsupported
+from adapters.history.calls import arguments_text
+from adapters.history.thoughts import thought_of
+from adapters.history.turns import EMPTY, is_blank, split_turns
+from adapters.json_values import Json, without_nulls
+from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Part, TextPart
+
+PART_FIELDS = ("cache_control", "min_pixels", "max_pixels", "total_pixels", "fps")
+
+
+def write_messages(history: list[Message], endpoint: Endpoint, is_multimodal: bool) -> list[Json]:
+    system, turns = split_turns(history, endpoint.vendor)
+    written: list[Json] = []
+    # It takes one system message, and only as the first.
+    if parts := [part for message in system for part in _parts(message, endpoint.vendor)]:
+        written.append({"role": "system", "content": _content(parts, is_multimodal)})
+    messages = [message for turn in turns for message in turn.results + turn.messages]
+    written += [_message(message, endpoint, is_multimodal) for message in messages]
+    if messages and messages[-1].role == "assistant" and not messages[-1].calls:
+        written[-1]["partial"] = True  # An answer to be continued.
+    return written
+
+
+def _message(message: Message, endpoint: Endpoint, is_multimodal: bool) -> Json:
+    parts = _parts(message, endpoint.vendor) or ([] if message.calls else [{"text": EMPTY}])
+    fields: Json = {"role": message.role, "content": _content(parts, is_multimodal)}
+    if message.role == "tool":
+        fields["tool_call_id"] = message.call_id
+    elif message.role == "assistant":
+        calls = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": arguments_text(call)},
+            }
+            for call in message.calls
+        ]
+        fields |= {"reasoning_content": thought_of(message, endpoint.options), "tool_calls": calls or None}
+    return without_nulls(fields)
+
+
+def _content(parts: list[Json], is_multimodal: bool) -> str | list[Json]:
+    if is_multimodal:
+        return parts
+    if any("cache_control" in part for part in parts):
+        return [{"type": "text", **part} for part in parts]
+    return "\n".join(part["text"] for part in parts)
+
+
+def _parts(message: Message, vendor: str) -> list[Json]:
+    said = [part for part in message.parts if not (isinstance(part, TextPart) and is_blank(part.text))]
+    parts = [_part(part, vendor) for part in said]
+    if parts and "cache_control" in message.extra:
+        parts[-1]["cache_control"] = message.extra["cache_control"]
+    return parts
+
+
+def _part(part: Part, vendor: str) -> Json:
+    match part:
+        case TextPart():
+            fields, extra = {"text": part.text}, part.extra
+        case ImagePart():
+            fields, extra = {"image": part.url}, part.extra
+        case AudioPart():
+            fields, extra = {"audio": f"data:audio/{part.format};base64,{part.base64}"}, part.extra
+        case Foreign({"type": "video_url", "video_url": {"url": str(url)}}):
+            fields, extra = {"video": url}, part.fields
+        case _:
+            raise unsupported(
+                "messages", vendor, f"`{'file' if isinstance(part, FilePart) else part.kind}` parts"
+            )
+    return fields | {name: extra[name] for name in PART_FIELDS if name in extra}

@@ -1,0 +1,111 @@
+"""Reads a generation stream. It has no terminator: the answer is finished when each choice has a reason."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from adapters.base import StreamReader
+from adapters.deltas import CallPiece, Citation, Delta, Extra, Finish, Start, Text, Usage
+from adapters.history.thoughts import Thoughts
+from adapters.json_values import Json, without
+from adapters.openai_chat.shapes import check_for_error, read_logprobs, read_usage
+from adapters.openai_chat.stream import FINISH_REASONS
+from adapters.options import Options
+
+COUNTS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
+
+
+class DashScopeReader(StreamReader):
+    has_terminator = False
+    event_names = ("message", "result")
+
+    def __init__(self, options: Options) -> None:
+        self._is_named = self._has_finish = False
+        self._thoughts: dict[int, Thoughts] = defaultdict(lambda: Thoughts(options))
+        # Every event has these, so only the last is read. Each choice counts its own output.
+        self._usage: dict[int, Json] = {}
+        self._own_fields: Json = {}  # Of tools that DashScope ran itself, which it repeats too.
+
+    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+        if not (output := payload.get("output")):
+            check_for_error(payload, alone=name.startswith(self.event_names))
+        deltas: list[Delta] = []
+        if not self._is_named:
+            self._is_named = True
+            deltas.append(Start(payload.get("request_id")))
+        index = 0
+        if output:
+            text, word = output.pop("text", None), output.pop("finish_reason", None)
+            # `result_format` "text" has the one choice's fields in the output itself.
+            choices = output.pop("choices", None) or ({"message": {"content": text}, "finish_reason": word},)
+            if output:
+                self._keep_own_fields(output)
+            for place, choice in enumerate(choices):
+                index = choice.get("index", place)
+                self._read_choice(choice, index, deltas)
+        if usage := payload.get("usage"):
+            self._usage[index] = usage
+        if self._has_finish and self._usage:
+            deltas += _read_usage(list(self._usage.values()))
+        return deltas
+
+    def _read_choice(self, choice: Json, index: int, deltas: list[Delta]) -> None:
+        if logprobs := choice.get("logprobs"):
+            deltas += read_logprobs(logprobs, index)
+        if message := choice.get("message"):
+            message.pop("role", None)
+            if reasoning := message.pop("reasoning_content", None):
+                deltas.append(self._thoughts[index].add(reasoning, index))
+            if isinstance(content := message.pop("content", None), list):
+                deltas += _read_parts(content, index)
+            elif content:
+                deltas.append(Text(content, index))
+            if message:
+                deltas += self._read_rest(message, index)
+        if (word := choice.get("finish_reason")) and word != "null":
+            self._has_finish = True
+            deltas += [*self._read_own_fields(index), Finish(FINISH_REASONS.get(word), word, index)]
+
+    def _read_rest(self, message: Json, index: int) -> Iterator[Delta]:
+        for place, call in enumerate(message.get("tool_calls") or ()):
+            yield from self._thoughts[index].before_call(index)
+            function = call.get("function") or {}
+            name, arguments = function.get("name"), function.get("arguments")
+            yield CallPiece(call.get("index", place), call.get("id"), name, arguments, index)
+        if own := without(message, "tool_calls"):
+            yield Extra("delta", own, index)
+
+    def _keep_own_fields(self, output: Json) -> None:
+        """After the event with the sources of a search, the others have empty lists in their place."""
+        for name, value in output.items():
+            if isinstance(value, dict) and isinstance(kept := self._own_fields.get(name, {}), dict):
+                value = kept | {key: inner for key, inner in value.items() if inner}
+            if value:
+                self._own_fields[name] = value
+
+    def _read_own_fields(self, index: int) -> Iterator[Delta]:
+        fields, self._own_fields = self._own_fields, {}
+        for source in fields.get("search_info", {}).get("search_results", ()):
+            if url := source.get("url"):
+                yield Citation(url, source.get("title") or "", choice=index)
+        if blocks := [{"type": name, name: value} for name, value in fields.items()]:
+            yield Extra("delta", {"vendor_blocks": blocks}, index)
+
+
+def _read_usage(by_choice: list[Json]) -> Iterator[Usage]:
+    last = by_choice[-1]
+    prompt_details = (last.get("input_tokens_details") or {}) | (last.get("prompt_tokens_details") or {})
+    in_openai_names = {
+        "prompt_tokens": last.get("input_tokens"),
+        "completion_tokens": sum(usage.get("output_tokens") or 0 for usage in by_choice),
+        "prompt_tokens_details": prompt_details,
+        "completion_tokens_details": last.get("output_tokens_details"),
+    }
+    return read_usage(without(last, *COUNTS) | in_openai_names)
+
+
+def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
+    for part in parts:
+        if text := part.get("text"):
+            yield Text(text, index)
+        if own := without(part, "text", "type"):
+            yield Extra("delta", {"vendor_blocks": [own]}, index, is_output=True)
