@@ -3,7 +3,7 @@
 from adapters.errors import unsupported
 from adapters.json_values import Json, without_nulls
 from adapters.model_rules import BUDGETS, ModelRules
-from adapters.openai_chat.request import _format as chat_format
+from adapters.openai_chat.request import chat_format
 from adapters.params import Params
 from adapters.request import Request, ToolChoice
 
