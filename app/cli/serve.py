@@ -27,7 +27,7 @@ def serve(config: Path | None) -> None:
     set_up_logging(server.log_format)
     _announce(settings, listener.getsockname()[1])
     for note in settings.notes:
-        log.warning(note)
+        log.warning("settings_note", note=note)
     process.serve(settings, listener)
 
 

@@ -203,7 +203,7 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        log.info("shutting down", open_requests=len(self.server_state.tasks))
+        log.info("shutting_down", open_requests=len(self.server_state.tasks))
         await super().shutdown(sockets)
 
     async def _wait_tasks_to_complete(self) -> None:

@@ -60,7 +60,7 @@ def raise_open_file_limit(open_requests: int) -> None:
         soft = wanted
     if 0 <= soft < needed:
         advice = "Raise it (ulimit -Hn), or lower server.max_open_requests."
-        log.warning("the limit on open files is too low", limit=soft, needed=needed, advice=advice)
+        log.warning("open_file_limit_too_low", limit=soft, needed=needed, advice=advice)
 
 
 def _work(server: Server, listener: socket.socket) -> None:
@@ -90,7 +90,7 @@ class Supervisor:
                 self._workers.remove(worker)
                 metrics.forget_worker(worker.pid or 0)
                 if not self._is_stopping:
-                    log.error("a worker died", pid=worker.pid, exit_status=worker.exitcode)
+                    log.error("worker_died", pid=worker.pid, exit_status=worker.exitcode)
                     time.sleep(0.5)  # One that dies at once must not take a whole core with it.
                     self._start_worker()
 

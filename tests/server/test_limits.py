@@ -193,6 +193,6 @@ def test_the_open_file_limit_is_raised_with_a_warning_if_it_is_still_too_low():
             assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 600
             assert not logs
             raise_open_file_limit(2**40)
-        assert [line["event"] for line in logs] == ["the limit on open files is too low"]
+        assert [line["event"] for line in logs] == ["open_file_limit_too_low"]
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))

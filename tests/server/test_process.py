@@ -81,7 +81,7 @@ def test_a_second_interrupt_ends_the_wait(upstream):
     play_paused(upstream)
     with gateway_with(upstream) as gateway, open_stream(gateway) as read:
         gateway.process.send_signal(signal.SIGINT)
-        wait_for(lambda: "shutting down" in gateway.log)
+        wait_for(lambda: "shutting_down" in gateway.log)
         gateway.process.send_signal(signal.SIGINT)
         assert last_frame(read())["error"]["code"] == "gateway_shutting_down"
         assert gateway.process.wait(20) == 0
@@ -119,11 +119,11 @@ def test_workers_sum_their_metrics_are_replaced_when_they_die_and_drain_together
         first.kill()
         [replacement] = wait_for(lambda: set(supervisor.children()) - {first, second})
         assert (scraped("ssegate_open_streams"), scraped("ssegate_requests_total")) == (1, 2)
-        assert "a worker died" in gateway.log
+        assert "worker_died" in gateway.log
 
         streams = [survivor, serve_on(replacement)]
         gateway.process.terminate()
-        wait_for(lambda: gateway.log.count("shutting down") == 2)
+        wait_for(lambda: gateway.log.count("shutting_down") == 2)
         go_on.set()
         assert all(is_whole(read_response(stream)[1]) for stream in streams)
         assert gateway.process.wait(20) == 0
@@ -138,5 +138,5 @@ def test_with_json_logs_every_line_is_json_and_a_signal_at_start_up_is_not_lost(
         first = run.stdout.readline()
         run.terminate()
         lines = [json.loads(line) for line in (first, *run.stdout)]
-    assert (lines[0]["event"], lines[-1]["event"], run.returncode) == ("listening", "shutting down", 0)
+    assert (lines[0]["event"], lines[-1]["event"], run.returncode) == ("listening", "shutting_down", 0)
     assert lines[0]["address"] in lines[0]["example"]

@@ -1,0 +1,22 @@
+# kubectl apply -k deploy
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - kubernetes/deployment.yaml
+  - kubernetes/service.yaml
+  - kubernetes/autoscaler.yaml
+  - kubernetes/disruption-budget.yaml
+
+images:
+  - name: ssegate
+    newName: registry.example.com/ssegate # Where you pushed it.
+    newTag: 0.1.0
+
+# Their names end in a hash of their content, so a change to either file starts a rolling update.
+configMapGenerator:
+  - name: ssegate-config
+    files: [config.toml]
+secretGenerator:
+  - name: ssegate-keys
+    envs: [keys.env]

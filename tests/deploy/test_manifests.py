@@ -1,0 +1,131 @@
+"""deploy/, as the tools that read it judge it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from contextlib import ExitStack
+
+import pytest
+import yaml
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.deploy.tools import DEPLOY, ROOT, free_port, run, running
+from tests.server.wire import ask
+from tests.support.gateway import Gateway, wait_for
+
+SERVER = tomllib.loads((DEPLOY / "config.toml").read_text())["server"]
+DRAIN = SERVER["shutdown_delay"] + SERVER["shutdown_timeout"] + 5
+IMAGE = f"ssegate:{tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['version']}"
+
+
+def write_keys(folder, key):
+    example = (folder / "keys.env.example").read_text()
+    (folder / "keys.env").write_text(example.replace("TEAM_KEYS=", f"TEAM_KEYS={key}"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns("keys.env"))
+    write_keys(folder, "old,new")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def kubectl(tmp_path_factory):
+    """A real API server with no nodes, whose namespace holds pods to the `restricted` standard."""
+    home = tmp_path_factory.mktemp("kubernetes")
+    key = rsa.generate_private_key(65537, 2048)
+    (home / "key").write_bytes(
+        key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+    )
+    (home / "tokens").write_text("token,admin,1,system:masters\n")
+    store, peer, port = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}", free_port()
+    etcd = f"""etcd --listen-client-urls={store} --advertise-client-urls={store} --listen-peer-urls={peer}
+        --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"""
+    server = f"""kube-apiserver --etcd-servers={store} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
+        --secure-port={port} --cert-dir=. --token-auth-file=tokens --endpoint-reconciler-type=none
+        --service-account-issuer=test --service-account-key-file=key --service-account-signing-key-file=key
+        --service-cluster-ip-range=10.0.0.0/24"""
+    client = f"""kubectl --server=https://127.0.0.1:{port} --token=token --certificate-authority=apiserver.crt
+        --kubeconfig={os.devnull} --cache-dir=cache --warnings-as-errors""".split()
+
+    def is_ready():
+        return (
+            subprocess.run([*client, "get", "namespace/default"], cwd=home, capture_output=True).returncode
+            == 0
+        )
+
+    with ExitStack() as stack:
+        log = stack.enter_context((home / "log").open("wb"))
+        for command in (etcd, server):
+            stack.enter_context(running(*command.split(), cwd=home, stdout=log, stderr=log))
+        wait_for(is_ready, 120)
+        run(*client, "label", "namespace/default", "pod-security.kubernetes.io/warn=restricted", cwd=home)
+        yield lambda *arguments: run(*client, *arguments, cwd=home)
+
+
+def dry_run(kubectl, folder):
+    answer = kubectl("apply", "--dry-run=server", "--validate=strict", "-o", "json", "-k", folder)
+    return {item["kind"]: item for item in json.loads(answer)["items"]}
+
+
+def test_kubernetes_takes_the_manifests_and_they_fit_together(kubectl, folder):
+    made = dry_run(kubectl, folder)
+    pod = made["Deployment"]["spec"]["template"]
+    [container] = pod["spec"]["containers"]
+    assert pod["spec"]["terminationGracePeriodSeconds"] >= DRAIN
+    assert container["image"].endswith(IMAGE)
+    assert container["envFrom"] == [{"secretRef": {"name": made["Secret"]["metadata"]["name"]}}]
+    assert pod["spec"]["volumes"][0]["configMap"]["name"] == made["ConfigMap"]["metadata"]["name"]
+    assert made["Service"]["spec"]["selector"] == pod["metadata"]["labels"]
+    assert made["PodDisruptionBudget"]["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]
+    scaled = made["HorizontalPodAutoscaler"]["spec"]["scaleTargetRef"]
+    assert scaled["name"] == made["Deployment"]["metadata"]["name"]
+
+
+def test_a_new_key_changes_the_pod_and_so_starts_a_rolling_update(kubectl, folder):
+    before = dry_run(kubectl, folder)["Deployment"]["spec"]["template"]
+    write_keys(folder, "new")
+    assert dry_run(kubectl, folder)["Deployment"]["spec"]["template"] != before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [("readinessProbe", "readynessProbe", "unknown field"), ("drop: [ALL]", "drop: []", "PodSecurity")],
+)
+def test_the_dry_run_would_notice_a_mistake(kubectl, folder, old, new, complaint):
+    manifest = folder / "kubernetes/deployment.yaml"
+    manifest.write_text(manifest.read_text().replace(old, new))
+    with pytest.raises(AssertionError, match=complaint):
+        dry_run(kubectl, folder)
+
+
+def test_compose_takes_its_file_and_it_fits_nginx_and_the_drain(folder):
+    services = yaml.safe_load(run("docker-compose", "config", cwd=folder))["services"]
+    replicas = [service for service in services.values() if service["image"] == IMAGE]
+    balanced = re.findall(r"server (\S+):8080", (folder / "nginx.conf").read_text())
+    assert [replica["networks"]["default"]["ipv4_address"] for replica in replicas] == balanced
+    assert len(replicas) == 2
+    for replica in replicas:
+        minutes, seconds = map(int, re.findall(r"\d+", replica["stop_grace_period"]))
+        assert 60 * minutes + seconds >= DRAIN
+        assert replica["environment"]["TEAM_KEYS"] == "old,new"
+
+
+def test_the_alerts_fire_when_they_should_and_not_before():
+    run("promtool", "check", "rules", DEPLOY / "alerts.yaml")
+    run("promtool", "test", "rules", ROOT / "tests/deploy/alert_cases.yaml")
+
+
+def test_the_metrics_are_well_formed_and_are_those_that_the_alerts_name():
+    with Gateway() as gateway:
+        ask(gateway, "demo/text")
+        metrics = gateway.http.get("/metrics").text
+    run("promtool", "check", "metrics", input=metrics)
+    named = set(re.findall(r"\b(?:ssegate|gen_ai)_\w+", (DEPLOY / "alerts.yaml").read_text()))
+    assert named
+    assert named <= set(re.findall(r"^\w+", metrics, re.MULTILINE))

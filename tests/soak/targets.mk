@@ -1,0 +1,5 @@
+.PHONY: test-soak
+
+# 20,000 requests through one gateway, or as many as REQUESTS says.
+test-soak: $(DEV)
+	$(BIN)/pytest -q -s tests/soak $(ARGS)
