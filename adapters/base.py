@@ -1,7 +1,7 @@
 """What an adapter is: one wire protocol, in both directions, without I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 from urllib.parse import quote
@@ -81,16 +81,16 @@ class StreamReader(ABC):
     event_names: ClassVar[tuple[str, ...]] = ("message",)
 
     @abstractmethod
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Iterable[Delta]:
         """Read an event that holds a JSON object. The reader may take the object apart."""
 
-    def read_text(self, text: bytes, name: str) -> Sequence[Delta]:
+    def read_text(self, text: bytes, name: str) -> Iterable[Delta]:
         """Read an event that holds anything else."""
         if text == b"[DONE]" or not (text.startswith(b"{") or name.startswith(self.event_names)):
             return ()
         raise malformed("an event holds broken JSON" if text.startswith(b"{") else "an event is not JSON")
 
-    def flush(self) -> Sequence[Delta]:
+    def flush(self) -> Iterable[Delta]:
         """What the reader still holds back, when the reply ends without its terminator."""
         return ()
 

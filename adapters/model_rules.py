@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Struct, structs
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
+MINIMAL_TO_HIGH, LOW_TO_HIGH = EFFORTS[1:5], EFFORTS[2:5]
 Thinking = Literal["none", "budget", "effort"]
 ThinkingOff = Literal["disabled", "between_tools", "never"]
 
@@ -40,7 +41,7 @@ class ModelOverride(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     thinking: Thinking | None = None
-    efforts: tuple[Effort, ...] | None = None
+    efforts: Annotated[tuple[Effort, ...], Field(min_length=1)] | None = None
     budgets: tuple[int, int] | None = None
     thinking_off: ThinkingOff | None = None
     bound_thinking: bool | None = None
@@ -77,23 +78,41 @@ TABLE: dict[str, ModelRules] = {
     "*claude-opus-5*": _claude(),
     "*claude-sonnet-5*": _claude(),
     "*claude-*": _claude(thinking_off="never", max_output_tokens=64_000),
+    "*gemini-*-tts*": ModelRules("none"),
     "*gemini-2-5-pro*": ModelRules(budgets=(128, 32768), thinking_off="never"),
     "*gemini-2-5-flash-image*": ModelRules("none"),
     "*gemini-2-5-*": ModelRules(budgets=(0, 24576)),
     "*gemini-[12]-*": ModelRules("none"),
-    "*gemini-3-flash*": ModelRules("effort", EFFORTS[1:5], thinking_off="never"),
-    "*gemini-3-[1-6]-flash*": ModelRules("effort", EFFORTS[1:5], thinking_off="never"),
-    "*gemini-*": ModelRules("effort", EFFORTS[2:5], thinking_off="never"),
+    "*gemini-3-flash*": ModelRules("effort", MINIMAL_TO_HIGH, thinking_off="never"),
+    "*gemini-3-[1-6]-flash*": ModelRules("effort", MINIMAL_TO_HIGH, thinking_off="never"),
+    "*gemini-*": ModelRules("effort", LOW_TO_HIGH, thinking_off="never"),
     "*gemma-[123]*": ModelRules("none"),
+    "gemma[123]*": ModelRules("none"),
+    "llama[1-4]*": ModelRules("none"),
+    "*nova-2-*": ModelRules("effort", LOW_TO_HIGH),
+    "*command-a-reasoning*": ModelRules(),
+    "*command-a-plus*": ModelRules(),
+    "*command-*": ModelRules("none"),
+    "*aya-*": ModelRules("none"),
     "qwen*-vl*": ModelRules(multimodal=True),
     "qwen*-omni*": ModelRules(multimodal=True),
     "qwen*-audio*": ModelRules(multimodal=True),
     "qvq*": ModelRules(multimodal=True),
+    "qwen3-[5-9]-plus*": ModelRules(multimodal=True),
+    "qwen3-[5-9]-flash*": ModelRules(multimodal=True),
+    "qwen3-[5-9]-[0-9]*b*": ModelRules(multimodal=True),
+    "qwen3-[89]-max*": ModelRules(multimodal=True),
+    "qwen2*": ModelRules("none"),
+    "*gpt-oss*": ModelRules("effort", LOW_TO_HIGH, thinking_off="never"),
     "gpt-[34]*": ModelRules("none"),
     "gpt-5*-chat*": ModelRules("none"),
+    **dict.fromkeys(
+        ("gpt-5", "gpt-5-mini*", "gpt-5-nano*", "gpt-5-2025-*"),
+        ModelRules("effort", MINIMAL_TO_HIGH, thinking_off="never", sampling="never"),
+    ),
     "gpt-5-[1-9]*": ModelRules("effort", sampling="without_thinking"),
     "gpt-[5-9]*": ModelRules("effort", sampling="never"),
-    "o[1-9]*": ModelRules("effort", ("low", "medium", "high"), sampling="never"),
+    "o[1-9]*": ModelRules("effort", LOW_TO_HIGH, thinking_off="never", sampling="never"),
 }
 
 

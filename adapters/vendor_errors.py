@@ -12,10 +12,10 @@ MAX_MESSAGE_LENGTH = 8000
 STATUS_BY_WORDING = {
     429: r"rate.?limit|throttl|exhausted|quota",
     401: r"authentication|api.?key",
-    402: r"billing",
+    402: r"billing|arrearage",
     403: r"permission|access.?denied",
     404: r"not.?found",
-    400: r"invalid|validation|bad.?request|context.?length",
+    400: r"invalid|validation|bad.?request|context.?length|inspection",
     503: r"overload|unavailable",
     504: r"timeout",
 }
@@ -37,10 +37,15 @@ def vendor_error(payload: Any, status: int | None = None) -> VendorError:
     kind = _word(fields.get("type"))
     code = _word(fields.get("code")) or _word(fields.get("status"))
     status = status or _status(fields, f"{kind} {code}")
+    details = _google_details(fields)
+    if details.get("reason") == "API_KEY_INVALID":  # It comes as a 400, which would blame the request.
+        status = 401
     if status not in (401, 429) and PROMPT_TOO_LONG.search(f"{code} {message:.1000}"):
         status, code = status if status < 500 else 400, "context_length_exceeded"
     error = VendorError(status, code or kind, message, kind=kind, param=_word(fields.get("param")))
     error.transient = status in (408, 429) or status >= 500
+    if delay := re.fullmatch(r"([0-9]{1,6})(\.[0-9]+)?s", str(details.get("retryDelay"))):
+        error.headers["retry-after"] = str(int(delay[1]) + bool(delay[2]))
     return error
 
 
@@ -60,6 +65,12 @@ def _innermost(payload: Any) -> Json:
     if isinstance(inner := payload.get("base_resp"), dict):
         return {"message": inner.get("status_msg"), "code": inner.get("status_code")}
     return payload
+
+
+def _google_details(fields: Json) -> Json:
+    details = fields.get("details")
+    entries = (entry for entry in details if isinstance(entry, dict)) if isinstance(details, list) else ()
+    return {name: value for entry in entries for name, value in entry.items()}
 
 
 def _message(fields: Json) -> str:

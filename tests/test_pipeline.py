@@ -120,3 +120,12 @@ def test_a_reply_past_its_limit_ends_after_the_text_within_it():
 
 def test_deep_nesting_is_an_error_and_not_a_crash():
     assert read("openai-compatible", b'data: {"a":' + b"[" * 100_000 + b"\n\n").code == "upstream_malformed"
+
+
+def test_what_google_says_only_in_an_errors_details():
+    def error(status, detail):
+        body = json.dumps({"error": {"message": "No", "details": [{"@type": "other"}, detail]}})
+        return read("openai-compatible", body.encode(), status=status).error
+
+    assert error(400, {"reason": "API_KEY_INVALID"}).status == 401
+    assert error(429, {"retryDelay": "37.2s"}).headers == {"retry-after": "38"}

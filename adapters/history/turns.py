@@ -37,7 +37,7 @@ def split_turns(messages: list[Message], vendor: str) -> tuple[list[Message], li
         elif message.role == "function":
             raise unsupported("messages", vendor, "the `function` role", "Use `tools` and the `tool` role.")
         else:
-            turns[-1].messages.append(_as_aside(message))
+            turns[-1].messages.append(as_aside(message))
     for asked, turn in pairwise(turns):
         if len(turn.results) > 1:
             order = {call.id: at for at, call in enumerate(c for m in asked.messages for c in m.calls)}
@@ -55,7 +55,7 @@ def _says_something(message: Message) -> bool:
     return any(not isinstance(part, TextPart) or not is_blank(part.text) for part in message.content)
 
 
-def _as_aside(message: Message) -> Message:
+def as_aside(message: Message) -> Message:
     """Moved up to the system prompt, a later instruction would void the prompt cache and signatures."""
     parts = [
         replace(part, text=f"<system>\n{part.text}\n</system>")

@@ -47,6 +47,7 @@ class Plan:
                 self._watchdog.begin_attempt(upstream.stream)
                 result = await attempt(target)
             except (UpstreamError, RequestError) as error:
+                self._exchange.record.attempt_error = error.label
                 _blame(target, error)
                 if self._is_committed or _is_final(error):
                     raise

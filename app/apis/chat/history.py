@@ -83,7 +83,7 @@ def _is_plain(fields: Any) -> bool:
 def _message(raw: Any, param: str) -> Message:
     fields = checked(raw, Fields, param)
     if fields.role == "tool" and fields.tool_call_id is None:
-        raise RequestError(f"`{param}` is a tool result without a `tool_call_id`.", f"{param}.tool_call_id")
+        raise RequestError(f"A tool result needs `{param}.tool_call_id`.", f"{param}.tool_call_id")
     content = fields.content or fields.refusal or ""
     extra = without(raw, *READ_HERE, *ONLY_IN_ANSWERS)
     if isinstance(audio := extra.get("audio"), dict):

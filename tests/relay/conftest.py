@@ -1,0 +1,33 @@
+import socket
+
+import pytest
+
+from tests.support.gateway import Gateway
+
+KEY = "sk-the-teams-own-key"
+# Each upstream is the same scripted server, under other clocks and limits.
+STREAMS = {
+    "plain": "",
+    "retrying": "retries = 1",
+    "chatty": "keepalive_interval = 0.05\nheartbeat_interval = 0.3\nretries = 1",
+    "network": "network_timeout = 1",
+    "content": "content_timeout = 1",
+    "total": "total_timeout = 1\nretries = 5",
+    "small": "max_event_bytes = 1000\nmax_response_bytes = 1_000_000",
+}
+
+
+@pytest.fixture(scope="module")
+def gateway(shared_upstream):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        config = "[stream]\nretries = 0\n[server]\nmax_request_bytes = 1_000_000\n"
+        config += (
+            f'[upstreams.down]\nvendor = "openai"\nbase_url = "http://127.0.0.1:{deaf.getsockname()[1]}"\n'
+        )
+        for name, stream in STREAMS.items():
+            config += f'[upstreams.{name}]\nvendor = "openai"\nbase_url = "{shared_upstream.url}"\n'
+            config += f'api_key = "{KEY}"\n[upstreams.{name}.stream]\n{stream}\n'
+        config += '[aliases]\npair = ["retrying/first", "retrying/second"]\n'
+        with Gateway(config) as running:
+            yield running

@@ -1,0 +1,236 @@
+"""Clocks, retries and disconnects, over real sockets and as the official SDK sees them."""
+
+import gzip
+import json
+import operator
+import threading
+import zlib
+
+import openai
+import pytest
+
+from tests.support.gateway import wait_for
+from tests.support.samples import DONE, HI, chat_stream, chunk, sse
+from tests.support.upstream import CUT, Script
+
+STOP = chunk(finish="stop")
+FOR_EVER = threading.Event()
+ROUTE = "/v1/chat/completions"
+
+
+def ask(gateway, upstream_name, **fields):
+    model = upstream_name if upstream_name == "pair" else f"{upstream_name}/m"
+    return gateway.openai.chat.completions.create(model=model, messages=HI, **{"stream": True, **fields})
+
+
+def text_and_error(gateway, upstream_name):
+    pieces = []
+    try:
+        for event in ask(gateway, upstream_name):
+            pieces += [choice.delta.content or "" for choice in event.choices]
+    except openai.APIError as error:
+        return "".join(pieces), error.code
+    return "".join(pieces), None
+
+
+def raw_stream(gateway, upstream_name):
+    return gateway.http.stream(
+        "POST", ROUTE, json={"model": f"{upstream_name}/m", "messages": HI, "stream": True}
+    )
+
+
+def refusal(gateway, upstream_name, **fields):
+    with pytest.raises(openai.APIStatusError) as failure:
+        ask(gateway, upstream_name, **fields)
+    return failure.value
+
+
+def error_body(message, code=None):
+    return json.dumps({"error": {"message": message, "code": code}}).encode()
+
+
+def test_text_is_forwarded_before_the_next_event_comes(gateway, upstream):
+    go_on = threading.Event()
+    upstream.play(chunk("first"), go_on, chat_stream([" second"]))
+    deltas = (event.choices[0].delta.content for event in ask(gateway, "plain"))
+    assert next(filter(None, deltas)) == "first"
+    go_on.set()
+    assert list(deltas) == [" second", None]
+
+
+def test_a_client_without_stream_gets_one_body_or_an_error_status(gateway, upstream):
+    upstream.play(chat_stream("ab"))
+    upstream.play(chunk("a"), CUT)
+    assert ask(gateway, "plain", stream=False).choices[0].message.content == "ab"
+    error = refusal(gateway, "plain", stream=False)
+    assert (error.status_code, error.code) == (502, "upstream_truncated")
+
+
+def test_the_text_just_before_a_cut_arrives_and_is_not_asked_for_again(gateway, upstream):
+    upstream.play(chunk("a") * 500, CUT)
+    assert text_and_error(gateway, "retrying") == ("a" * 500, "upstream_truncated")
+    assert len(upstream.requests) == 1
+
+
+def test_silence_is_filled_with_keepalives_and_heartbeats(gateway, upstream):
+    go_on = threading.Event()
+    upstream.play(go_on, chat_stream("a"))
+    with raw_stream(gateway, "chatty") as response:
+        lines = filter(None, response.iter_lines())
+        fillers = []
+        while ": keepalive" not in fillers or sum(line.startswith("data: ") for line in fillers) < 2:
+            fillers.append(next(lines))
+        go_on.set()
+        *frames, last = (line for line in (*fillers, *lines) if line != ": keepalive")
+    deltas = [json.loads(frame[6:])["choices"][0]["delta"] for frame in frames]
+    assert deltas[:2] == [{"role": "assistant"}, {}]
+    assert ([delta for delta in deltas[1:] if delta], last) == ([{"content": "a"}], "data: [DONE]")
+
+
+def test_a_retry_is_still_possible_after_keepalives(gateway, upstream):
+    upstream.play(chunk(role="assistant"), 0.2, CUT)
+    upstream.play(chat_stream("b"))
+    assert text_and_error(gateway, "chatty") == ("b", None)
+
+
+@pytest.mark.parametrize(
+    ("clock", "noise"),
+    [("network", b""), ("content", b": ping\n\n" + chunk("")), ("total", chunk(reasoning="r"))],
+)
+def test_each_clock_ends_the_answer_with_its_own_code_and_closes_the_upstream(
+    gateway, upstream, clock, noise
+):
+    upstream.play(chunk("a"), *[noise, 0.05] * 1000)
+    assert text_and_error(gateway, clock) == ("a", f"upstream_{clock}_timeout")
+    [request] = upstream.requests
+    assert request.was_left.wait(10)
+
+
+def test_a_timeout_before_any_output_is_a_504(gateway, upstream):
+    upstream.play(FOR_EVER)
+    assert refusal(gateway, "network").status_code == 504
+
+
+def test_a_finished_answer_does_not_wait_for_an_upstream_that_stays_open(gateway, upstream):
+    upstream.play(chunk("a"), STOP, FOR_EVER)
+    assert text_and_error(gateway, "plain") == ("a", None)
+
+
+def test_a_transient_failure_is_retried_and_then_the_sdk_is_told_not_to(gateway, upstream):
+    upstream.play(error_body("Busy"), status=503)
+    error = refusal(gateway, "retrying")
+    assert (error.status_code, len(upstream.requests)) == (503, 2)
+    assert error.response.headers["x-should-retry"] == "false"
+
+
+def test_a_long_retry_after_goes_to_the_client(gateway, upstream):
+    upstream.play(error_body("Slow down"), status=429, headers={"retry-after": "90"})
+    headers = refusal(gateway, "retrying").response.headers
+    assert (headers["retry-after"], headers.get("x-should-retry"), len(upstream.requests)) == ("90", None, 1)
+
+
+def test_every_target_is_tried_before_any_again_and_the_first_ones_error_counts(gateway, upstream):
+    for message in ("one", "two", "three", "four"):
+        upstream.play(error_body(message), status=500)
+    assert "three" in refusal(gateway, "pair").message
+    assert [request.json["model"] for request in upstream.requests] == ["first", "second"] * 2
+
+
+def test_a_refused_vendor_key_names_the_upstream_and_not_the_key(gateway, upstream):
+    upstream.play(error_body("Wrong key sk-the-teams-own-key", "invalid_api_key"), status=401)
+    error = refusal(gateway, "retrying")
+    assert (error.status_code, error.code, len(upstream.requests)) == (401, "invalid_api_key", 1)
+    assert error.body["message"] == "upstream `retrying`: Wrong key [redacted]"
+
+
+def test_an_upstream_that_does_not_listen(gateway):
+    error = refusal(gateway, "down")
+    assert (error.status_code, error.code) == (502, "upstream_unreachable")
+
+
+def test_a_redirect_is_not_followed(gateway, upstream):
+    upstream.play(status=307, headers={"location": f"{upstream.url}/elsewhere"})
+    assert "redirect" in refusal(gateway, "plain").message
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("is_streamed", [True, False])
+def test_a_client_that_leaves_closes_a_silent_upstream(gateway, upstream, is_streamed):
+    upstream.play(FOR_EVER)
+    with pytest.raises(openai.APITimeoutError):
+        ask(gateway, "plain", stream=is_streamed, timeout=0.3)
+    assert wait_for(lambda: upstream.requests)[0].was_left.wait(10)
+
+
+def test_a_slow_client_slows_the_upstream_and_sets_off_no_timeout(gateway, upstream):
+    steps = iter([*[chunk("x" * 100_000)] * 600, STOP, DONE])
+    upstream.respond = lambda _: Script(steps)
+    with raw_stream(gateway, "network") as response:
+        FOR_EVER.wait(1.5)
+        assert operator.length_hint(steps) > 200
+        body = response.read()
+    assert body.endswith(DONE) and body.count(b"x" * 100_000) == 600
+
+
+def test_a_compressed_stream_is_read_and_a_bomb_meets_the_limit(gateway, upstream):
+    packer = zlib.compressobj(wbits=31)
+    bomb = packer.compress(chunk("a") + b": .\n" * 1_000_000) + packer.flush()
+    for body in (gzip.compress(chat_stream("你好")), bomb):
+        upstream.play(body[:20], body[20:], headers={"content-encoding": "gzip"})
+    assert text_and_error(gateway, "small") == ("你好", None)
+    assert text_and_error(gateway, "small") == ("a", "upstream_response_too_large")
+
+
+def test_an_endless_event_meets_its_limit(gateway, upstream):
+    upstream.play(chunk("a"), b"data: " + b"x" * 2000, FOR_EVER)
+    assert text_and_error(gateway, "small") == ("a", "upstream_event_too_large")
+
+
+def test_one_log_line_tells_all_but_the_words(gateway, upstream):
+    usage = sse({"choices": [], "usage": {"prompt_tokens": 3, "completion_tokens": 4}})
+    upstream.play(b"data: " + chunk("private"), STOP, usage, DONE, headers={"x-request-id": "theirs"})
+    answer = ask(gateway, "plain", stream=False, parallel_tool_calls=False)
+    line = gateway.log_line(answer._request_id)
+    assert (
+        line.items()
+        >= {
+            "route": ROUTE,
+            "model": "plain/m",
+            "answered_model": "m",
+            "upstream": "plain",
+            "upstream_request_id": "theirs",
+            "attempts": 1,
+            "status": 200,
+            "content_type": "text/event-stream",
+            "finish_reason": "stop",
+            "prompt_tokens": 3,
+            "completion_tokens": 4,
+            "last_event": "[DONE]",
+            "repairs": {"doubled_prefix": 1},
+            "dropped": ["parallel_tool_calls"],
+        }.items()
+    )
+    assert line.keys() >= {"time", "duration", "first_output", "network_silence", "content_silence"}
+    assert "private" not in gateway.log and "teams-own" not in gateway.log
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "code"),
+    [
+        (ROUTE, b'{"model": ', 400, "invalid_json"),
+        (ROUTE, b"[" * 100_000, 400, "invalid_json"),
+        (ROUTE, b'{"model": "plain/m"}', 400, "invalid_request"),
+        (ROUTE, json.dumps({"model": "nobody/m", "messages": HI}).encode(), 404, "model_not_found"),
+        (ROUTE, b" " * 1_000_001, 413, "request_too_large"),
+        ("/chat/completions", b"{}", 404, "unknown_url"),
+    ],
+    ids=["broken", "nested", "no messages", "model", "large", "path"],
+)
+def test_a_bad_request_gets_openais_error_shape(gateway, path, body, status, code):
+    response = gateway.http.post(path, content=body, headers={"content-type": "application/json"})
+    error = response.json()["error"]
+    assert (response.status_code, error["code"], list(error)) == (
+        status,
+        code,
+        ["message", "type", "param", "code"],
+    )
