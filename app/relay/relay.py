@@ -1,7 +1,12 @@
 """Carries one answer to the client, from the first of its targets that gives one."""
 
+from time import monotonic
+
 from adapters.request import Request
 from app.apis.base import Writer
+from app.capture.format import Reading
+from app.capture.keeper import offered
+from app.capture.recording import Recording
 from app.pipeline import Pipeline
 from app.relay.attempt import Attempt
 from app.relay.exchange import Exchange
@@ -16,6 +21,7 @@ class Relay:
         self._exchange = exchange
         self._request: Request | None = request
         self._is_streamed = request.stream
+        self._choices: int = request.params.get("n", 1)
         self._writer = writer
         self._stream_writer = writer if request.stream else None
         settings = targets[0].upstream.stream
@@ -26,10 +32,19 @@ class Relay:
         await self._exchange.supervise(lambda: self._plan.run(self._try), self._watchdog, self._stream_writer)
 
     async def _try(self, target: Target) -> bytes:
-        attempt = await self._ask(target)
-        return await attempt.read(self._is_streamed)
+        upstream, exchange, sent_at = target.upstream, self._exchange, monotonic()
+        reply = await self._ask(target)
+        seed = exchange.record.id[-16:]
+        pipeline = Pipeline(upstream.adapter, upstream.stream, reply.status, seed=seed, choices=self._choices)
+        attempt = Attempt(reply, pipeline, exchange, self._watchdog, self._writer, self._commit)
+        if not (keeper := upstream.keeper):
+            return await attempt.read(self._is_streamed)
+        reading = Reading.of(self._choices, upstream.stream, upstream.adapter.endpoint.options)
+        recording = Recording(reply, upstream.settings.vendor, reading, sent_at, keeper.max_bytes)
+        with offered(recording, keeper, pipeline.repairs, exchange.record):
+            return await attempt.read(self._is_streamed)
 
-    async def _ask(self, target: Target) -> Attempt:
+    async def _ask(self, target: Target) -> Reply:
         assert self._request
         upstream, exchange = target.upstream, self._exchange
         outgoing = upstream.adapter.chat_request(self._request, target.model)
@@ -37,9 +52,7 @@ class Relay:
         with self._watchdog:
             reply = await upstream.send(outgoing, exchange.caller)
         self._watchdog.note_read()
-        seed, choices = exchange.record.id[-16:], self._request.params.get("n", 1)
-        pipeline = Pipeline(upstream.adapter, upstream.stream, reply.status, seed=seed, choices=choices)
-        return Attempt(reply, pipeline, exchange, self._watchdog, self._writer, self._commit)
+        return reply
 
     def _commit(self, reply: Reply) -> None:
         self._plan.commit(reply)

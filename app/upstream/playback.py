@@ -11,15 +11,15 @@ Read = tuple[float, bytes]  # Seconds since the start, and what arrived then.
 
 class Playback(Body):
     def __init__(self, reads: Iterable[Read], is_cut: bool = False) -> None:
-        self._reads = iter(reads)
-        self._is_cut = is_cut
+        self.reads = iter(reads)
+        self.is_cut = is_cut
         self._start = time.monotonic()
 
     async def read(self) -> bytes:
-        for at, data in self._reads:
+        for at, data in self.reads:
             await asyncio.sleep(self._start + at - time.monotonic())
             if data:
                 return data
-        if self._is_cut:
+        if self.is_cut:
             raise Cut
         return b""

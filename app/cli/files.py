@@ -1,0 +1,109 @@
+"""What the doctor's commands share: the file that they read, and the verdict that they end with."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from adapters.json_values import as_text
+from adapters.presets import PRESETS
+from app.capture.folder import write_private
+from app.capture.format import UnreadableFileError
+from app.cli.config import UnusableInput
+from app.doctor.examination import Examination
+from app.doctor.protocols import find_protocol
+from app.doctor.source import MAX_BODY_BYTES, Source, read_source
+from app.doctor.terminal import inert, one_line, show_verdict
+from app.doctor.timeline import timeline_page
+from app.doctor.verdict import EXIT_STATUS, Verdict, verdict_on
+from app.settings.base import canonical, suggestion
+
+MAX_FILE_BYTES = 4 * MAX_BODY_BYTES  # A capture is larger than the body in it.
+EXIT_STATUSES = "Exit status: 0 clean, 3 repaired, 1 broken, 2 a wrong call or an unusable file."
+
+
+def _known_vendor(_: click.Context, __: click.Parameter, vendor: str | None) -> str | None:
+    known = {canonical(name): name for name in PRESETS}
+    if vendor is not None and canonical(vendor) not in known:
+        raise click.BadParameter(f"unknown vendor. {suggestion(vendor, PRESETS)}")
+    return vendor and known[canonical(vendor)]
+
+
+def output_file(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(name, type=click.Path(dir_okay=False, writable=True, path_type=Path), help=text)
+
+
+file_argument = click.argument("file")
+vendor_option = click.option(
+    "--vendor", callback=_known_vendor, metavar="NAME", help="Whose stream it is. A capture says so itself."
+)
+output_option = click.option(
+    "--output",
+    type=click.Choice(["openai"], case_sensitive=False),
+    help="The stream as a client of the gateway would get it.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only the verdict, as JSON.")
+html_option = output_file("--html", "Write a timeline of reads, events and output to this page.")
+
+
+def content_of(file: str) -> bytes:
+    try:
+        with click.open_file(file, "rb") as stream:
+            content: bytes = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise unusable(file, f"it cannot be read: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise unusable(file, f"it is larger than {MAX_FILE_BYTES} bytes")
+    return content
+
+
+def open_source(file: str) -> Source:
+    try:
+        return read_source(content_of(file))
+    except UnreadableFileError as error:
+        raise unusable(file, str(error)) from None
+
+
+def vendor_of(file: str, source: Source, given: str | None) -> tuple[str, bool]:
+    """The vendor to read it as, and whether that is known to be its own."""
+    if vendor := given or source.capture.head.vendor:
+        if vendor not in PRESETS:
+            raise unusable(file, f"this ssegate does not know its vendor, {vendor[:60]!r}. Give --vendor")
+        return vendor, True
+    try:
+        return find_protocol(source.capture)
+    except UnreadableFileError as error:
+        raise unusable(file, str(error)) from None
+
+
+def examine(file: str, source: Source, given: str | None) -> tuple[Examination, Verdict]:
+    vendor, is_known = vendor_of(file, source, given)
+    seen = Examination(source.capture, vendor)
+    return seen, verdict_on(seen, vendor if is_known else None, source.knows_status)
+
+
+def unusable(file: str, cause: str) -> UnusableInput:
+    return UnusableInput(one_line(f"{'standard input' if file == '-' else file}: {cause}."))
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        write_private(path, content)
+    except OSError as error:
+        raise unusable(str(path), f"it cannot be written: {error.strerror}") from None
+
+
+def write_timeline(path: Path, seen: Examination, verdict: Verdict) -> None:
+    write_file(path, timeline_page(seen, verdict).encode())
+
+
+def show(verdict: Verdict, as_json: bool) -> None:
+    if as_json:
+        click.echo(inert(as_text(verdict)).encode())
+    else:
+        show_verdict(verdict)
+
+
+def exit_with(verdict: Verdict) -> NoReturn:
+    raise click.exceptions.Exit(EXIT_STATUS[verdict.outcome])

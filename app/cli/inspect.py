@@ -1,0 +1,32 @@
+"""`ssegate inspect`."""
+
+from pathlib import Path
+
+import click
+
+from app.cli import files
+from app.doctor.normalized import normalized
+from app.doctor.terminal import inert
+
+
+@click.command(epilog=files.EXIT_STATUSES)
+@files.file_argument
+@files.vendor_option
+@files.output_option
+@files.json_option
+@files.html_option
+def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, html: Path | None) -> None:
+    """Say whether a saved stream is whole, and if not, why.
+
+    FILE is a capture, or a body as `curl -N` saves it, with `-i` or without. `-` is standard input.
+    """
+    if output and as_json:
+        raise click.UsageError("--output and --json each take the whole output. Give one.")
+    seen, verdict = files.examine(file, files.open_source(file), vendor)
+    if html:
+        files.write_timeline(html, seen, verdict)
+    if output:
+        click.echo(inert(normalized(seen.capture, seen.vendor).body.decode()).encode(), nl=False)
+    else:
+        files.show(verdict, as_json)
+    files.exit_with(verdict)

@@ -1,0 +1,94 @@
+"""`ssegate probe`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from adapters.deltas import Delta, Reasoning
+from adapters.errors import GatewayError, RequestError
+from adapters.json_values import Json, load, without_nulls
+from app.capture.format import lines_of
+from app.cli import files
+from app.cli.config import UnusableInput, config_option, settings_from
+from app.doctor.examination import Examination, spoken
+from app.doctor.probe import Probe
+from app.doctor.terminal import inert, one_line
+from app.doctor.verdict import verdict_on, verdict_without_reply
+from app.upstream.caller import Caller
+
+# Long enough to show buffering, and with characters of each width.
+PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with an emoji."
+
+
+@click.command(epilog=files.EXIT_STATUSES)
+@click.argument("model")
+@config_option
+@click.option("--prompt", help="What to ask, in place of a short question of its own.")
+@click.option("--request", metavar="FILE", help="A Chat Completions request to send, as JSON.")
+@click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="A limit on the answer.")
+@click.option("--vendor-key", envvar="SSEGATE_VENDOR_KEY", show_envvar=True, help="For `use_client_key`.")
+@files.output_file("--save", "Keep a capture of the reply in this file.")
+@files.json_option
+@files.html_option
+def probe(
+    model: str,
+    config: Path | None,
+    prompt: str | None,
+    request: str | None,
+    max_tokens: int | None,
+    vendor_key: str | None,
+    save: Path | None,
+    as_json: bool,
+    html: Path | None,
+) -> None:
+    """Send one request upstream, show the answer, and say how it came.
+
+    MODEL is named as a client names it. Ctrl-C ends a stream that hangs, and still gives the verdict.
+    """
+    if prompt is not None and request:
+        raise click.UsageError("--prompt and --request each say what to ask. Give one.")
+    for path in filter(None, (save, html)):  # Found out now, it costs no answer.
+        if not path.parent.is_dir():
+            raise files.unusable(str(path), "its folder does not exist")
+    body = _request(request) if request else {"messages": [{"role": "user", "content": prompt or PROMPT}]}
+    body |= without_nulls({"model": model, "max_tokens": max_tokens, "stream": True})
+    run = Probe((lambda _: None) if as_json else _show)
+    try:
+        asyncio.run(run.run(settings_from(config), body, Caller(vendor_key=vendor_key)))
+        if isinstance(run.error, RequestError):
+            raise run.error
+    except GatewayError as error:
+        raise UnusableInput(one_line(error.message)) from None
+    vendor = run.record.vendor or ""
+    seen = Examination(run.capture, vendor) if run.capture else None
+    if seen:
+        verdict = verdict_on(seen, vendor)
+    else:
+        assert run.error
+        verdict = verdict_without_reply(vendor, run.error)
+    if seen and seen.answer.has_output and not as_json:
+        click.echo("\n")
+    files.show(verdict, as_json)
+    if seen and save:
+        files.write_file(save, b"".join(lines_of(seen.capture)))
+    if seen and html:
+        files.write_timeline(html, seen, verdict)
+    if not seen and (save or html):
+        click.echo("No reply came, so no file was written.", err=True)
+    files.exit_with(verdict)
+
+
+def _request(file: str) -> Json:
+    try:
+        body = load(files.content_of(file).decode("utf-8-sig"))
+    except ValueError as error:
+        raise files.unusable(file, f"it is not JSON in UTF-8: {error}") from None
+    if not isinstance(body, dict):
+        raise files.unusable(file, "it is not a JSON object")
+    return body
+
+
+def _show(delta: Delta) -> None:
+    if text := spoken(delta):
+        click.secho(inert(text), nl=False, dim=isinstance(delta, Reasoning) or None)

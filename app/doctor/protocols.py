@@ -1,0 +1,57 @@
+"""Finds the protocols that fit a body whose vendor nobody named."""
+
+import re
+
+from adapters.errors import VendorError
+from adapters.registry import PROTOCOLS
+from app.capture.format import Capture, UnreadableFileError
+from app.capture.frames import frames_of
+from app.doctor.reading import Reader
+from app.framing.detect import visible_start
+
+_KNOWN_START = re.compile(rb"[<{\[:]|(?:data|event|error|id|retry):", re.IGNORECASE)
+# How much of the body a protocol can read.
+WHOLE, OUTPUT, NAMES, ERROR, NOTHING = 4, 3, 2, 1, 0
+
+
+def find_protocol(capture: Capture) -> tuple[str, bool]:
+    """A protocol, and whether it fits. If not, the body fails before it shows whose it is."""
+    # A protocol that only adds another address or key to its parent reads the same.
+    names = [name for name, kind in PROTOCOLS.items() if kind.__base__ not in PROTOCOLS.values()]
+    if any(frames_of(capture.body)):
+        return next(name for name in names if PROTOCOLS[name].framing == "aws-event-stream"), True
+    readers = {name: Reader(capture, name) for name in names}
+    ranks = {name: _rank(reader, len(capture.body)) for name, reader in readers.items()}
+    best = max(ranks.values())
+    fitting = [name for name in names if ranks[name] == best]
+    if best > ERROR and len(fitting) > 1:
+        raise UnreadableFileError(
+            f"several protocols fit it: {', '.join(fitting)}. Which is it? Give --vendor"
+        )
+    if best > ERROR:
+        return fitting[0], True
+    if best == ERROR and len(fitting) > 1:  # One alone takes any object that it does not know for an error.
+        return fitting[0], False
+    if not _KNOWN_START.match(visible_start(capture.body) or b":") and capture.head.status == 200:
+        raise UnreadableFileError(
+            f"it is in no known framing: it begins with {capture.body[:40]!r}, which is neither server-sent "
+            "events, JSON, an AWS event stream nor a capture"
+        )
+    if any((event := reader.pipeline.last_event) and event.json for reader in readers.values()):
+        raise UnreadableFileError(
+            f"it holds JSON, but none of these protocols finds an answer in it: {', '.join(names)}. "
+            "Give --vendor to see where reading stops"
+        )
+    return names[0], False
+
+
+def _rank(reader: Reader, size: int) -> int:
+    list(reader.read([size]))
+    answer = reader.pipeline.answer
+    if answer.is_ended:
+        return WHOLE
+    if answer.last_output or answer.has_finish:
+        return OUTPUT
+    if answer.start.id or answer.start.model:
+        return NAMES
+    return ERROR if isinstance(reader.error, VendorError) else NOTHING
