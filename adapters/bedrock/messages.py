@@ -70,11 +70,11 @@ class Blocks:
         return [{"cachePoint": {"type": "default"} | ({"ttl": control["ttl"]} if has_ttl else {})}]
 
     def _close(self, last: Json) -> None:
-        block = last["content"][-1]
+        block = next(block for block in reversed(last["content"]) if "cachePoint" not in block)
         if last["role"] == "assistant" and "text" in block:  # It may not be continued from white space.
             block["text"] = block["text"].rstrip()
         automatic = self._params.take_as({"cache_control": "cache_control"})
-        if "cachePoint" not in block:
+        if block is last["content"][-1]:
             last["content"] += self.cache_point(automatic)
 
     def _by_model(self, turn: Turn) -> list[Json]:

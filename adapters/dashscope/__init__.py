@@ -51,7 +51,7 @@ class DashScope(Adapter):
         return UpstreamRequest(url, encode(params.close(body)), STREAMED, params.dropped)
 
     def reader(self) -> StreamReader:
-        return DashScopeReader(self.endpoint.options)
+        return DashScopeReader()
 
     def models_request(self, cursor: str | None) -> UpstreamRequest:
         query = urlencode({"page_no": cursor or 1, "page_size": MODELS_A_PAGE})

@@ -1,11 +1,13 @@
 """A conversation as DashScope's messages, which are OpenAI's but for their content."""
 
+from msgspec.structs import replace
+
 from adapters.base import Endpoint
 from adapters.errors import unsupported
-from adapters.history.calls import arguments_text
 from adapters.history.thoughts import thought_of
 from adapters.history.turns import EMPTY, is_blank, split_turns
 from adapters.json_values import Json, without_nulls
+from adapters.openai_chat.messages import chat_call
 from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Part, TextPart
 
 PART_FIELDS = ("cache_control", "min_pixels", "max_pixels", "total_pixels", "fps")
@@ -30,14 +32,7 @@ def _message(message: Message, endpoint: Endpoint, is_multimodal: bool) -> Json:
     if message.role == "tool":
         fields["tool_call_id"] = message.call_id
     elif message.role == "assistant":
-        calls = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": arguments_text(call)},
-            }
-            for call in message.calls
-        ]
+        calls = [chat_call(replace(call, extra={})) for call in message.calls]
         fields |= {"reasoning_content": thought_of(message, endpoint.options), "tool_calls": calls or None}
     return without_nulls(fields)
 

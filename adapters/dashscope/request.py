@@ -2,10 +2,11 @@
 
 from adapters.errors import unsupported
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import BUDGETS, ModelRules
-from adapters.openai_chat.request import chat_format
+from adapters.model_rules import ModelRules
+from adapters.openai_chat.request import chat_format, chat_tool
 from adapters.params import Params
-from adapters.request import Request, ToolChoice
+from adapters.request import Request, Tool, ToolChoice
+from adapters.thinking_budget import thinking_budget
 
 SAME_NAME = (
     *("temperature", "top_p", "top_k", "seed", "presence_penalty", "repetition_penalty"),
@@ -36,10 +37,9 @@ def _tools(choice: ToolChoice, params: Params) -> Json:
         return {}
     if any(tool.strict for tool in tools):
         params.dropped.append("tools.strict")
-    functions = [{"name": t.name, "description": t.description or "", "parameters": t.schema} for t in tools]
     forced = choice.forced_name and {"type": "function", "function": {"name": choice.forced_name}}
     return {
-        "tools": [{"type": "function", "function": function} for function in functions],
+        "tools": [chat_tool(Tool(tool.name, tool.description or "", tool.parameters)) for tool in tools],
         "tool_choice": forced or (None if choice.mode == "auto" else choice.mode),
         "parallel_tool_calls": params.take("parallel_tool_calls", True),  # Its own default is false.
     }
@@ -58,8 +58,9 @@ def _thinking(rules: ModelRules, params: Params, forces_tool: bool) -> Json:
         return {"enable_thinking": False}
     if effort is None:
         return {}
-    wanted, (least, most) = BUDGETS.get(params.take("reasoning_effort"), BUDGETS["medium"]), rules.budgets
-    return {"enable_thinking": True, "thinking_budget": max(least, min(wanted, most))}
+    # Its `max_tokens` is for the answer alone, so the budget need not leave room.
+    budget = thinking_budget(params.take("reasoning_effort"), rules, None)
+    return {"enable_thinking": True, "thinking_budget": budget}
 
 
 def _choices(params: Params, has_tools: bool, vendor: str) -> int | None:

@@ -1,15 +1,12 @@
 """Reads a generation stream. It has no terminator: the answer is finished when each choice has a reason."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
-from adapters.deltas import CallPiece, Citation, Delta, Extra, Finish, Start, Text, Usage
-from adapters.history.thoughts import Thoughts
+from adapters.deltas import CallPiece, Citation, Delta, Extra, Finish, Reasoning, Start, Text, Usage
 from adapters.json_values import Json, without
 from adapters.openai_chat.shapes import check_for_error, read_logprobs, read_usage
 from adapters.openai_chat.stream import FINISH_REASONS
-from adapters.options import Options
 
 COUNTS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
 
@@ -18,9 +15,8 @@ class DashScopeReader(StreamReader):
     has_terminator = False
     event_names = ("message", "result")
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self) -> None:
         self._is_named = self._has_finish = False
-        self._thoughts: dict[int, Thoughts] = defaultdict(lambda: Thoughts(options))
         # Every event has these, so only the last is read. Each choice counts its own output.
         self._usage: dict[int, Json] = {}
         self._own_fields: Json = {}  # Of tools that DashScope ran itself, which it repeats too.
@@ -54,25 +50,16 @@ class DashScopeReader(StreamReader):
         if message := choice.get("message"):
             message.pop("role", None)
             if reasoning := message.pop("reasoning_content", None):
-                deltas.append(self._thoughts[index].add(reasoning, index))
+                deltas.append(Reasoning(reasoning, index))
             if isinstance(content := message.pop("content", None), list):
                 deltas += _read_parts(content, index)
             elif content:
                 deltas.append(Text(content, index))
             if message:
-                deltas += self._read_rest(message, index)
+                deltas += _read_rest(message, index)
         if (word := choice.get("finish_reason")) and word != "null":
             self._has_finish = True
             deltas += [*self._read_own_fields(index), Finish(FINISH_REASONS.get(word), word, index)]
-
-    def _read_rest(self, message: Json, index: int) -> Iterator[Delta]:
-        for place, call in enumerate(message.get("tool_calls") or ()):
-            yield from self._thoughts[index].before_call(index)
-            function = call.get("function") or {}
-            name, arguments = function.get("name"), function.get("arguments")
-            yield CallPiece(call.get("index", place), call.get("id"), name, arguments, index)
-        if own := without(message, "tool_calls"):
-            yield Extra("delta", own, index)
 
     def _keep_own_fields(self, output: Json) -> None:
         """After the event with the sources of a search, the others have empty lists in their place."""
@@ -89,6 +76,15 @@ class DashScopeReader(StreamReader):
                 yield Citation(url, source.get("title") or "", choice=index)
         if blocks := [{"type": name, name: value} for name, value in fields.items()]:
             yield Extra("delta", {"vendor_blocks": blocks}, index)
+
+
+def _read_rest(message: Json, index: int) -> Iterator[Delta]:
+    for place, call in enumerate(message.get("tool_calls") or ()):
+        function = call.get("function") or {}
+        name, arguments = function.get("name"), function.get("arguments")
+        yield CallPiece(call.get("index", place), call.get("id"), name, arguments, index)
+    if own := without(message, "tool_calls"):
+        yield Extra("delta", own, index)
 
 
 def _read_usage(by_choice: list[Json]) -> Iterator[Usage]:

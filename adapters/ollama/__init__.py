@@ -20,7 +20,7 @@ class Ollama(Adapter):
         return UpstreamRequest(self.endpoint.url("/api/chat"), encode(body), dropped=params.dropped)
 
     def reader(self) -> StreamReader:
-        return OllamaReader(self.endpoint.options)
+        return OllamaReader()
 
     def models_request(self, cursor: str | None) -> UpstreamRequest:
         return UpstreamRequest(self.endpoint.url("/api/tags"), method="GET")

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from adapters.base import StreamReader
-from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Start, Text, Usage
-from adapters.history.thoughts import Thoughts
+from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Reasoning, Start, Text, Usage
 from adapters.json_values import Json, without
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
-from adapters.options import Options
 from adapters.vendor_errors import failed_finish
 
 FINISH_REASONS: dict[str, FinishReason] = {"stop": "stop", "length": "length"}
@@ -18,9 +16,8 @@ COUNTS = ("prompt_eval_count", "eval_count")
 
 
 class OllamaReader(StreamReader):
-    def __init__(self, options: Options) -> None:
+    def __init__(self) -> None:
         self._is_named = False
-        self._thoughts = Thoughts(options)
         self._call_numbers = count()  # Older servers give every call the index 0.
 
     def read(self, payload: Json, name: str) -> Sequence[Delta]:
@@ -36,7 +33,7 @@ class OllamaReader(StreamReader):
         if message:
             message.pop("role", None)
             if thinking := message.pop("thinking", None):
-                deltas.append(self._thoughts.add(thinking))
+                deltas.append(Reasoning(thinking))
             if text := message.pop("content", None):
                 deltas.append(Text(text))
             if message:
@@ -47,7 +44,6 @@ class OllamaReader(StreamReader):
 
     def _read_rest(self, message: Json) -> Iterator[Delta]:
         for call in message.get("tool_calls") or ():
-            yield from self._thoughts.before_call()
             number, name = next(self._call_numbers), call["function"]["name"]
             yield CallPiece(
                 number, call.get("id"), name, call["function"].get("arguments"), name_is_whole=True
