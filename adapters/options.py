@@ -2,38 +2,71 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, StringConstraints
+from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveInt, StringConstraints
 
 from adapters.model_rules import ModelOverride
 
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9:.-]*$", to_lower=True)]
+ToolChoiceForm = Literal["none", "required", "named", "allowed_tools"]
+ThinkingSwitch = Literal[
+    "reasoning_effort", "thinking", "enable_thinking", "reasoning", "chat_template_kwargs"
+]
 
 
-class Options(BaseModel):
+class CommonOptions(BaseModel):
+    """Every protocol heeds these."""
+
     model_config = ConfigDict(extra="forbid")
 
     # The header that carries the key, where it is not the protocol's usual one.
-    auth_header: str | None = None
+    auth_header: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
     # Rules by model name or glob, over the built-in table.
     models: dict[str, ModelOverride] = {}
-
     # "tagged" makes reasoning of `<think>...</think>`; "open" is for models that write only the closing tag.
     think_tags: Literal["off", "tagged", "open"] = "off"
     # Each event repeats all the text so far.
     cumulative_text: bool = False
 
-    # Where the address is made of these: `region` for Bedrock, `project` and `location` for Vertex.
+
+class ChatOptions(BaseModel):
+    """What a Chat Completions upstream takes. The defaults suit a vendor of which nothing is known."""
+
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    stream_options: bool = True
+    max_temperature: PositiveFloat | None = None
+    # Fields that it rejects, to be dropped and named. `messages.NAME` is one within messages.
+    drop_params: list[str] = []
+    # From OpenAI's name for a field to this vendor's.
+    rename_params: dict[str, str] = {}
+    # Sent unless the request has them.
+    default_params: dict[str, JsonValue] = {}
+
+    # Whether it takes each of these in a history:
+    developer_role: bool = False
+    late_system_messages: bool = True
+    user_after_tool: bool = True
+    empty_content: bool = True
+
+    # The field that turns thinking on and off.
+    thinking_switch: ThinkingSwitch = "reasoning_effort"
+    # "echo" passes on what a client replays; "always" also keeps it in call ids, for those who demand it.
+    replay_reasoning: Literal["echo", "always", "never"] = "echo"
+    reasoning_field: Literal["reasoning_content", "reasoning", "think_tags"] = "reasoning_content"
+
+    tool_ids: Literal["up_to_40", "nine_alphanumerics", "any"] = "up_to_40"
+    # The forms of `tool_choice` that it takes, besides "auto".
+    tool_choices: list[ToolChoiceForm] = ["none", "required", "named", "allowed_tools"]
+    forced_tools_while_thinking: bool = True
+    # It refuses a call without Google's thought signature.
+    signed_calls: bool = False
+
+    embeddings: bool = True
+    embedding_batch_size: PositiveInt = 2048
+
+
+class Options(ChatOptions, CommonOptions):
+    # Where the address is made of these: for Bedrock, for Vertex, and for Azure.
     region: Label | None = None
     project: Label | None = None
     location: Label | None = None
-
-    # For openai-compatible upstreams:
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    stream_options: bool = True
-    developer_role: bool = False
-    # "echo" passes on the reasoning that a client replays; "never" is for vendors that reject it.
-    replay_reasoning: Literal["echo", "never"] = "echo"
-    # Fields that this vendor rejects, to be dropped and named.
-    drop_params: list[str] = []
-    rename_params: dict[str, str] = {}
-    embedding_batch_size: PositiveInt = 2048
+    api_version: Label | None = None

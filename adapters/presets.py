@@ -1,6 +1,7 @@
 """The vendors that `vendor` can name. A compatible vendor is a row here, not code."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from adapters.json_values import Json
 
@@ -11,29 +12,233 @@ class Preset:
     base_url: str | None = None
     key_variables: tuple[str, ...] = ()  # The first one that is set counts.
     needs_key: bool = True
-    options: Json = field(default_factory=dict)  # See `Options`.
+    options: Json = field(default_factory=dict)  # See `Options`. Its globs for `models` must not overlap.
+    other_hosts: tuple[str, ...] = ()  # Globs for the vendor's hosts besides that of `base_url`.
+    address_variable: str | None = None
+    bearer_variable: str | None = None  # The key variable that holds a bearer token, not a key.
 
 
+def _compatible(base_url: str, key_variable: str, *other_hosts: str, **options: Any) -> Preset:
+    options = {"tool_choices": ["none", "required", "named"]} | options
+    return Preset("openai-compatible", base_url, (key_variable,), True, options, other_hosts)
+
+
+def _local(port: int, *key_variables: str, **options: Any) -> Preset:
+    options = {"tool_choices": ["none", "required", "named"]} | options
+    return Preset("openai-compatible", f"http://127.0.0.1:{port}/v1", key_variables, False, options)
+
+
+def _efforts(*levels: str, **rules: Any) -> Json:
+    return {"thinking": "effort", "efforts": levels, **rules}
+
+
+OPENAI: Json = {"max_tokens_field": "max_completion_tokens", "replay_reasoning": "never"}
+ALIBABA_HOSTS = ("dashscope*.aliyuncs.com", "*.dashscope.aliyuncs.com", "*.maas.aliyuncs.com")
+# Hints that clients send to every vendor, and that those who check a request's fields do not know.
+HINTS = ["safety_identifier", "prompt_cache_retention", "verbosity", "messages.cache_control"]
+
+# Where presets share a key variable, that variable alone gives the first of them.
 PRESETS: dict[str, Preset] = {
+    "openai": Preset(
+        "openai-compatible",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        options=OPENAI | {"developer_role": True},
+        other_hosts=("*.api.openai.com",),
+    ),
+    "openai-responses": Preset(
+        "openai-responses",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        other_hosts=("*.api.openai.com",),
+    ),
     "openai-compatible": Preset("openai-compatible", needs_key=False),
+    "azure": Preset(
+        "azure",
+        key_variables=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+        options=OPENAI,
+        other_hosts=("*.azure.com", "*.azure.us", "*.azure.cn", "*.api.cognitive.microsoft.com"),
+        address_variable="AZURE_OPENAI_ENDPOINT",
+        bearer_variable="AZURE_OPENAI_AD_TOKEN",
+    ),
     "anthropic": Preset("anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",)),
     "gemini": Preset(
         "gemini", "https://generativelanguage.googleapis.com", ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     ),
     "vertex": Preset("vertex", needs_key=False),
-    "bedrock": Preset("bedrock", None, ("AWS_BEARER_TOKEN_BEDROCK",), needs_key=False),
-    "cohere": Preset("cohere", "https://api.cohere.com", ("CO_API_KEY", "COHERE_API_KEY")),
-    "ollama": Preset("ollama", "http://127.0.0.1:11434", ("OLLAMA_API_KEY",), needs_key=False),
-    "dashscope": Preset("dashscope", "https://dashscope.aliyuncs.com/api/v1", ("DASHSCOPE_API_KEY",)),
-    "openai": Preset(
-        "openai-compatible",
-        "https://api.openai.com/v1",
-        ("OPENAI_API_KEY",),
-        options={
-            "max_tokens_field": "max_completion_tokens",
-            "developer_role": True,
-            "replay_reasoning": "never",
+    "bedrock": Preset(
+        "bedrock",
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        needs_key=False,
+        other_hosts=("*bedrock*.amazonaws.com", "bedrock*.api.aws"),
+    ),
+    "cohere": Preset(
+        "cohere", "https://api.cohere.com", ("CO_API_KEY", "COHERE_API_KEY"), other_hosts=("api.cohere.ai",)
+    ),
+    "ollama": Preset(
+        "ollama",
+        "http://127.0.0.1:11434",
+        ("OLLAMA_API_KEY",),
+        needs_key=False,
+        other_hosts=("ollama.com",),
+        address_variable="OLLAMA_HOST",
+        options={"replay_reasoning": "always"},
+    ),
+    "dashscope": Preset(
+        "dashscope",
+        "https://dashscope.aliyuncs.com/api/v1",
+        ("DASHSCOPE_API_KEY",),
+        options={"replay_reasoning": "always"},
+        other_hosts=ALIBABA_HOSTS,
+    ),
+    "qwen": _compatible(
+        "https://dashscope.aliyuncs.com/compatible-mode/v1",
+        "DASHSCOPE_API_KEY",
+        *ALIBABA_HOSTS,
+        thinking_switch="enable_thinking",
+        forced_tools_while_thinking=False,
+        embedding_batch_size=10,
+    ),
+    "deepseek": _compatible(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        thinking_switch="thinking",
+        replay_reasoning="always",
+        forced_tools_while_thinking=False,
+        models={"*": _efforts("low", "high", "max")},
+    ),
+    "moonshot": _compatible(
+        "https://api.moonshot.ai/v1",
+        "MOONSHOT_API_KEY",
+        "api.moonshot.cn",
+        max_tokens_field="max_completion_tokens",
+        max_temperature=1,
+        empty_content=False,
+        thinking_switch="thinking",
+        replay_reasoning="always",
+        tool_ids="any",
+        forced_tools_while_thinking=False,
+        models={
+            "moonshot-v1*": {"thinking": "none"},
+            "kimi-k2.[56]*": {"sampling": "never"},
+            "kimi-k2.[7-9]*": {"sampling": "never", "thinking_off": "never"},
+            "kimi-k[3-9]*": _efforts("low", "high", "max", sampling="never", thinking_off="never"),
         },
     ),
-    "openai-responses": Preset("openai-responses", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
+    "zhipu": _compatible(
+        "https://open.bigmodel.cn/api/paas/v4",
+        "ZAI_API_KEY",
+        "api.z.ai",
+        stream_options=False,
+        max_temperature=1,
+        thinking_switch="thinking",
+        replay_reasoning="always",
+        tool_choices=[],
+        embedding_batch_size=64,
+        models={"glm-5.[2-9]*": {"thinking": "effort"}, "glm-[6-9]*": {"thinking": "effort"}},
+    ),
+    "minimax": _compatible(
+        "https://api.minimax.io/v1",
+        "MINIMAX_API_KEY",
+        "api.minimaxi.com",
+        max_tokens_field="max_completion_tokens",
+        default_params={"reasoning_split": True},
+        think_tags="tagged",
+        late_system_messages=False,
+        embeddings=False,  # They have a shape of their own.
+    ),
+    "doubao": _compatible(
+        "https://ark.cn-beijing.volces.com/api/v3",
+        "ARK_API_KEY",
+        "ark.*.volces.com",
+        "ark.*.bytepluses.com",
+        thinking_switch="thinking",
+        embedding_batch_size=256,
+        models={"*": _efforts("minimal", "low", "medium", "high")},
+    ),
+    "qianfan": _compatible(
+        "https://qianfan.baidubce.com/v2", "QIANFAN_API_KEY", empty_content=False, embedding_batch_size=16
+    ),
+    "hunyuan": _compatible(
+        "https://api.hunyuan.cloud.tencent.com/v1", "HUNYUAN_API_KEY", late_system_messages=False
+    ),
+    "siliconflow": _compatible(
+        "https://api.siliconflow.com/v1",
+        "SILICONFLOW_API_KEY",
+        "api.siliconflow.cn",
+        thinking_switch="enable_thinking",
+        embedding_batch_size=32,
+    ),
+    "nbility": _compatible(
+        "https://api.nbility.dev/v1", "NBILITY_API_KEY", "api.nbility.ai", stream_options=False
+    ),
+    "groq": _compatible(
+        "https://api.groq.com/openai/v1",
+        "GROQ_API_KEY",
+        max_tokens_field="max_completion_tokens",
+        stream_options=False,
+        drop_params=[*HINTS, "n", "logprobs", "top_logprobs", "logit_bias", "prediction", "prompt_cache_key"],
+        think_tags="tagged",  # Its `reasoning_format` would do this, but not every model takes it.
+        reasoning_field="reasoning",
+        models={"*": {"efforts": ("low", "medium", "high")}},
+    ),
+    "mistral": _compatible(
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        "*.mistral.ai",
+        stream_options=False,
+        drop_params=[*HINTS, "user", "store", "logit_bias", "messages.name"],
+        rename_params={"seed": "random_seed", "dimensions": "output_dimension"},
+        late_system_messages=False,
+        user_after_tool=False,
+        empty_content=False,
+        replay_reasoning="never",
+        tool_ids="nine_alphanumerics",
+        embedding_batch_size=128,
+    ),
+    "xai": _compatible(
+        "https://api.x.ai/v1",
+        "XAI_API_KEY",
+        "*.api.x.ai",
+        max_tokens_field="max_completion_tokens",
+        drop_params=["frequency_penalty", "presence_penalty"],
+    ),
+    "openrouter": _compatible(
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "*.openrouter.ai",
+        max_tokens_field="max_completion_tokens",
+        developer_role=True,
+        reasoning_field="reasoning",
+    ),
+    "together": _compatible(
+        "https://api.together.ai/v1",
+        "TOGETHER_API_KEY",
+        "api.together.xyz",
+        thinking_switch="reasoning",
+        models={"*": _efforts("low", "medium", "high")},
+    ),
+    "fireworks": _compatible(
+        "https://api.fireworks.ai/inference/v1",
+        "FIREWORKS_API_KEY",
+        drop_params=[*HINTS, "store"],
+        models={"*": {"efforts": ("low", "medium", "high")}},
+    ),
+    "cerebras": _compatible(
+        "https://api.cerebras.ai/v1",
+        "CEREBRAS_API_KEY",
+        max_tokens_field="max_completion_tokens",
+        drop_params=[*HINTS, "store", "metadata"],
+        reasoning_field="reasoning",
+    ),
+    "perplexity": Preset(
+        "openai-responses",
+        "https://api.perplexity.ai/v1",
+        ("PERPLEXITY_API_KEY",),
+        options={"embeddings": False},  # Its vectors are quantized, in a base64 that looks like OpenAI's.
+    ),
+    "vllm": _local(8000, reasoning_field="reasoning"),
+    "sglang": _local(30000, max_tokens_field="max_completion_tokens", developer_role=True),
+    "llama.cpp": _local(9931, "LLAMA_API_KEY", tool_choices=["none", "required"]),
+    "lm-studio": _local(1234, tool_choices=["none", "required"]),
 }

@@ -9,14 +9,17 @@ from adapters.bedrock import Bedrock
 from adapters.cohere import Cohere
 from adapters.dashscope import DashScope
 from adapters.gemini import Gemini, Vertex
+from adapters.json_values import Json
 from adapters.ollama import Ollama
 from adapters.openai_chat import OpenAICompatible
+from adapters.openai_chat.azure import Azure
 from adapters.openai_responses import OpenAIResponses
-from adapters.options import Options
+from adapters.options import ChatOptions, CommonOptions, Options
 from adapters.presets import PRESETS
 
 PROTOCOLS: dict[str, type[Adapter]] = {
     "openai-compatible": OpenAICompatible,
+    "azure": Azure,
     "anthropic": Anthropic,
     "openai-responses": OpenAIResponses,
     "gemini": Gemini,
@@ -25,6 +28,17 @@ PROTOCOLS: dict[str, type[Adapter]] = {
     "cohere": Cohere,
     "ollama": Ollama,
     "dashscope": DashScope,
+}
+
+# The options that a protocol heeds, besides the common ones.
+OWN_OPTIONS: dict[str, tuple[str, ...]] = {
+    "openai-compatible": (*ChatOptions.model_fields,),
+    "azure": (*ChatOptions.model_fields, "api_version"),
+    "openai-responses": ("drop_params", "rename_params", "embeddings", "embedding_batch_size"),
+    "vertex": ("project", "location"),
+    "bedrock": ("region",),
+    "ollama": ("replay_reasoning", "embedding_batch_size"),
+    "dashscope": ("replay_reasoning",),
 }
 
 # Many companies serve these, and none takes another's signatures, so the host is part of the issuer.
@@ -40,10 +54,12 @@ def create_adapter(
     """Only the options that were set override the preset's. Raises ValueError for unusable settings."""
     preset = PRESETS[vendor]
     protocol = PROTOCOLS[preset.protocol]
-    chosen = options.model_dump(include=set(Options.model_fields), exclude_unset=True) if options else {}
-    options = Options(**preset.options | chosen)
+    options = _laid_over(preset.options, options or Options())
     address = urlsplit(protocol.address(base_url or preset.base_url, options))
-    path = re.sub(f"(?:{protocol.pasted_suffix})$", "", address.path.rstrip("/"), count=1)
+    path, usual = address.path.rstrip("/"), urlsplit(preset.base_url or "")
+    if not path and address.netloc == usual.netloc:  # The vendor's host alone means its API.
+        path = usual.path
+    path = re.sub(f"(?:{protocol.pasted_suffix})$", "", path, count=1)
     endpoint = Endpoint(
         vendor,
         address._replace(path=path, query="", fragment="").geturl(),
@@ -53,3 +69,16 @@ def create_adapter(
         max_state_bytes,
     )
     return protocol(endpoint)
+
+
+def options_of(vendor: str) -> tuple[str, ...]:
+    """Those that have an effect on this vendor."""
+    return (*CommonOptions.model_fields, *OWN_OPTIONS.get(PRESETS[vendor].protocol, ()))
+
+
+def _laid_over(usual: Json, options: Options) -> Options:
+    chosen = options.model_dump(include=set(Options.model_fields), exclude_unset=True)
+    models = dict(usual.get("models", {}))
+    for glob, rules in chosen.get("models", {}).items():  # The last glob that matches has the last word.
+        models[glob] = models.pop(glob, {}) | rules
+    return Options(**usual | chosen | {"models": models})

@@ -10,12 +10,12 @@ from adapters.request import Request
 
 
 class OpenAICompatible(OpenAIStyle):
-    pasted_suffix = r"(?<=/v1)(/v1)*(/chat/completions)?|/chat/completions"
+    pasted_suffix = r"(?<=/v\d)(/v1)*(/chat/completions|/embeddings)?|/chat/completions"
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor)
         body = params.close(build_body(request, model, self.endpoint, params))
-        return UpstreamRequest(self.endpoint.url("/chat/completions"), encode(body), dropped=params.dropped)
+        return UpstreamRequest(self.url("/chat/completions", model), encode(body), dropped=params.dropped)
 
     def reader(self) -> StreamReader:
         return ChatReader()

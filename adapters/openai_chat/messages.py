@@ -3,8 +3,12 @@
 from adapters.base import Endpoint
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
+from adapters.history.thoughts import thought_of
 from adapters.json_values import Json, without_nulls
+from adapters.options import Options
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall
+
+LOST_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool) -> Json:
@@ -17,25 +21,33 @@ def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool
     if role == "tool":
         fields["tool_call_id"] = message.call_id
     elif role == "assistant":
-        _add_reasoning(fields, message, endpoint)
+        _add_reasoning(fields, message, endpoint.options)
         if message.calls:
             fields["content"] = fields["content"] or None
-            fields["tool_calls"] = [_call(call) for call in message.calls]
+            fields["tool_calls"] = [chat_call(call) for call in message.calls]
+            if endpoint.options.signed_calls:  # Of parallel calls, only the first is signed.
+                fields["tool_calls"][0].setdefault("extra_content", LOST_SIGNATURE)
     return fields
 
 
-def _add_reasoning(fields: Json, message: Message, endpoint: Endpoint) -> None:
-    echoes = endpoint.options.replay_reasoning != "never"
-    if message.reasoning is not None and echoes:
-        fields["reasoning_content"] = message.reasoning
+def _add_reasoning(fields: Json, message: Message, options: Options) -> None:
+    thought = thought_of(message, options)
+    if options.reasoning_field == "think_tags":
+        if thought:
+            tagged, content = f"<think>\n{thought}\n</think>\n\n", fields["content"]
+            fields["content"] = (
+                tagged if isinstance(content, str) else [{"type": "text", "text": tagged}]
+            ) + content
+    elif thought is not None or options.replay_reasoning == "always":
+        fields[options.reasoning_field] = thought or ""
     # Beside calls, only what their ids hold is known to be this vendor's, and whole.
-    if message.calls or not echoes:
+    if message.calls or options.replay_reasoning == "never":
         fields.pop("reasoning_details", None)
     if details := [block["detail"] for call in message.calls for block in call.state if "detail" in block]:
         fields["reasoning_details"] = details
 
 
-def _call(call: ToolCall) -> Json:
+def chat_call(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": arguments_text(call)}
     signed = next((block for block in call.state if block.keys() == {"extra_content"}), {})
     return {"id": call.id, "type": "function", "function": function, **call.extra, **signed}

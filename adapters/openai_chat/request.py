@@ -1,54 +1,70 @@
 """The body of a Chat Completions request."""
 
 from adapters.base import Endpoint
-from adapters.history.calls import IdRule, prepare
-from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
+from adapters.errors import RequestError, unsupported
+from adapters.json_values import Json, merged, without_nulls
+from adapters.openai_chat.history import fitted
 from adapters.openai_chat.messages import chat_message
+from adapters.openai_chat.side_routes import renamed
+from adapters.openai_chat.thinking import SAMPLING, drop_rejected_sampling, thinking_fields
 from adapters.params import Params
 from adapters.request import Foreign, JsonFormat, Request, Tool, ToolChoice
 
-IDS = IdRule(r".{1,40}")
-SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
 # What a request from another API has in common with this one.
 SHARED_PARAMS = (*SAMPLING, "reasoning_effort", "parallel_tool_calls", "user")
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
-    options, is_native = endpoint.options, request.api == "chat"
+    options, rules, is_native = endpoint.options, endpoint.rules(model), request.api == "chat"
+    for name in ("tools", "tool_choice", "response_format"):
+        if name in options.drop_params and getattr(request, name):
+            raise unsupported(name, endpoint.vendor)
     params.drop(*options.drop_params)
-    _drop_what_the_model_rejects(params, endpoint.rules(model))
+    drop_rejected_sampling(params, options, rules)
     if params.peek("n") == 1:  # Newer models refuse even that.
         params.take("n")
-    tools = [_tool(tool) for tool in (request.tools if is_native else params.functions())]
+    tools, choice = _offer(
+        request.tools if is_native else [*params.functions()], request.tool_choice, endpoint
+    )
     if not tools:
         params.drop("parallel_tool_calls")
-    messages = prepare(request.messages, endpoint, IDS)
     body = {
         "model": model,
-        "messages": [chat_message(message, endpoint, is_native) for message in messages],
+        "messages": [
+            chat_message(m, endpoint, is_native) for m in fitted(request.messages, endpoint, params)
+        ],
         "stream": True,
-        "tools": tools or None,
-        "tool_choice": _tool_choice(request.tool_choice) if tools and request.tool_choice else None,
-        "response_format": _format(request.response_format) if request.response_format else None,
+        "tools": [chat_tool(tool) for tool in tools] or None,
+        "tool_choice": _tool_choice(choice) if choice else None,
+        "response_format": chat_format(request.response_format) if request.response_format else None,
         options.max_tokens_field: params.take_max_tokens(),
+        **thinking_fields(params, options, rules, forces_call=bool(choice and choice.mode == "required")),
     }
     stream_options = params.take("stream_options", {})
     if options.stream_options:  # Usage is logged, also where the client did not ask for it.
         body["stream_options"] = stream_options | {"include_usage": True}
     rest = params.take_rest() if is_native else params.take_as({name: name for name in SHARED_PARAMS})
-    return without_nulls(body) | rest
+    return merged(options.default_params, renamed(merged(without_nulls(body), rest), options))
 
 
-def _drop_what_the_model_rejects(params: Params, rules: ModelRules) -> None:
-    is_thinking = params.peek("reasoning_effort") not in (None, "none")
-    if rules.sampling == "never" or (is_thinking and rules.sampling == "without_thinking"):
-        params.drop(*SAMPLING)
-    if rules.thinking == "none":
-        params.drop("reasoning_effort")
+def _offer(
+    tools: list[Tool | Foreign], choice: ToolChoice | None, endpoint: Endpoint
+) -> tuple[list[Tool | Foreign], ToolChoice | None]:
+    """A vendor that lacks a form of `tool_choice` is offered only the tools that the choice allows."""
+    forms = endpoint.options.tool_choices
+    if not (tools and choice):
+        return tools, None
+    if choice.names and ("named" if choice.forced_name else "allowed_tools") not in forms:
+        tools = [tool for tool in tools if isinstance(tool, Tool) and tool.name in choice.names]
+        choice = ToolChoice(choice.mode)
+        if not tools:
+            raise RequestError("`tool_choice` names no function that is in `tools`.", "tool_choice")
+    if choice.mode == "required" and not choice.names and "required" not in forms:
+        raise unsupported("tool_choice", endpoint.vendor, "a `tool_choice` that forces a call")
+    return ([], None) if choice.mode == "none" and "none" not in forms else (tools, choice)
 
 
-def _tool(tool: Tool | Foreign) -> Json:
+def chat_tool(tool: Tool | Foreign) -> Json:
     if isinstance(tool, Foreign):
         return tool.fields
     function = {
@@ -69,7 +85,7 @@ def _tool_choice(choice: ToolChoice) -> str | Json:
     return choice.mode
 
 
-def _format(wanted: JsonFormat) -> Json:
+def chat_format(wanted: JsonFormat) -> Json:
     if wanted.schema is None:
         return {"type": "json_object"}
     fields = {"name": wanted.name, "description": wanted.description, "strict": wanted.strict}

@@ -8,6 +8,7 @@ from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, Upst
 from adapters.errors import malformed, unsupported
 from adapters.json_values import Json, encode, merged, without, without_nulls
 from adapters.openai_chat.shapes import check_for_error, count
+from adapters.options import Options
 
 
 class OpenAIStyle(Adapter):
@@ -25,12 +26,13 @@ class OpenAIStyle(Adapter):
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
         """Numbers are the default and all vendors have them, so base64 is never asked for."""
         options = self.endpoint.options
+        if not options.embeddings:
+            return super().embedding_requests(request, model)
         if request.dimensions and "dimensions" in options.drop_params:
             raise unsupported("dimensions", self.endpoint.vendor)
         dropped = [name for name in request.params if name in options.drop_params]
         given = without(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
-        fields = {options.rename_params.get(name, name): value for name, value in given.items()}
-        fields = merged(fields, request.vendor_params) | {"model": model}
+        fields = merged(renamed(given, options), request.vendor_params) | {"model": model}
         url, size = self.url("/embeddings", model), options.embedding_batch_size
         return [
             UpstreamRequest(url, encode(fields | {"input": request.inputs[at : at + size]}), dropped=dropped)
@@ -46,6 +48,10 @@ class OpenAIStyle(Adapter):
                 raise malformed("the vectors are not numbered as the inputs are")
         vectors = [_vector(entry["embedding"]) for entry in entries]
         return Embeddings(vectors, count(usage.get("prompt_tokens") or usage.get("total_tokens")))
+
+
+def renamed(fields: Json, options: Options) -> Json:
+    return {options.rename_params.get(name, name): value for name, value in fields.items()}
 
 
 def _data(payload: Json) -> Any:

@@ -2,17 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter
 from adapters.options import Options
-from adapters.presets import PRESETS
-from adapters.registry import create_adapter
-from app.settings.base import canonical, suggestion
+from adapters.presets import PRESETS, Preset
+from adapters.registry import create_adapter, options_of
+from app.settings.addresses import address_in_variable, checked_address, may_get_usual_key
+from app.settings.base import suggestion
 from app.settings.keys import Key, keys_in_file, keys_in_variable
 from app.settings.stream import StreamSettings
 
@@ -72,7 +73,7 @@ class UpstreamSettings(Options):
     @classmethod
     def _known_vendor(cls, vendor: str) -> str:
         for name in PRESETS:
-            if canonical(name) == canonical(vendor.strip()):
+            if _letters(name) == _letters(vendor):
                 return name
         hint = suggestion(vendor, PRESETS)
         raise ValueError(f"unknown vendor. {hint} An unlisted one is often `openai-compatible`.")
@@ -80,21 +81,24 @@ class UpstreamSettings(Options):
     @field_validator("base_url")
     @classmethod
     def _usable_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        try:
-            address = urlsplit(url := url.strip())
-            is_usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
-        except ValueError:
-            is_usable = False
-        if not is_usable or not re.fullmatch(r"[!-~]+", url):
-            raise ValueError("it must be http:// or https://, then a host, with no spaces.")
-        if "@" in address.netloc:
-            raise ValueError("it may not hold a user or password. Use `api_key` or `headers`.")
-        return url
+        return None if url is None else checked_address(url)
 
     @model_validator(mode="after")
-    def _find_key(self) -> Self:
+    def _settle(self) -> Self:
+        preset = PRESETS[self.vendor]
+        if ignored := sorted(
+            self.model_fields_set & Options.model_fields.keys() - {*options_of(self.vendor)}
+        ):
+            its_own = ", ".join(options_of(self.vendor))
+            raise ValueError(f"`{ignored[0]}` has no effect on {self.vendor}. Its options are: {its_own}.")
+        self._find_key(preset)
+        self.base_url = self.base_url or address_in_variable(preset)
+        if self.api_key_env and self.api_key_env == preset.bearer_variable:
+            self.auth_header = self.auth_header or "authorization"
+        self.adapter().verify(has_key=bool(self.api_key) or self.use_client_key)
+        return self
+
+    def _find_key(self, preset: Preset) -> None:
         given = [f"`{name}`" for name in (*KEY_SETTINGS, "use_client_key") if getattr(self, name)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each give the key. Keep one.")
@@ -103,13 +107,15 @@ class UpstreamSettings(Options):
         elif self.api_key_file:
             self.api_key = _only(keys_in_file(self.api_key_file, "api_key_file"))
         elif not given:
-            self._use_usual_variable()
-        self.adapter().verify(has_key=bool(self.api_key) or self.use_client_key)
-        return self
+            self._use_usual_key(preset)
 
-    def _use_usual_variable(self) -> None:
-        preset = PRESETS[self.vendor]
-        if variable := usual_variable(self.vendor):
+    def _use_usual_key(self, preset: Preset) -> None:
+        if variable := _first_set(preset.key_variables):
+            if self.base_url and not may_get_usual_key(self.base_url, preset):
+                raise ValueError(
+                    f"`base_url` is not an https address of {self.vendor}, so {variable} is not sent there "
+                    f'unasked. To send it, set `api_key_env = "{variable}"`. Or set another `api_key`.'
+                )
             self.api_key, self.api_key_env = _only(keys_in_variable(variable, "vendor")), variable
         elif preset.needs_key and not self.base_url:
             usual = f"Export {preset.key_variables[0]}, or set" if preset.key_variables else "Set"
@@ -117,8 +123,18 @@ class UpstreamSettings(Options):
 
 
 def usual_variable(vendor: str) -> str | None:
-    """The first of the vendor's usual key variables that is set."""
-    return next((name for name in PRESETS[vendor].key_variables if os.environ.get(name, "").strip()), None)
+    """The variable that asks for this vendor: its key's or, if it can do without a key, its address's."""
+    preset = PRESETS[vendor]
+    return _first_set((*preset.key_variables, None if preset.needs_key else preset.address_variable))
+
+
+def _letters(vendor: str) -> str:
+    """So that `LM Studio` and `llamacpp` name their presets."""
+    return re.sub(r"[\s._-]", "", vendor.lower())
+
+
+def _first_set(variables: Iterable[str | None]) -> str | None:
+    return next((name for name in variables if name and os.environ.get(name, "").strip()), None)
 
 
 def _only(keys: list[SecretStr]) -> SecretStr:

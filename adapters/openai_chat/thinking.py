@@ -1,0 +1,60 @@
+"""`reasoning_effort` as a vendor's switch and a model's level, and what thinking rules out."""
+
+from adapters.json_values import Json
+from adapters.model_rules import BUDGETS, EFFORTS, ModelRules
+from adapters.options import Options, ThinkingSwitch
+from adapters.params import Params
+
+SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
+
+
+def drop_rejected_sampling(params: Params, options: Options, rules: ModelRules) -> None:
+    is_thinking = params.peek("reasoning_effort") not in (None, "none")
+    if rules.sampling == "never" or (is_thinking and rules.sampling == "without_thinking"):
+        params.drop(*SAMPLING)
+    if options.max_temperature and (params.peek("temperature") or 0) > options.max_temperature:
+        params.drop("temperature")
+
+
+def thinking_fields(params: Params, options: Options, rules: ModelRules, forces_call: bool) -> Json:
+    switch, effort = options.thinking_switch, params.peek("reasoning_effort")
+    can_stop = rules.thinking_off != "never"
+    if rules.thinking == "none":
+        params.drop("reasoning_effort")
+        return {}
+    if can_stop and effort == "none":
+        params.take("reasoning_effort")
+        return _switched(switch, is_on=False)
+    if can_stop and forces_call and not options.forced_tools_while_thinking:
+        params.drop("reasoning_effort")
+        return _switched(switch, is_on=False)
+    if effort not in EFFORTS:  # None at all, or a word of the vendor's own.
+        return {}
+    fields = (_switched(switch, is_on=True) if can_stop else {}) | _level(effort, switch, rules)
+    if fields:
+        params.take("reasoning_effort")
+    params.drop("reasoning_effort")
+    return fields
+
+
+def _level(effort: str, switch: ThinkingSwitch, rules: ModelRules) -> Json:
+    if rules.thinking == "effort" or switch == "reasoning_effort":
+        return {"reasoning_effort": rules.nearest_effort("minimal" if effort == "none" else effort)}
+    if switch == "enable_thinking":
+        least, most = rules.budgets
+        return {"thinking_budget": max(least, min(BUDGETS.get(effort, BUDGETS["minimal"]), most))}
+    return {}
+
+
+def _switched(switch: ThinkingSwitch, is_on: bool) -> Json:
+    match switch:
+        case "reasoning_effort":
+            return {} if is_on else {switch: "none"}
+        case "thinking":
+            return {switch: {"type": "enabled" if is_on else "disabled"}}
+        case "enable_thinking":
+            return {switch: is_on}
+        case "reasoning":
+            return {switch: {"enabled": is_on}}
+        case "chat_template_kwargs":
+            return {switch: {"enable_thinking": is_on}}
