@@ -55,6 +55,10 @@ class Body(Struct):
     reasoning_effort: str = ""
 
 
+class Effort(Struct):
+    effort: str | None = None
+
+
 class Named(Struct):
     name: str
     namespace: str | None = None
@@ -97,13 +101,13 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
 def _params(fields: Json, body: Body) -> Json:
     translated = {
         "max_completion_tokens": body.max_output_tokens,
-        "reasoning_effort": body.reasoning.get("effort"),
+        "reasoning_effort": checked(body.reasoning, Effort, "reasoning").effort,
         "verbosity": body.text.get("verbosity"),
         "logprobs": LOGPROBS in body.include or body.top_logprobs > 0 or None,
         "include": [name for name in body.include if name not in (LOGPROBS, "reasoning.encrypted_content")]
         or None,
     }
-    checked(translated["reasoning_effort"] or "", str, "reasoning.effort")
+
     untranslated = {
         "reasoning": without(body.reasoning, "effort", "summary", "generate_summary"),
         "text": without(body.text, "format", "verbosity"),

@@ -1,0 +1,117 @@
+"""The `input` of a request: ids that the vendor takes, and its own reasoning back where it stood."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import groupby
+
+from adapters.base import Endpoint
+from adapters.history.calls import IdRule, arguments_text, prepare
+from adapters.history.packed_ids import unpack
+from adapters.json_values import Json, without
+from adapters.openai_responses.messages import items_of
+from adapters.request import Request, ToolCall
+
+IDS = IdRule(r".{1,64}")
+CALLS = ("function_call", "custom_tool_call")
+RESULTS = ("function_call_output", "custom_tool_call_output")
+
+
+def input_items(request: Request, endpoint: Endpoint) -> list[Json]:
+    messages = prepare(request.messages, endpoint, IDS)
+    if request.api == "responses":
+        given = [item for item in request.source["input"] if _kind(item) != "item_reference"]
+    else:
+        given = [item for message in messages for item in items_of(message, endpoint.vendor)]
+    # The messages have the same calls and results as the items, in the same order.
+    calls = (call for message in messages for call in message.calls)
+    result_ids = (message.call_id for message in messages if message.role == "tool")
+    items: list[Json] = []
+    for by_model, run in groupby(given, _is_by_model):
+        if by_model:
+            items += _turn(list(run), calls, endpoint.issuer)
+        else:
+            items += [
+                item | {"call_id": next(result_ids)} if _kind(item) in RESULTS else item for item in run
+            ]
+    return items
+
+
+def _kind(item: Json) -> str:
+    return item.get("type") or ("message" if "role" in item else "item_reference")
+
+
+def _is_by_model(item: Json) -> bool:
+    return item["role"] == "assistant" if _kind(item) == "message" else _kind(item) not in RESULTS
+
+
+def _turn(given: list[Json], calls: Iterator[ToolCall], issuer: str) -> list[Json]:
+    """The state comes from the client's reasoning items or, if it kept none, from the ids of its calls."""
+    given = [own for item in given for own in _unsealed(item, issuer)]
+    has_reasoning = any(_kind(item) == "reasoning" for item in given)
+    items: list[Json] = []
+    before: list[Json] = []
+    for item in given:
+        # OpenAI refuses an id of its own without the reasoning that led to it, and any other vendor's.
+        item = _tidied(item, keeps_id=has_reasoning)
+        if _kind(item) not in CALLS:
+            before.append(item)
+            continue
+        call = next(calls)
+        item["call_id"] = call.id
+        if _kind(item) == "function_call":
+            item["arguments"] = arguments_text(call)
+        items += [*before, item] if has_reasoning else _with_state(before, item, call.state)
+        before = []
+    while before and _kind(before[-1]) == "reasoning":  # It is refused with nothing after it.
+        before.pop()
+    return items + before
+
+
+def _unsealed(item: Json, issuer: str) -> list[Json]:
+    if _kind(item) != "reasoning":
+        return [item]
+    blocks = unpack(item.get("encrypted_content") or "", issuer)[1]
+    return [block for block in blocks if block.get("type") == "reasoning"]
+
+
+def _tidied(item: Json, keeps_id: bool) -> Json:
+    """SDKs add fields and nulls to the items that they hand out."""
+    if _kind(item) in CALLS:
+        return without(item, "parsed_arguments", *(() if keeps_id else ("id", "status")))
+    if _kind(item) != "message":
+        return item
+    content = item.get("content") or ""
+    if keeps_id and item.get("id") and isinstance(content, list):
+        return without(item) | {"content": [without(part, "parsed") for part in content]}
+    if isinstance(content, list):
+        content = "".join(str(part.get("text") or part.get("refusal") or "") for part in content)
+    return without({"type": "message", "role": "assistant", "content": content, "phase": item.get("phase")})
+
+
+def _with_state(before: list[Json], call: Json, state: list[Json]) -> list[Json]:
+    """The state has all that came before this call, but of a message only the place and the names."""
+    kinds = [block.get("type") for block in state]
+    texts = deque(item for item in before if _kind(item) == "message")
+    surplus = len(texts) - kinds.count("message")
+    items = []
+    for item in before:
+        if _kind(item) == "message" and surplus > 0:
+            surplus -= 1
+            items.append(texts.popleft())
+        elif _kind(item) != "message" and _kind(item) not in kinds:
+            items.append(item)
+    for block in state:
+        if block.get("type") == "message":
+            items += [_as_issued(texts.popleft(), block)] if texts else []
+        elif block.get("type") == "function_call":
+            call = block | call
+        else:
+            items.append(block)
+    return [*items, call]
+
+
+def _as_issued(message: Json, names: Json) -> Json:
+    if "id" not in names:
+        return message | names
+    content = [{"type": "output_text", "text": message["content"], "annotations": []}]
+    return message | names | {"status": "completed", "content": content}

@@ -1,0 +1,92 @@
+"""The body of a Responses request: a chat client's is translated, a Responses client's passes through."""
+
+from adapters.base import Endpoint
+from adapters.json_values import Json, without, without_nulls
+from adapters.model_rules import ModelRules
+from adapters.openai_chat.thinking import drop_rejected_sampling
+from adapters.openai_responses.history import input_items
+from adapters.params import Params
+from adapters.request import JsonFormat, Request, Tool, ToolChoice
+
+ENCRYPTED, LOGPROBS = "reasoning.encrypted_content", "message.output_text.logprobs"
+SAME_NAME = (
+    *("temperature", "top_p", "top_logprobs", "metadata", "store", "service_tier", "user", "moderation"),
+    *("safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+)
+
+
+def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    options, rules = endpoint.options, endpoint.rules(model)
+    rejected = options.drop_params
+    params.drop(*rejected)
+    drop_rejected_sampling(params, options, rules)
+    if rules.thinking == "none":
+        params.drop("reasoning_effort")
+    body = _passed_on(request, params) if request.api == "responses" else _translated(request, rules, params)
+    body.setdefault("store", False)  # OpenAI would else keep every conversation.
+    if rules.thinking != "none" and ENCRYPTED not in body.get("include", ()):
+        body["include"] = [*body.get("include", ()), ENCRYPTED]
+    if "reasoning.summary" in rejected and "reasoning" in body:  # OpenAI refuses it to unverified accounts.
+        body["reasoning"] = without(body["reasoning"], "summary")
+    body = {options.rename_params.get(name, name): value for name, value in without(body, *rejected).items()}
+    return body | {"model": model, "input": input_items(request, endpoint), "stream": True}
+
+
+def _passed_on(request: Request, params: Params) -> Json:
+    params.take_rest()
+    body = without(request.source, "model", "input", "stream", *params.dropped)
+    if "reasoning_effort" in params.dropped:
+        body.pop("reasoning", None)
+    if "logprobs" in params.dropped and "include" in body:
+        body["include"] = [name for name in body["include"] if name != LOGPROBS]
+    return body
+
+
+def _translated(request: Request, rules: ModelRules, params: Params) -> Json:
+    tools = [_tool(tool) for tool in params.functions()] + _web_search(params.take("web_search_options"))
+    text = without_nulls({"format": _format(request.response_format), "verbosity": params.take("verbosity")})
+    body = {
+        "tools": tools or None,
+        "tool_choice": _tool_choice(request.tool_choice) if tools and request.tool_choice else None,
+        "parallel_tool_calls": params.take("parallel_tool_calls") if tools else None,
+        "text": text or None,
+        "reasoning": _reasoning(params.take("reasoning_effort"), rules),
+        "max_output_tokens": params.take_max_tokens(),
+        "include": [LOGPROBS] if params.take("logprobs") else None,
+    }
+    return without_nulls(body) | params.take_as({name: name for name in SAME_NAME})
+
+
+def _tool(tool: Tool) -> Json:
+    """Here, unlike in Chat Completions, a function is strict unless it says otherwise."""
+    fields = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", **without_nulls(fields), "strict": bool(tool.strict)}
+
+
+def _web_search(options: object) -> list[Json]:
+    if not isinstance(options, dict):
+        return []
+    match options.get("user_location"):
+        case {"approximate": dict(place)}:
+            options = options | {"user_location": {"type": "approximate", **place}}
+    return [without_nulls(options) | {"type": "web_search"}]
+
+
+def _tool_choice(choice: ToolChoice) -> str | Json:
+    return {"type": "function", "name": choice.forced_name} if choice.forced_name else choice.mode
+
+
+def _format(wanted: JsonFormat | None) -> Json | None:
+    if not wanted:
+        return None
+    if wanted.schema is None:
+        return {"type": "json_object"}
+    fields = {"name": wanted.name, "description": wanted.description, "schema": wanted.schema}
+    return {"type": "json_schema", **without_nulls(fields), "strict": bool(wanted.strict)}
+
+
+def _reasoning(effort: str | None, rules: ModelRules) -> Json | None:
+    if not effort:
+        return None
+    effort = rules.nearest_effort(effort)
+    return {"effort": effort} if effort == "none" else {"effort": effort, "summary": "auto"}
