@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from functools import partial
+from functools import partial, update_wrapper
 from importlib import import_module
 from typing import Any
 
@@ -49,7 +49,8 @@ class DefaultCredentials:
         from google.auth.exceptions import GoogleAuthError, TransportError
         from google.auth.transport.requests import Request
 
-        request: Any = partial(Request(), timeout=TOKEN_TIMEOUT)
+        transport = Request()  # The wrapper keeps its `session`, which google-auth sets up for mutual TLS.
+        request: Any = update_wrapper(partial(transport, timeout=TOKEN_TIMEOUT), transport)
         try:
             # They are looked up afresh, so a key file that was replaced counts without a restart.
             credentials: Any = google.auth.default(SCOPES, request)[0]

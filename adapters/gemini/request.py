@@ -78,8 +78,8 @@ def _tool_config(choice: ToolChoice, functions: list[Tool]) -> Json:
 def _search(params: Params) -> list[Json]:
     if (options := params.take("web_search_options")) is None:
         return []
-    if options:
-        params.dropped.append("web_search_options.*")
+    if isinstance(options, dict):
+        params.dropped += [f"web_search_options.{name}" for name in options]
     return [{"googleSearch": {}}]
 
 

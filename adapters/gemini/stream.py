@@ -11,6 +11,7 @@ from adapters.vendor_errors import vendor_error
 READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
 PROMPT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
 COMPLETION_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
+_ANY_COUNT = frozenset((*PROMPT_COUNTS, *COMPLETION_COUNTS))
 _USUAL_IN_EVENT = frozenset(READ_HERE)
 _USUAL_IN_CANDIDATE = frozenset(("content", "index"))
 
@@ -25,7 +26,8 @@ class GeminiReader(StreamReader):
         self._remarks: Json = {}
 
     def read(self, payload: Json, name: str) -> Iterable[Delta]:
-        if (counts := payload.get("usageMetadata")) and "promptTokenCount" in counts:
+        # On Vertex, most events have this field without any count in it.
+        if (counts := payload.get("usageMetadata")) and not _ANY_COUNT.isdisjoint(counts):
             self._counts = counts
         # Most events are a piece of text and nothing else.
         if self._mid_answer and _USUAL_IN_EVENT.issuperset(payload):

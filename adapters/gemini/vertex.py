@@ -24,7 +24,7 @@ PREDICT_BATCH = 9
 
 
 class Vertex(Gemini):
-    pasted_suffix = r"(/v1(beta1)?)*(/publishers/google(/models(/[^/]+)?)?)?"
+    pasted_suffix = r"(/v1(beta1)?)*(/publishers/google(/models(/[^/]+)?)?|/endpoints/openapi.*)?"
     is_vertex = True
 
     def __init__(self, endpoint: Endpoint) -> None:
