@@ -2,7 +2,6 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from adapters.deltas import CallPiece, Delta, Extra, Finish, FinishReason, Logprobs, Reasoning, State, Text
 from adapters.errors import malformed
@@ -109,11 +108,10 @@ class Candidate:
 
 
 def _logprobs(result: Json) -> list[Json]:
-    steps = zip_longest(result.get("chosenCandidates") or (), result.get("topCandidates") or (), fillvalue={})
+    tops = iter(result.get("topCandidates") or ())
     return [
-        _token(chosen) | {"top_logprobs": list(map(_token, top.get("candidates") or ()))}
-        for chosen, top in steps
-        if chosen
+        _token(chosen) | {"top_logprobs": list(map(_token, next(tops, {}).get("candidates") or ()))}
+        for chosen in result.get("chosenCandidates") or ()
     ]
 
 

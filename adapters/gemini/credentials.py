@@ -29,7 +29,7 @@ class DefaultCredentials:
 
     def __init__(self) -> None:
         self._credentials: Any = None
-        self._renewal: asyncio.Task[UpstreamError | None] | None = None
+        self._renewal: asyncio.Task[Exception | None] | None = None
 
     async def headers(self) -> dict[str, str]:
         state = self._credentials.token_state.name if self._credentials else "INVALID"
@@ -38,15 +38,14 @@ class DefaultCredentials:
                 self._renewal = asyncio.create_task(asyncio.to_thread(self._renew))
             # A stale token has minutes left, and serves until the new one is in.
             if state == "INVALID" and (failure := await asyncio.shield(self._renewal)):
-                raise _own_copy(failure)
+                raise _our_error(failure)
         headers = {"authorization": f"Bearer {self._credentials.token}"}
         if project := self._credentials.quota_project_id:
             headers["x-goog-user-project"] = project
         return headers
 
-    def _renew(self) -> UpstreamError | None:
+    def _renew(self) -> Exception | None:
         import google.auth
-        from google.auth.exceptions import GoogleAuthError, TransportError
         from google.auth.transport.requests import Request
 
         transport = Request()  # The wrapper keeps its `session`, which google-auth sets up for mutual TLS.
@@ -56,16 +55,17 @@ class DefaultCredentials:
             credentials: Any = google.auth.default(SCOPES, request)[0]
             credentials.refresh(request)
         except Exception as error:  # A broken file or reply raises all kinds.
-            is_transient = isinstance(error, TransportError) or getattr(error, "retryable", False)
-            reason = (
-                error.args[0] if isinstance(error, GoogleAuthError) and error.args else type(error).__name__
-            )
-            message = f"its Google credentials gave no access token: {reason!s:.500}"
-            return upstream_error("upstream_credentials", message, transient=is_transient)
+            return error
         self._credentials = credentials
         return None
 
 
-def _own_copy(failure: UpstreamError) -> UpstreamError:
-    """The relay adds to an error's message, so requests cannot share one."""
-    return upstream_error(failure.label, failure.message, transient=failure.transient)
+def _our_error(error: Exception) -> UpstreamError:
+    """A new one for each request, since the relay adds to its message."""
+    from google.auth.exceptions import GoogleAuthError, TransportError
+
+    is_transient = isinstance(error, TransportError) or getattr(error, "retryable", False)
+    # Its further arguments may hold the token server's whole reply.
+    reason = error.args[0] if isinstance(error, GoogleAuthError) and error.args else type(error).__name__
+    message = f"its Google credentials gave no access token: {reason!s:.500}"
+    return upstream_error("upstream_credentials", message, transient=is_transient)
