@@ -108,7 +108,7 @@ class Candidate:
 
 
 def _logprobs(result: Json) -> list[Json]:
-    tops = iter(result.get("topCandidates") or ())
+    tops: Iterator[Json] = iter(result.get("topCandidates") or ())
     return [
         _token(chosen) | {"top_logprobs": list(map(_token, next(tops, {}).get("candidates") or ()))}
         for chosen in result.get("chosenCandidates") or ()
