@@ -1,6 +1,6 @@
 """The `input` of a request: ids that the vendor takes, and its own reasoning back where it stood."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -90,9 +90,9 @@ def _tidied(item: Json, keeps_id: bool) -> Json:
 
 def _with_state(before: list[Json], call: Json, state: list[Json]) -> list[Json]:
     """The state has all that came before this call, but of a message only the place and the names."""
-    kinds = [block.get("type") for block in state]
+    kinds = Counter(str(block.get("type")) for block in state)
     texts = deque(item for item in before if _kind(item) == "message")
-    surplus = len(texts) - kinds.count("message")
+    surplus = len(texts) - kinds["message"]
     items = []
     for item in before:
         if _kind(item) == "message" and surplus > 0:

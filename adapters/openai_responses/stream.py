@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
 from adapters.deltas import CallPiece, Delta, ItemEvent, Reasoning, Refusal, Start, State, Text
+from adapters.errors import malformed
 from adapters.json_values import Json, as_text, without
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.openai_responses.ending import check_success, read_ending
@@ -76,7 +77,7 @@ class ResponsesReader(StreamReader):
         return (Reasoning(gap + text),)
 
     def _open(self, fields: Json, index: int | None) -> tuple[Item, list[Delta]]:
-        kind = fields["type"]
+        kind = _word(fields["type"])
         item = self._items.add(kind, self._text_length, fields.get("id"), fields.get("call_id"), index)
         if kind == "message":
             return item, [item.names(ADDED, fields)]
@@ -89,7 +90,7 @@ class ResponsesReader(StreamReader):
         return item, [] if kind == "reasoning" else [_hosted(item, {"type": ADDED, "item": fields})]
 
     def _read_done(self, fields: Json, index: int | None) -> list[Delta]:
-        kind = fields["type"]
+        kind = _word(fields["type"])
         item = self._items.find(kind, fields.get("id"), fields.get("call_id"), index)
         return list(self._close(item or self._items.last_open(kind), fields, index))
 
@@ -168,7 +169,14 @@ def _start(response: Json) -> Start:
 
 
 def _call(item: Item, fields: Json, arguments: str | None = None) -> CallPiece:
-    return CallPiece(item.number, fields.get("call_id"), fields.get("name"), arguments, name_is_whole=True)
+    name = _word(fields.get("name") or "")
+    return CallPiece(item.number, fields.get("call_id"), name, arguments, name_is_whole=True)
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str):
+        raise malformed("an item's type or name is not a string")
+    return value
 
 
 def _hosted(item: Item, event: Json) -> ItemEvent:

@@ -206,7 +206,8 @@ def test_messages_and_calls_keep_the_vendors_own_fields():
     items = [message("A", phase="commentary"), message("B", "msg_2"), function_call(namespace="maps")]
     tools = [{"type": "custom", "name": "get_weather"}]
     first, second, third = response_for(VENDOR, responses_stream(*items), tools=tools)["output"]
-    assert (first["phase"], second["id"], third) == ("commentary", "msg_2", items[2])
+    assert (first["phase"], second["id"]) == ("commentary", "msg_2")
+    assert third | {"call_id": "call_1"} == items[2]
 
 
 def test_citations_count_from_the_start_of_the_text_that_the_client_has():
@@ -299,6 +300,7 @@ def test_an_incomplete_answer_never_looks_whole(reason, finish):
         (sse(whole_response(status="queued")), "upstream_truncated", 502),
         (DONE, "upstream_truncated", 502),
         (typed("response.output_text.delta", delta=None), "upstream_malformed", 502),
+        (typed("response.output_item.done", output_index=0, item={"type": None}), "upstream_malformed", 502),
         (b"event: response.completed\ndata: oops\n\n", "upstream_malformed", 502),
     ],
 )

@@ -207,6 +207,31 @@ def test_state_never_goes_to_another_issuer(signed_turn, other):
         assert "toolu_1" in body and "c2ln" not in body and "sg1" not in body
 
 
+@pytest.mark.parametrize("sizes", [(100_000, 4), (4, 100_000), (300_000, 4)])
+def test_state_too_large_for_an_id_still_comes_back_in_its_place(sizes):
+    blocks = [
+        block
+        for at, size in enumerate(sizes)
+        for block in (THINKING | {"signature": "s" * size}, USE | {"id": f"toolu_{at}"})
+    ]
+    reply = anthropic_message(*(anthropic_block(at, block) for at, block in enumerate(blocks)))
+    output = response_for("anthropic", reply)["output"]
+    assert max(len(call["call_id"]) for call in output[1::2]) < 1000
+    _, asked, answered = sent_for("anthropic", input=[USER, *output, *map(result_of, output[1::2])]).body[
+        "messages"
+    ]
+    assert asked["content"] == blocks
+    assert [block["tool_use_id"] for block in answered["content"]] == ["toolu_0", "toolu_1"]
+
+
+def test_reasoning_that_comes_back_as_a_tagged_message_is_not_text(signed_turn):
+    tagged, call = {"role": "assistant", "content": "<think>\nHm.\n</think>"}, signed_turn[1]
+    items = [USER, tagged, call, result_of(call)]
+    assert sent_for("anthropic", input=items).body["messages"][1]["content"] == [THINKING, USE]
+    with_answer = tagged | {"content": tagged["content"] + "Yes."}
+    assert sent_for(CHAT, input=[USER, with_answer]).body["messages"][1] == with_answer
+
+
 def test_the_stored_form_of_encrypted_content_stays_as_it_is(signed_turn):
     stored = (
         "ssegate__sg1_d8c08cc6_W3sidHlwZSI6InRoaW5raW5nIiwidGhpbmtpbmciOiJIbS4iLCJzaWduYXR1cmUiOiJjMmxuIn1d"

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.errors import RequestError
-from adapters.history.packed_ids import MARK
+from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json, as_text
 from adapters.request import Foreign, Message, Part, TextPart, ToolCall
 from app.apis.base import checked
@@ -116,7 +116,7 @@ class Turn:
 
     def add_thought(self, thought: Thought) -> None:
         self._thoughts += [passage.text for passage in thought.content or thought.summary or ()]
-        self._sealed += [thought.encrypted_content] if thought.encrypted_content else []
+        self._sealed += [sealed] if MARK in (sealed := thought.encrypted_content or "") else []
 
     def add_call(self, call_id: str, name: str, arguments: str) -> None:
         self.calls.append(ToolCall(call_id, name, arguments, sealed=tuple(self._sealed)))
@@ -124,11 +124,24 @@ class Turn:
 
     def message(self) -> Message:
         calls = self.calls
-        if any(MARK in call.id for call in calls):  # The ids hold the same state, and know its place better.
+        # State comes from one place, so that it is never doubled: the ids, unless one of them lacks it.
+        if any(call.sealed and MARK not in call.id for call in calls):
+            calls = [replace(call, id=unpack(call.id, "")[0]) for call in calls]
+        else:
             calls = [replace(call, sealed=()) for call in calls]
         reasoning = "".join(self._thoughts) or None
         content = simplest(_with_texts_joined(self.parts))
         return Message("assistant", content, tuple(calls), reasoning=reasoning)
+
+
+def untagged(item: Json) -> Json:
+    """pydantic-ai replays reasoning as a message in tags. Left so, it would be read twice, and imitated."""
+    match item:
+        case {"role": "assistant", "content": str(text)} if text.startswith("<think>\n"):
+            thought, end, rest = text.removeprefix("<think>\n").partition("\n</think>")
+            if end and not rest:
+                return {"type": "reasoning", "summary": [{"type": "summary_text", "text": thought}]}
+    return item
 
 
 def _with_texts_joined(parts: list[Part]) -> list[Part]:

@@ -3,6 +3,7 @@
 from typing import TypeVar
 
 from adapters.deltas import CallOpened, Citation, ItemEvent, Prose, Reasoning, Text
+from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, without, without_nulls
 from adapters.request import Inline
 from app.apis.responses.events import Events
@@ -12,6 +13,9 @@ from app.apis.responses.toolbox import Origin
 
 Kind = TypeVar("Kind", bound=Item)
 
+# Codex puts a call's id in an environment variable, which Linux limits to 128 KiB. Past this length, the
+# state is in `encrypted_content` alone.
+MAX_CALL_ID_LENGTH = 130_000
 ID_PREFIXES = {
     "message": "msg",
     "reasoning": "rs",
@@ -68,7 +72,8 @@ class Output:
     def open_call(self, call: CallOpened) -> None:
         is_as_declared = self._announced.get("type") == "function_call"
         origin = Origin(call.name) if is_as_declared else self._origins.get(call.name, Origin(call.name))
-        fields = {"call_id": call.id, "name": origin.name, "namespace": origin.namespace}
+        call_id = call.id if len(call.id) <= MAX_CALL_ID_LENGTH else unpack(call.id, "")[0]
+        fields = {"call_id": call_id, "name": origin.name, "namespace": origin.namespace}
         fields = without_nulls(fields) | {"status": "in_progress"}
         if origin.is_custom:
             self._begin(CustomCallItem, "custom_tool_call", fields)

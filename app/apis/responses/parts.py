@@ -19,9 +19,9 @@ class Media(Struct):
 
 
 def read_content(content: str | list[Json] | None, param: str) -> str | list[Part]:
-    if not content or isinstance(content, str):
-        return content or ""
-    return simplest([_part(part, f"{param}[{at}]") for at, part in enumerate(content)])
+    if isinstance(content, str):
+        return content
+    return simplest([_part(part, f"{param}[{at}]") for at, part in enumerate(content or ())])
 
 
 def simplest(parts: list[Part]) -> str | list[Part]:

@@ -9,7 +9,7 @@ from adapters.json_values import Json, without, without_nulls
 from adapters.request import Foreign, JsonFormat, Message, Request, Tool, ToolChoice
 from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.reader import Positive, Schema
-from app.apis.responses.history import History
+from app.apis.responses.history import History, untagged
 from app.apis.responses.toolbox import CALLABLE, Toolbox
 
 SEND_IT_ALL = "Send the whole conversation in `input`, with the `output` items of the earlier responses."
@@ -80,7 +80,8 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         raise RequestError(f"Invalid `input`: It is missing or empty.{hint}", "input")
     toolbox.add(body.tools, "tools")
     history = History(toolbox)
-    items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
+    given = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
+    items = [untagged(item) for item in given]
     history.read(items)
     request = Request(
         body.model,
