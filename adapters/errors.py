@@ -69,6 +69,8 @@ def truncated(message: str) -> UpstreamError:
 
 
 class VendorError(UpstreamError):
+    blames_request = False  # The vendor has read the request and found fault with it, as any other would.
+
     @property
     def label(self) -> str:
         return f"upstream_http_{self.status}"

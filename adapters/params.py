@@ -8,7 +8,10 @@ from adapters.json_values import Json, merged
 from adapters.request import Foreign, Request, Tool
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
-CHANGES_MEANING = ("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options")
+CHANGES_MEANING = (
+    *("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options"),
+    "prompt",
+)
 # With these, relays such as OpenRouter and LiteLLM let a request choose models besides `model`.
 NAMES_OTHER_MODELS = frozenset(("models", "fallbacks"))
 # Values that ask for nothing, so that to leave them out loses nothing.
@@ -58,6 +61,8 @@ class Params:
 
     def drop(self, *names: str) -> None:
         for name in names:
+            if isinstance(value := self._left.get(name), Foreign):
+                raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
                     raise unsupported(name, self._vendor)

@@ -37,13 +37,12 @@ def vendor_error(payload: Any, status: int | None = None) -> VendorError:
     kind = _word(fields.get("type"))
     code = _word(fields.get("code")) or _word(fields.get("status"))
     status = status or _status(fields, f"{kind} {code}")
-    details = _google_details(fields)
-    if details.get("reason") == "API_KEY_INVALID":  # It comes as a 400, which would blame the request.
-        status = 401
     if status not in (401, 429) and PROMPT_TOO_LONG.search(f"{code} {message:.1000}"):
         status, code = status if status < 500 else 400, "context_length_exceeded"
     error = VendorError(status, code or kind, message, kind=kind, param=_word(fields.get("param")))
     error.transient = status in (408, 429) or status >= 500
+    details = _google_details(fields)
+    error.blames_request = status in (400, 413, 422) and details.get("reason") != "API_KEY_INVALID"
     if delay := re.fullmatch(r"([0-9]{1,6})(\.[0-9]+)?s", str(details.get("retryDelay"))):
         error.headers["retry-after"] = str(int(delay[1]) + bool(delay[2]))
     return error

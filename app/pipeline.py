@@ -11,13 +11,13 @@ from app.framing.detect import choose_framer, visible_start
 from app.framing.events import Event, Framer
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
-from app.normalizer.filters import filters_for
-from app.normalizer.surrogates import SurrogateMender
+from app.normalizer.filters import add_mender, filters_for
 from app.repairs import Repairs
 from app.settings.stream import StreamSettings
 
 # What reading raises when well-formed JSON has the wrong shape.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+NOT_ITS_SHAPE = "an event does not have the shape that its protocol gives it"
 
 
 class Pipeline:
@@ -46,7 +46,6 @@ class Pipeline:
         self._reader = adapter.reader()
         self._framer: Framer | None = None
         self._filters = filters_for(endpoint.options)
-        self._mends_surrogates = False
         self._opening = b""
         self._room = settings.max_response_bytes
 
@@ -76,10 +75,13 @@ class Pipeline:
 
     def flush(self) -> None:
         """Let go of what a stage held back in case more came."""
-        held = self._reader.flush()
-        for stage in self._filters:
-            held = [*stage.apply(held), *stage.flush()]
-        self.answer.feed_held(held)
+        try:
+            held = self._reader.flush()
+            for stage in self._filters:
+                held = [*stage.apply(held), *stage.flush()]
+            self.answer.feed_held(held)
+        except WRONG_SHAPE as error:
+            raise malformed(NOT_ITS_SHAPE) from error
 
     def take(self) -> list[Delta]:
         """The deltas that are ready for a writer."""
@@ -113,9 +115,8 @@ class Pipeline:
                 self.on_event(event)
             if event.name == "error":
                 raise vendor_error(event.json or event.data.decode(errors="replace"))
-            if event.has_surrogates and not self._mends_surrogates:
-                self._filters.append(SurrogateMender(self.repairs))
-                self._mends_surrogates = True
+            if event.has_surrogates:
+                add_mender(self._filters, self.repairs)
             try:
                 if event.json is None:
                     deltas = reader.read_text(event.data, event.name)
@@ -125,7 +126,7 @@ class Pipeline:
                     deltas = stage.apply(deltas)
                 answer.feed(deltas)
             except WRONG_SHAPE as error:
-                raise malformed("an event does not have the shape that its protocol gives it") from error
+                raise malformed(NOT_ITS_SHAPE) from error
             self.last_event = event
             if answer.is_ended:
                 return

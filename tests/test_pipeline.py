@@ -127,5 +127,5 @@ def test_what_google_says_only_in_an_errors_details():
         body = json.dumps({"error": {"message": "No", "details": [{"@type": "other"}, detail]}})
         return read("openai-compatible", body.encode(), status=status).error
 
-    assert error(400, {"reason": "API_KEY_INVALID"}).status == 401
+    assert error(400, {}).blames_request and not error(400, {"reason": "API_KEY_INVALID"}).blames_request
     assert error(429, {"retryDelay": "37.2s"}).headers == {"retry-after": "38"}

@@ -61,6 +61,7 @@ def _fit(call: ToolCall, endpoint: Endpoint, rule: IdRule, taken: set[str]) -> t
     plain_id, state = unpack(call.id, endpoint.issuer)
     if state and len(encode(state)) > endpoint.max_state_bytes:
         state = []
+    state = state or [block for sealed in call.sealed for block in unpack(sealed, endpoint.issuer)[1]]
     # An id that came with this vendor's state is its own, and the state may refer to it.
     is_own = bool(state and plain_id) and plain_id not in taken
     return plain_id, replace(call, id=plain_id if is_own else rule.fit(plain_id, taken), state=state)

@@ -12,6 +12,7 @@ from adapters.deltas import (
     Extra,
     Finish,
     FinishReason,
+    ItemEvent,
     Logprobs,
     Reasoning,
     Refusal,
@@ -74,7 +75,7 @@ class Normalizer:
         self.is_ended = False
         self.usage: Usage | None = None
         self.finish_reason: FinishReason | None = None  # Of the first choice, once ended.
-        self.start = Start()
+        self.start = Start(issuer=call_ids.issuer)
         self.ready.append(self.start)
         self._repairs = repairs
         self._call_ids = call_ids
@@ -151,10 +152,10 @@ class Normalizer:
                 self._choice(delta.choice).calls.wait_for_the_end()
             case Extra(place="chunk"):
                 self.ready.append(delta)
-            case Extra(is_output=True):
+            case Extra(is_output=True) | ItemEvent(is_output=True):
                 self._choice(delta.choice).last_output = self.last_output = self._event
                 self._put_output([delta])
-            case Extra() | Logprobs() | Citation():
+            case Extra() | ItemEvent() | Logprobs() | Citation():
                 self._choice(delta.choice)
                 self.ready.append(delta)
 

@@ -6,7 +6,10 @@ from typing import Protocol
 from adapters.deltas import Delta
 from adapters.options import Options
 from app.normalizer.cumulative import CumulativeText
+from app.normalizer.kept_thoughts import KeptThoughts
+from app.normalizer.surrogates import SurrogateMender
 from app.normalizer.think_tags import ThinkTags
+from app.repairs import Repairs
 
 
 class Filter(Protocol):
@@ -18,8 +21,16 @@ class Filter(Protocol):
 
 
 def filters_for(options: Options) -> list[Filter]:
-    """Each of these could change a valid answer, so it has to be asked for."""
+    """In the order in which they apply. Each changes a valid answer, so it has to be asked for."""
     filters: list[Filter] = [CumulativeText()] if options.cumulative_text else []
     if options.think_tags != "off":
         filters.append(ThinkTags(starts_open=options.think_tags == "open"))
+    if options.replay_reasoning == "always":
+        filters.append(KeptThoughts())
     return filters
+
+
+def add_mender(filters: list[Filter], repairs: Repairs) -> None:
+    """Once a stream has shown a surrogate. The mender needs each piece of text once, and the rest need it."""
+    if not any(isinstance(stage, SurrogateMender) for stage in filters):
+        filters.insert(sum(isinstance(stage, CumulativeText) for stage in filters), SurrogateMender(repairs))

@@ -16,8 +16,6 @@ from app.upstream.reply import Reply
 FIRST_BACKOFF = 0.5
 # Beyond this the client had better know, and decide for itself.
 MAX_WAIT = 10.0
-# The upstream has read the request and found fault with it.
-BAD_REQUEST = (400, 413, 422)
 
 
 class Plan:
@@ -49,7 +47,7 @@ class Plan:
             except (UpstreamError, RequestError) as error:
                 self._exchange.record.attempt_error = error.label
                 _blame(target, error)
-                if self._is_committed or _is_final(error):
+                if self._is_committed or _blames_request(error) or error.label == "upstream_total_timeout":
                     raise
                 if target is self._targets[0]:
                     self._first_error = error.with_traceback(None)
@@ -90,13 +88,12 @@ def _blame(target: Target, error: GatewayError) -> None:
     error.message = f"upstream `{upstream.name}`: {error.message}"
     error.headers["x-ssegate-upstream"] = upstream.name
     is_about_callers_key = upstream.settings.use_client_key and error.status < 500
-    if isinstance(error, UpstreamError) and error.status not in BAD_REQUEST and not is_about_callers_key:
+    if isinstance(error, UpstreamError) and not (_blames_request(error) or is_about_callers_key):
         target.note_failure()
 
 
-def _is_final(error: GatewayError) -> bool:
-    is_bad_request = isinstance(error, VendorError) and error.status in BAD_REQUEST
-    return is_bad_request or error.label == "upstream_total_timeout"
+def _blames_request(error: GatewayError) -> bool:
+    return isinstance(error, VendorError) and error.blames_request
 
 
 def _asked_wait(error: GatewayError) -> float:
