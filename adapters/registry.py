@@ -34,7 +34,7 @@ PROTOCOLS: dict[str, type[Adapter]] = {
 OWN_OPTIONS: dict[str, tuple[str, ...]] = {
     "openai-compatible": (*ChatOptions.model_fields,),
     "azure": (*ChatOptions.model_fields, "api_version"),
-    "openai-responses": ("drop_params", "rename_params", "embeddings", "embedding_batch_size"),
+    "openai-responses": ("max_temperature", "drop_params", "rename_params", "embeddings", "embedding_batch_size"),
     "vertex": ("project", "location"),
     "bedrock": ("region",),
     "ollama": ("replay_reasoning", "embedding_batch_size"),
@@ -81,4 +81,4 @@ def _laid_over(usual: Json, options: Options) -> Options:
     models = dict(usual.get("models", {}))
     for glob, rules in chosen.get("models", {}).items():  # The last glob that matches has the last word.
         models[glob] = models.pop(glob, {}) | rules
-    return Options(**usual | chosen | {"models": models})
+    return Options.model_validate(usual | chosen | {"models": models})

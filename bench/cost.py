@@ -9,7 +9,7 @@ import uvloop
 
 from bench import options
 from bench.chart import chart
-from bench.figures import FIGURES, held_streams
+from bench.figures import FIGURES
 from bench.gateways import MODELS, PEERS, SSEGATE, Product
 from bench.process import hardware, prepare_machine
 from bench.results import Results, number
@@ -32,27 +32,39 @@ def parse_arguments() -> Namespace:
     return args
 
 
+def sittings(product: Product, figures: list[str]) -> list[list[str]]:
+    """The figures that share a process. Memory needs a fresh one, where no load has left free heap."""
+    memory = [name for name in figures if name == "held"]
+    cpu = [name for name in figures if name != "held"]
+    if product.lighter_loads:  # It is slow to start too, and its few held streams leave little behind.
+        return [memory + cpu]
+    return [names for names in (memory, cpu) if names]
+
+
+def load(product: Product, figure: str, scale: float) -> int:
+    return options.scaled(product.lighter_loads.get(figure, FIGURES[figure].load), scale)
+
+
 async def run_once(results: Results, product: Product, protocol: str, scale: float) -> None:
-    # Memory is measured in a process of its own, where no earlier load has left free heap.
-    cpu = [name for name in results.figures if name != "held"]
-    memory = [name for name in results.figures if name == "held"]
-    for names in filter(None, (cpu, memory)):
+    for names in sittings(product, results.figures):
         async with warmed_up(product, protocol) as rig:
             for name in names:
-                value = await FIGURES[name].measure(rig, protocol, scale * product.scale)
+                value = await FIGURES[name].measure(rig, protocol, load(product, name, scale))
                 results.samples[name, protocol, product.name].append(value)
-                print(
-                    f"  {product.name}, {protocol}, {name}: {number(value)} {FIGURES[name].unit}",
-                    file=sys.stderr,
-                )
+                shown = f"{number(value)} {FIGURES[name].unit}"
+                print(f"  {product.name}, {protocol}, {name}: {shown}", file=sys.stderr)
+
+
+def describe(product: Product, version: str, args: Namespace) -> str:
+    loads = (f"{load(product, name, args.scale):,} {FIGURES[name].load_unit}" for name in args.figures)
+    return f"{product.name} {version}: {', '.join(loads)}."
 
 
 def main() -> None:
     args = parse_arguments()
     products = [SSEGATE, *(PEERS[name] for name in args.peers)]
-    versions = [f"{product.name} {product.install()}" for product in products]
-    held = held_streams(args.scale) if "held" in args.figures else 0
-    prepare_machine(held)
+    descriptions = [describe(product, product.install(), args) for product in products]
+    prepare_machine(open_streams=load(SSEGATE, "held" if "held" in args.figures else "paced", args.scale))
 
     results = Results(args.figures, args.protocols, [product.name for product in products])
     for run in range(args.runs):  # The products take turns, so that a slow minute falls on all of them.
@@ -63,15 +75,8 @@ def main() -> None:
                     uvloop.run(run_once(results, product, protocol, args.scale))
 
     print(f"\n{results.table()}\n")
-    print(
-        f"Medians of {args.runs} alternating runs at scale {args.scale:g}; in brackets, ratios to TensorZero."
-    )
-    if held:
-        print(f"One process held {held:,} streams.")
-    for product in products:
-        if product.scale != 1:
-            print(f"{product.name} carried {product.scale:.0%} of each load.")
-    print(f"{', '.join(versions)}.\n{hardware()}.")
+    print(f"Medians of {args.runs} alternating runs, on one core. Ratios are to TensorZero.")
+    print(*descriptions, f"{hardware()}.", sep="\n")
     if args.chart:
         args.chart.parent.mkdir(parents=True, exist_ok=True)
         args.chart.write_text(chart(results), encoding="utf-8")

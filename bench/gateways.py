@@ -32,7 +32,7 @@ class Product:
     model: str = "{protocol}"
     base_path: str = "/v1"
     protocols: tuple[str, ...] = tuple(MODELS)
-    scale: float = 1  # Of every load, for one that is too slow to carry it all on one core.
+    lighter_loads: dict[str, int] = field(default_factory=dict)  # By figure, for one that is too slow.
 
 
 def ssegate(port: int, upstream: str) -> Launch:
@@ -128,7 +128,12 @@ TENSORZERO = Product(
     "tensorzero::model_name::{protocol}",
     base_path="/openai/v1",
 )
-LITELLM = Product("LiteLLM", litellm, lambda: pip_install("litellm"), scale=0.1)
+LITELLM = Product(
+    "LiteLLM",
+    litellm,
+    lambda: pip_install("litellm"),
+    lighter_loads={"paced": 10, "burst": 2, "small": 64, "large": 16, "held": 200},
+)
 NGINX = Product("nginx", nginx, nginx_version, protocols=("openai",))  # The floor: it only moves bytes.
 
 PEERS = {peer.name.lower(): peer for peer in (TENSORZERO, LITELLM, NGINX)}

@@ -8,7 +8,7 @@ import uvloop
 
 from bench import options, replies
 from bench.cases import CASES, Case
-from bench.figures import PACED_EVENTS, scaled
+from bench.figures import PACED_EVENTS
 from bench.gateways import SSEGATE
 from bench.process import hardware, prepare_machine
 from bench.results import markdown, number
@@ -34,7 +34,7 @@ async def delays(streams: int, case: Case | None = None, size: int = 0) -> tuple
     async with warmed_up(SSEGATE, "openai") as rig:
         huge = case and rig.question(case.reply(size), case.history(size))
         paced = rig.question(replies.paced("openai", PACED_EVENTS))
-        ordinary = asyncio.create_task(rig.ask(paced, clients=streams, ramp=1))
+        ordinary = asyncio.create_task(rig.ask(paced, streams, clients=streams, ramp=1))
         others = []
         while huge and not ordinary.done():
             others += await rig.ask(huge)
@@ -77,8 +77,8 @@ def main() -> None:
     options.add_choice(parser, "--cases", CASES)
     options.add_choice(parser, "--tables", ["cost", "delay"])
     args = parser.parse_args()
-    cases = {CASES[name]: scaled(CASES[name].usual_size, args.scale) for name in args.cases}
-    streams = scaled(ORDINARY_STREAMS, args.scale)
+    cases = {CASES[name]: options.scaled(CASES[name].usual_size, args.scale) for name in args.cases}
+    streams = options.scaled(ORDINARY_STREAMS, args.scale)
     prepare_machine(streams)
 
     if "cost" in args.tables:

@@ -22,3 +22,7 @@ def add_choice(options: ArgumentParser, flag: str, names: Collection[str], nargs
     options.add_argument(
         flag, nargs=nargs, choices=names, default=list(names), metavar="NAME", help=help_text
     )
+
+
+def scaled(count: int, scale: float) -> int:
+    return max(1, round(count * scale))

@@ -53,29 +53,29 @@ class Rig:
         return Question(head.encode() + body, reply)
 
     async def ask(
-        self, question: Question, clients: int = 1, rounds: int = 1, ramp: float = 0
+        self, question: Question, times: int = 1, clients: int = 1, ramp: float = 0
     ) -> list[Answer]:
-        """The clients join over `ramp` seconds, and each asks `rounds` times on one connection."""
+        """The clients join over `ramp` seconds and share the asking, each on a connection of its own."""
         answers = []
 
         async def one_client(number: int) -> None:
             await asyncio.sleep(ramp * number / clients)
             client = await Client.connect(self.process.port)
-            for _ in range(rounds):
+            for _ in range(number, times, clients):
                 if client.transport.is_closing():
                     client = await Client.connect(self.process.port)
                 answers.append(answer := client.ask(question))
                 await answer.ended.wait()
             client.transport.close()
 
-        await asyncio.gather(*map(one_client, range(clients)))
+        await asyncio.gather(*map(one_client, range(min(clients, times))))
         return answers
 
     async def cpu_seconds_per_answer(
-        self, question: Question, clients: int = 1, rounds: int = 1, ramp: float = 0
+        self, question: Question, times: int = 1, clients: int = 1, ramp: float = 0
     ) -> float:
         before = self.process.cpu_seconds()
-        answers = await self.ask(question, clients, rounds, ramp)
+        answers = await self.ask(question, times, clients, ramp)
         spent = self.process.cpu_seconds() - before
         self.check(answers)
         return spent / len(answers)
@@ -93,5 +93,5 @@ async def warmed_up(product: Product, protocol: str) -> AsyncIterator[Rig]:
         with running(product, upstream.url) as process:
             async with asyncio.timeout(RUN_SECONDS):
                 rig = Rig(product, process, upstream)
-                rig.check(await rig.ask(rig.question(replies.burst(protocol, 50)), clients=4, rounds=10))
+                rig.check(await rig.ask(rig.question(replies.burst(protocol, 20)), times=32, clients=16))
                 yield rig

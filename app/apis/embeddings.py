@@ -77,7 +77,7 @@ def _inputs(given: str | list[Any]) -> list[str] | list[list[int]]:
     if isinstance(given, str):
         return [given]
     if isinstance(given[0], int):
-        return [checked(given, Tokens, "input")]  # type: ignore[arg-type]
+        return [checked(given, Tokens, "input")]
     if len(given) > MAX_INPUTS:
         raise RequestError(f"`input` has {len(given)} entries, and the limit is {MAX_INPUTS}.", "input")
     if isinstance(given[0], list):

@@ -8,10 +8,10 @@ DEPLOY_CONDA = $(if $(shell command -v micromamba),micromamba,$(error this targe
 test-install: $(DEV)
 	$(BIN)/pytest -q tests/deploy/test_install.py $(ARGS)
 
-# Two replicas behind nginx. NGINX=/usr/sbin/nginx tries another build.
-NGINX ?= $(DEPLOY)/nginx/bin/nginx
-test-replicas: $(DEV) $(NGINX)
-	NGINX=$(abspath $(NGINX)) $(BIN)/pytest -q tests/deploy/test_replicas.py $(ARGS)
+# Two replicas behind nginx. NGINX_BINARY=/usr/sbin/nginx tries another build.
+NGINX_BINARY ?= $(DEPLOY)/nginx/sbin/nginx
+test-replicas: $(DEV) $(NGINX_BINARY)
+	NGINX_BINARY=$(abspath $(NGINX_BINARY)) $(BIN)/pytest -q tests/deploy/test_replicas.py $(ARGS)
 
 # deploy/, as Compose, a Kubernetes API server and promtool judge it.
 PROMTOOL ?= $(or $(shell command -v promtool),$(DEPLOY)/prometheus/usr/bin/promtool)
@@ -24,7 +24,7 @@ test-manifests: $(DEV) $(DEPLOY)/tools/bin/kubectl $(PROMTOOL)
 test-image: $(DEV) $(if $(BASE),,$(DEPLOY)/rootfs.tar)
 	BASE=$(BASE) $(BIN)/pytest -q tests/deploy/test_image.py $(ARGS)
 
-$(DEPLOY)/nginx/bin/nginx:
+$(DEPLOY)/nginx/sbin/nginx:
 	$(DEPLOY_CONDA) -p $(abspath $(DEPLOY)/nginx) nginx=1.31.1
 
 $(DEPLOY)/tools/bin/kubectl:

@@ -47,7 +47,7 @@ class Cluster(ExitStack):
         self._upstream, self._folder = upstream, folder
         self._ports = [free_port(), free_port()]
 
-    def __enter__(self):
+    def start(self):
         self.replicas = [self._start(port) for port in self._ports]
         ports, port = iter(self._ports), free_port()
         snippet = (DEPLOY / "nginx.conf").read_text()
@@ -55,11 +55,18 @@ class Cluster(ExitStack):
         (self._folder / "ssegate.conf").write_text(snippet.replace("listen 8080", f"listen 127.0.0.1:{port}"))
         (self._folder / "nginx.conf").write_text(NGINX_CONF)
         self.enter_context(
-            running(os.environ["NGINX"], "-p", self._folder, "-c", "nginx.conf", "-e", "stderr")
+            running(
+                os.environ["NGINX_BINARY"],
+                "-p",
+                self._folder,
+                "-c",
+                self._folder / "nginx.conf",
+                "-e",
+                "stderr",
+            )
         )
         wait_for(lambda: accepts(port))
         self.url = f"http://127.0.0.1:{port}"
-        return self
 
     def _start(self, port):
         config = (DEPLOY / "config.toml").read_text()
@@ -90,6 +97,7 @@ class Cluster(ExitStack):
 @pytest.fixture
 def cluster(upstream, tmp_path):
     with Cluster(upstream, tmp_path) as cluster:
+        cluster.start()
         yield cluster
 
 

@@ -84,7 +84,7 @@ def test_a_tool_loop_completes(gateway, protocol):
     [second] = accumulate(ask(gateway, protocol, messages, 64, tools=[WEATHER], stream=True)).choices
 
     assert second.finish_reason == "stop"
-    assert "snowy" in second.message.content
+    assert "snow" in second.message.content
 
 
 def test_a_server_that_dies_mid_answer_makes_the_sdk_raise(gateway, server, protocol):

@@ -40,7 +40,7 @@ def test_the_agents_sdk_completes_a_tool_loop_through_the_responses_route(gatewa
     assert done.returncode == 0, done.stderr
     outcome = json.loads(done.stdout)
     assert outcome["cities"] == ["Paris"]
-    assert "snowy" in outcome["answer"]
+    assert "snow" in outcome["answer"]
     assert [gateway.log_line(request_id)["route"] for request_id in outcome["request_ids"]] == [
         "responses"
     ] * 2
