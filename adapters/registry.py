@@ -34,7 +34,13 @@ PROTOCOLS: dict[str, type[Adapter]] = {
 OWN_OPTIONS: dict[str, tuple[str, ...]] = {
     "openai-compatible": (*ChatOptions.model_fields,),
     "azure": (*ChatOptions.model_fields, "api_version"),
-    "openai-responses": ("max_temperature", "drop_params", "rename_params", "embeddings", "embedding_batch_size"),
+    "openai-responses": (
+        "max_temperature",
+        "drop_params",
+        "rename_params",
+        "embeddings",
+        "embedding_batch_size",
+    ),
     "vertex": ("project", "location"),
     "bedrock": ("region",),
     "ollama": ("replay_reasoning", "embedding_batch_size"),

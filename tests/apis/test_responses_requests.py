@@ -199,7 +199,9 @@ def test_state_comes_back_once_wherever_the_client_kept_it(signed_turn, kept_in)
 
 
 @pytest.mark.parametrize(
-    "other", [adapter_for("anthropic", "http://localhost:9"), "openai-responses", CHAT], ids=str
+    "other",
+    [adapter_for("anthropic", "http://localhost:9"), "openai-responses", CHAT],
+    ids=["another-anthropic", "responses", "chat"],
 )
 def test_state_never_goes_to_another_issuer(signed_turn, other):
     for call in (signed_turn[1], signed_turn[1] | {"call_id": "toolu_1"}):

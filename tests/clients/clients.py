@@ -54,7 +54,9 @@ class Driver:
 
     def __init__(self, command, environment):
         pipe, home = subprocess.PIPE, environment["HOME"]
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment, cwd=home)
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=environment, cwd=home
+        )
 
     def close(self):
         self._process.kill()

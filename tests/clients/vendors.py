@@ -55,7 +55,10 @@ class Anthropic:
             for number, (name, arguments) in enumerate(calls)
         ]
         thinking = {"type": "thinking", "thinking": self.thought, "signature": self.signature}
-        assert answer == {"role": "assistant", "content": [thinking, {"type": "text", "text": PREAMBLE}, *uses]}
+        assert answer == {
+            "role": "assistant",
+            "content": [thinking, {"type": "text", "text": PREAMBLE}, *uses],
+        }
         assert [block["tool_use_id"] for block in results["content"]] == [use["id"] for use in uses]
         return [json.dumps(block["content"]) for block in results["content"]]
 
@@ -112,7 +115,8 @@ class Gemini:
 
     def turns(self, request):
         return [
-            (turn["role"] == "model", [part["text"] for part in turn["parts"]]) for turn in request["contents"]
+            (turn["role"] == "model", [part["text"] for part in turn["parts"]])
+            for turn in request["contents"]
         ]
 
     def schema(self, request):
