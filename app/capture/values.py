@@ -26,7 +26,7 @@ class Scope:
         self.is_known: bool = not parent or (
             parent.is_known and (not is_field or self.name in structure.CONTAINERS)
         )
-        self.key = ""  # The one whose value comes next.
+        self.key: str = ""  # The one whose value comes next.
         self.fields: dict[str, bytes] = {}
         self.aliases: Aliases | None = None
 
