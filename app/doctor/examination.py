@@ -51,6 +51,7 @@ class Examination:
         self.events: list[Seen] = []
         self.repairs: list[Repaired] = []
         self.refused: Seen | None = None  # An event that was whole, and that the adapter failed on.
+        self.delta_kinds: set[type[Delta]] = set()
         self._reader = reader = Reader(capture, vendor)
         self.answer = reader.pipeline.answer
         self._counts: Counter[str] = Counter()
@@ -112,6 +113,7 @@ class Examination:
     def _note_progress(self, offset: int, deltas: list[Delta]) -> None:
         """Put what is new down to the last event or, for a repair of the framing, to `offset`."""
         pipeline, last = self._reader.pipeline, self.events[-1] if self.events else None
+        self.delta_kinds.update(map(type, deltas))
         if last:
             last.has_output |= self.answer.last_output != self._last_output
             last.output += "".join(map(spoken, deltas))

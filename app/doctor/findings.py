@@ -1,13 +1,22 @@
 """What is worth saying at each boundary, besides its repairs and its error."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
+from adapters.deltas import CallOpened, Reasoning, Refusal, Text
 from app.doctor.examination import Examination
+from app.doctor.protocols import protocols_with_output
 from app.doctor.timing import bursts, content_silence
 
 # A pause that a reader of the answer would wonder at.
 STALL = 2.0
+EARLY_FINISHES = {
+    "length": "the model was stopped early, as by a token limit: its text or a call's JSON may be unfinished",
+    "content_filter": "the vendor's filter stopped the answer",
+}
+
+_OBJECT = re.compile(rb'\{\s*"\w+"')  # With a key, so that no checksum passes for one.
 
 
 def counted(number: int, noun: str) -> str:
@@ -69,16 +78,15 @@ def of_framing(seen: Examination) -> Iterator[str]:
 def of_protocol(seen: Examination, vendor: str | None) -> Iterator[str]:
     if vendor:
         yield f"{vendor}: {counted(len(seen.output_times), 'event')} with model output"
+    is_unread = seen.error and not (seen.output_times or seen.answer.has_finish)
+    if is_unread and (others := protocols_with_output(seen.capture)):
+        yield f"the vendor seems to be wrong: {' or '.join(others)} finds an answer in this body"
 
 
 def of_completion(seen: Examination) -> Iterator[str]:
-    capture, answer = seen.capture, seen.answer
-    if answer.is_ended:
-        usage = answer.usage
-        tokens = f", {usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out" if usage else ""
-        yield f"finished with `{answer.finish_reason}`{tokens}"
-        if not answer.has_output:
-            yield "the answer is empty: the upstream finished it without any output"
+    capture = seen.capture
+    if seen.answer.is_ended:
+        yield from _of_finish(seen)
     if capture.ending.end == "partial":
         later = ", ".join(f"{name} ({count})" for name, count in capture.ending.repairs.items())
         yield "the capture is partial: it holds only the start of the stream" + (
@@ -91,3 +99,17 @@ def of_completion(seen: Examination) -> Iterator[str]:
         alive = sum(1e-6 < at - silence.start < silence.seconds - 1e-6 for at, _ in capture.reads)
         meanwhile = f"{counted(alive, 'read')} kept the connection alive" if alive else "no bytes came"
         yield f"no model output for {silence.seconds:.1f} s from {silence.start:.1f} s on, while {meanwhile}"
+
+
+def _of_finish(seen: Examination) -> Iterator[str]:
+    answer, usage = seen.answer, seen.answer.usage
+    tokens = f", {usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out" if usage else ""
+    yield f"finished with `{answer.finish_reason}`{tokens}"
+    if answer.finish_reason in EARLY_FINISHES:
+        yield EARLY_FINISHES[answer.finish_reason]
+    if not answer.has_output:
+        yield "the answer is empty: the upstream finished it without any output"
+    elif seen.delta_kinds & {Reasoning, Text, Refusal, CallOpened} == {Reasoning}:
+        yield "the answer has reasoning but no text: a client that shows only `content` shows nothing"
+    if seen.events and (unread := _OBJECT.search(seen.capture.body, seen.events[-1].end)):
+        yield f"more JSON follows the end of the answer, from byte {unread.start():,}, and is not read"

@@ -144,6 +144,28 @@ def test_only_a_cut_inside_a_character_is_named_as_one(verdict):
     assert f"1 cut inside a character, the first at byte {at + 2}" in finding
 
 
+@pytest.mark.parametrize(
+    ("content", "causes"),
+    [
+        (chunk(reasoning_content="hm") + FIRST + END, []),
+        (chunk(finish="content_filter") + DONE, ["filter stopped", "without any output"]),
+        (chunk(reasoning_content="hm") + chunk(finish="length") + DONE, ["token limit", "but no text"]),
+        (FIRST + END + FIRST, [f"from byte {len(FIRST + END) + len('data: ')}"]),
+    ],
+    ids=["none", "filtered", "only reasoning", "text after the end"],
+)
+def test_a_clean_stream_that_lacks_words_says_why(verdict, content, causes):
+    found = verdict(content)
+    assert found["outcome"] == "clean"
+    for cause, finding in zip(causes, found["completion"]["findings"][1:], strict=True):
+        assert cause in finding
+
+
+def test_a_wrong_vendor_is_named_as_the_cause_and_a_right_one_is_not(verdict):
+    assert "openai-compatible finds an answer" in verdict(HELLO, "anthropic")["protocol"]["findings"][-1]
+    assert verdict(HELLO[:50])["protocol"]["findings"] == ["openai: 0 events with model output"]
+
+
 def test_a_partial_capture_tells_how_the_whole_stream_fared(verdict):
     repaired = verdict(captured([(1, FIRST)], Ending("partial", 9, repairs={"bare_json": 2})))
     assert (repaired["outcome"], repaired["completion"]["status"]) == ("repaired", "unchecked")
@@ -170,9 +192,10 @@ def test_a_capture_of_version_1_is_read_for_good(ssegate, verdict):
         (VERSION_1.replace(b'"openai"', b'"novel"'), "novel"),
         (HELLO.decode().encode("utf-16"), "UTF-16"),
         (b"Dear all,\n", "no known framing"),
+        (b"HTTP/2 200\r\ncontent-encoding: br\r\n\r\n\x1b3\x00", "compressed with br"),
         (b'{"name": "a-package"}', "none of these protocols"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unusable_file_gets_a_message_that_names_the_cause(ssegate, content, cause):
     result = ssegate("inspect", "-", content=content)
