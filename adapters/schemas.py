@@ -10,30 +10,38 @@ SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "allOf")
 SAYS_NOTHING = ("$schema", "$comment", "discriminator")
 
 Takes = Callable[[str, Any], bool]
+Finish = Callable[[Json], Json]
 
 
-def restricted(schema: Json, takes: Takes) -> Json:
-    """Keep each keyword that the vendor `takes` with its value. The model is told of the rest in words."""
+def _with_reference_alone(schema: Json) -> Json:
+    if "$ref" in schema and "anyOf" not in schema and not all(key.startswith("$") for key in schema):
+        schema["anyOf"] = [{"$ref": schema.pop("$ref")}]
+    return schema
+
+
+def restricted(schema: Json, takes: Takes, finish: Finish = _with_reference_alone) -> Json:
+    """Keep each keyword that the vendor `takes` with its value. The model is told of the rest in words.
+
+    `finish` has the last word on the schema and on each one within it.
+    """
     kept: Json = {}
     in_words: Json = {}
     for key, value in _in_one_spelling(schema).items():
         if not takes(key, value):
             in_words |= {} if key in SAYS_NOTHING else {key: value}
         elif key in SCHEMAS_BY_NAME and isinstance(value, dict):
-            kept[key] = {name: _inner(inner, takes) for name, inner in value.items()}
+            kept[key] = {name: _inner(inner, takes, finish) for name, inner in value.items()}
         else:
-            kept[key] = _inner(value, takes) if key in SCHEMAS else value
+            kept[key] = _inner(value, takes, finish) if key in SCHEMAS else value
     if in_words:
         kept["description"] = f"{kept.get('description', '')}\n\n{as_text(in_words)}".strip()
-    if "$ref" in kept and "anyOf" not in kept and not all(key.startswith("$") for key in kept):
-        kept["anyOf"] = [{"$ref": kept.pop("$ref")}]  # A reference has to stand alone.
-    return kept
+    return finish(kept)
 
 
-def _inner(value: Any, takes: Takes) -> Any:
+def _inner(value: Any, takes: Takes, finish: Finish) -> Any:
     if isinstance(value, list):
-        return [_inner(entry, takes) for entry in value]
-    return restricted(value, takes) if isinstance(value, dict) else value
+        return [_inner(entry, takes, finish) for entry in value]
+    return restricted(value, takes, finish) if isinstance(value, dict) else value
 
 
 def _in_one_spelling(schema: Json) -> Json:

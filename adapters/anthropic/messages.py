@@ -1,12 +1,11 @@
 """Turns and their parts as Anthropic's content blocks."""
 
-import base64
-
-from adapters.errors import RequestError, unsupported
+from adapters.errors import unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, inline
+from adapters.parts import file_text, unsupported_part
+from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
@@ -88,10 +87,8 @@ def _block(part: Part, vendor: str) -> Json | None:
         case FilePart():
             document = {"type": "document", "source": _document_source(part, vendor), "title": part.filename}
             return cached(without_nulls(document | {"citations": part.extra.get("citations")}), part.extra)
-        case AudioPart():
-            raise unsupported("messages", vendor, "`input_audio` parts")
         case _:
-            raise unsupported("messages", vendor, f"`{part.kind}` parts")
+            raise unsupported_part(part, vendor)
 
 
 def _image_source(url: str, vendor: str) -> Json:
@@ -111,8 +108,4 @@ def _document_source(part: FilePart, vendor: str) -> Json:
         return {"type": "base64", "media_type": data.mime_type, "data": data.base64}
     if not data.mime_type.startswith("text/"):
         raise unsupported("messages", vendor, f"a `file` of type {data.mime_type:.60}")
-    try:
-        text = base64.b64decode(data.base64).decode("utf-8-sig")
-    except ValueError as error:
-        raise RequestError(f"A text `file` is not UTF-8 in base64: {error}", "messages") from error
-    return {"type": "text", "media_type": "text/plain", "data": text}
+    return {"type": "text", "media_type": "text/plain", "data": file_text(data)}

@@ -1,12 +1,12 @@
 """Images, audio and documents as Converse's content blocks."""
 
-import base64
 import re
 from itertools import count
 from pathlib import PurePosixPath
 
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json
+from adapters.parts import file_text, unsupported_part
 from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Inline, inline
 
 IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
@@ -41,7 +41,7 @@ class Media:
                 return {"audio": {"format": part.format, "source": {"bytes": part.base64}}}
             case FilePart():
                 return {"document": self._document(part)}
-        raise self._refusal(f"`{part.kind}` parts")
+        raise unsupported_part(part, self._vendor)
 
     def _document(self, part: FilePart) -> Json:
         data = self._inline(part.url or "", "a `file`")
@@ -52,7 +52,7 @@ class Media:
         if citations := part.extra.get("citations"):
             document["citations"] = citations
             if is_text:  # Only a PDF can be cited from its bytes.
-                document |= {"format": "txt", "source": {"text": _text(data)}}
+                document |= {"format": "txt", "source": {"text": file_text(data)}}
         return document
 
     def _name(self, filename: str | None) -> str:
@@ -71,10 +71,3 @@ class Media:
 
     def _refusal(self, what: str, advice: str = "") -> RequestError:
         return unsupported("messages", self._vendor, what, advice)
-
-
-def _text(data: Inline) -> str:
-    try:
-        return base64.b64decode(data.base64).decode("utf-8-sig")
-    except ValueError as error:
-        raise RequestError(f"A text `file` is not UTF-8 in base64: {error}", "messages") from error

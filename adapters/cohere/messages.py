@@ -6,7 +6,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart
+from adapters.parts import unsupported_part
+from adapters.request import FilePart, ImagePart, Message, Part, TextPart
 
 DETAILS = ("auto", "low", "high")
 
@@ -67,8 +68,6 @@ def _block(part: Part, vendor: str) -> Json | None:
             return {"type": "image_url", "image_url": without_nulls(image)}
         case FilePart():
             advice = "Send the text, or use `documents` in `vendor_params`."
-            raise unsupported("messages", vendor, "`file` parts", advice)
-        case AudioPart():
-            raise unsupported("messages", vendor, "`input_audio` parts")
+            raise unsupported_part(part, vendor, advice)
         case _:
-            raise unsupported("messages", vendor, f"`{part.kind}` parts")
+            raise unsupported_part(part, vendor)

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from adapters.base import Endpoint
-from adapters.errors import unsupported
 from adapters.history.thoughts import thought_of
 from adapters.history.turns import EMPTY, is_blank, split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.openai_chat.messages import chat_call
-from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Part, TextPart
+from adapters.parts import unsupported_part
+from adapters.request import AudioPart, Foreign, ImagePart, Message, Part, TextPart
 
 PART_FIELDS = ("cache_control", "min_pixels", "max_pixels", "total_pixels", "fps")
 
@@ -64,7 +64,5 @@ def _part(part: Part, vendor: str) -> Json:
         case Foreign({"type": "video_url", "video_url": {"url": str(url)}}):
             fields, extra = {"video": url}, part.fields
         case _:
-            raise unsupported(
-                "messages", vendor, f"`{'file' if isinstance(part, FilePart) else part.kind}` parts"
-            )
+            raise unsupported_part(part, vendor)
     return fields | {name: extra[name] for name in PART_FIELDS if name in extra}

@@ -7,6 +7,7 @@ from adapters.errors import RequestError, unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
+from adapters.parts import unsupported_part
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall, inline
 
 SIGNATURE = "thoughtSignature"
@@ -103,7 +104,7 @@ class Contents:
                 # The Gemini API finds the type of an upload or a YouTube video itself; Vertex must be told.
                 return _media(url, part.filename, "application/pdf" if self.is_vertex else None)
             case _:
-                raise unsupported("messages", self.vendor, f"`{part.kind}` parts")
+                raise unsupported_part(part, self.vendor)
 
 
 def _media(url: str, filename: str | None, usual_type: str | None) -> Json:

@@ -9,6 +9,7 @@ from adapters.json_values import Json, without_nulls
 from adapters.model_rules import ModelRules
 from adapters.ollama.schema import SchemaWriter
 from adapters.params import Params
+from adapters.parts import unsupported_part
 from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Request, TextPart, inline
 
 IDS = IdRule(r".{1,64}")
@@ -80,15 +81,8 @@ def _message(message: Message, endpoint: Endpoint) -> Json:
 
 
 def _image(part: ImagePart | FilePart | AudioPart | Foreign, vendor: str) -> str:
-    match part:
-        case ImagePart():
-            if data := inline(part.url):
-                return data.base64
-            raise unsupported("messages", vendor, "an `image_url` by address", "Send it as a `data:` URL.")
-        case FilePart():
-            kind = "file"
-        case AudioPart():
-            kind = "input_audio"
-        case _:
-            kind = part.kind
-    raise unsupported("messages", vendor, f"`{kind}` parts")
+    if not isinstance(part, ImagePart):
+        raise unsupported_part(part, vendor)
+    if not (data := inline(part.url)):
+        raise unsupported("messages", vendor, "an `image_url` by address", "Send it as a `data:` URL.")
+    return data.base64

@@ -4,7 +4,8 @@ import mimetypes
 
 from adapters.errors import unsupported
 from adapters.json_values import Json, without_nulls
-from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, inline
+from adapters.parts import unsupported_part
+from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
 
 
 def items_of(message: Message, vendor: str) -> list[Json]:
@@ -36,10 +37,8 @@ def _part(part: Part, vendor: str) -> Json:
             fields = {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
         case FilePart():
             fields = {"type": "input_file"} | _file(part)
-        case AudioPart():
-            raise unsupported("messages", vendor, "`input_audio` parts")
         case _:
-            raise unsupported("messages", vendor, f"`{part.kind}` parts")
+            raise unsupported_part(part, vendor)
     return fields | _kept(part.extra, "prompt_cache_breakpoint")
 
 

@@ -218,7 +218,7 @@ def test_a_strict_schema_keeps_its_shape_and_says_its_bounds_in_words():
     assert sent["properties"] == schema["properties"]
     assert sent["$defs"]["Age"]["anyOf"] == [
         {"type": "integer", "description": '{"minimum":0}'},
-        {"const": "unknown"},
+        {"enum": ["unknown"]},
     ]
 
 
@@ -249,3 +249,16 @@ def test_the_usual_slips_in_an_address(slip):
     assert (
         build(adapter_for("anthropic", f"http://127.0.0.1/x{slip}")).url == "http://127.0.0.1/x/v1/messages"
     )
+
+
+def test_a_draft_7_schema_is_closed_throughout_and_loses_no_bound():
+    place = {"type": "object", "properties": {}, "additionalProperties": True}
+    home = {"$ref": "#/definitions/Place", "minProperties": 1}
+    schema = {"type": "object", "properties": {"home": home}, "definitions": {"Place": place}}
+    wanted = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
+    assert build("anthropic", response_format=wanted).body["output_config"]["format"]["schema"] == {
+        "type": "object",
+        "properties": {"home": {"$ref": "#/$defs/Place", "description": '{"minProperties":1}'}},
+        "$defs": {"Place": place | {"additionalProperties": False}},
+        "additionalProperties": False,
+    }

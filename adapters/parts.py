@@ -1,0 +1,19 @@
+"""What the native protocols do alike with the parts of a message."""
+
+import base64
+
+from adapters.errors import RequestError, unsupported
+from adapters.request import AudioPart, FilePart, Foreign, Inline
+
+
+def unsupported_part(part: AudioPart | FilePart | Foreign, vendor: str, advice: str = "") -> RequestError:
+    """Names the part by its `type` in the client's request."""
+    kind = part.kind if isinstance(part, Foreign) else "file" if isinstance(part, FilePart) else "input_audio"
+    return unsupported("messages", vendor, f"`{kind}` parts", advice)
+
+
+def file_text(data: Inline) -> str:
+    try:
+        return base64.b64decode(data.base64).decode("utf-8-sig")
+    except ValueError as error:
+        raise RequestError(f"A text `file` is not UTF-8 in base64: {error}", "messages") from error
