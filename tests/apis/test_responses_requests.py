@@ -126,6 +126,18 @@ def test_flattened_names_are_valid_and_never_clash():
     assert all(len(name) <= 64 and name.replace("_", "").isalnum() for name in names)
 
 
+def test_a_tool_added_later_is_not_lost_to_a_flattened_name():
+    added = {"type": "additional_tools", "tools": [WEATHER | {"name": "maps__get_weather"}] * 2}
+    first, later = tool_names(sent_for(CHAT, tools=[namespace("maps", WEATHER)], input=[added, USER]))
+    assert first == "maps__get_weather" and later.startswith("maps__get_weather_")
+
+
+def test_a_namespace_is_described_once():
+    tools = [namespace("maps", *(WEATHER | {"name": name, "description": name} for name in "ab"))]
+    declared = sent_for(CHAT, tools=tools).body["tools"]
+    assert [tool["function"]["description"] for tool in declared] == ["A group.\n\na", "b"]
+
+
 def test_a_custom_tool_is_a_function_of_one_string():
     call = {"type": "custom_tool_call", "call_id": "c", "name": "apply_patch", "input": '+ "x"'}
     body = sent_for(CHAT, tools=[PATCH], input=[USER, call, result_of(call, "Done")]).body
@@ -166,6 +178,7 @@ def test_allowed_tools_limit_what_is_declared():
         ({"input": [USER | {"content": [{"type": "input_text"}]}]}, "input[0].content[0].text", "str"),
         ({"input": [{"type": ["x"]}]}, "input[0].type", "str"),
         ({"tools": [namespace("a", {"type": "function"})]}, "tools[0].tools[0].name", "missing"),
+        ({"tools": [namespace("n" * 2000, WEATHER)]}, "tools[0].name", "1024"),
         ({"text": {"format": {"type": "yaml"}}}, "text.format", "json_schema"),
         ({"reasoning": {"effort": []}}, "reasoning.effort", "str"),
         ({"vendor_params": {"model": "other"}}, "vendor_params", "model"),
@@ -217,13 +230,21 @@ def test_state_too_large_for_an_id_still_comes_back_in_its_place(sizes):
         for block in (THINKING | {"signature": "s" * size}, USE | {"id": f"toolu_{at}"})
     ]
     reply = anthropic_message(*(anthropic_block(at, block) for at, block in enumerate(blocks)))
-    output = response_for("anthropic", reply)["output"]
+    output = response_for("anthropic", reply, include=["reasoning.encrypted_content"])["output"]
     assert max(len(call["call_id"]) for call in output[1::2]) < 1000
     _, asked, answered = sent_for("anthropic", input=[USER, *output, *map(result_of, output[1::2])]).body[
         "messages"
     ]
     assert asked["content"] == blocks
     assert [block["tool_use_id"] for block in answered["content"]] == ["toolu_0", "toolu_1"]
+
+
+def test_large_state_stays_in_the_id_for_a_client_that_did_not_ask_for_encrypted_content():
+    thinking = THINKING | {"signature": "s" * 200_000}
+    reply = anthropic_message(anthropic_block(0, thinking), anthropic_block(1, USE))
+    _, call = response_for("anthropic", reply)["output"]
+    asked = sent_for("anthropic", input=[USER, call, result_of(call)]).body["messages"][1]
+    assert asked["content"] == [thinking, USE]
 
 
 def test_reasoning_that_comes_back_as_a_tagged_message_is_not_text(signed_turn):

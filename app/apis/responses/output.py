@@ -13,8 +13,8 @@ from app.apis.responses.toolbox import Origin
 
 Kind = TypeVar("Kind", bound=Item)
 
-# Codex puts a call's id in an environment variable, which Linux limits to 128 KiB. Past this length, the
-# state is in `encrypted_content` alone.
+# Codex puts a call's id in an environment variable, which Linux limits to 128 KiB. Past this length, a client
+# that asked for `encrypted_content` gets the state there alone. One that did not may keep only the id.
 MAX_CALL_ID_LENGTH = 130_000
 ID_PREFIXES = {
     "message": "msg",
@@ -26,7 +26,7 @@ ID_PREFIXES = {
 
 
 class Output:
-    def __init__(self, events: Events, seed: str, origins: dict[str, Origin]) -> None:
+    def __init__(self, events: Events, seed: str, origins: dict[str, Origin], keeps_sealed: bool) -> None:
         self.issuer = ""
         self.part: Part | None = None  # The one that is open.
         self.logprobs: list[Json] = []  # For the next text.
@@ -34,6 +34,7 @@ class Output:
         self._events = events
         self._seed = seed
         self._origins = origins
+        self._keeps_sealed = keeps_sealed
         self._items: list[Item] = []
         self._ids: set[str] = set()
         self._open: Item | None = None
@@ -72,7 +73,8 @@ class Output:
     def open_call(self, call: CallOpened) -> None:
         is_as_declared = self._announced.get("type") == "function_call"
         origin = Origin(call.name) if is_as_declared else self._origins.get(call.name, Origin(call.name))
-        call_id = call.id if len(call.id) <= MAX_CALL_ID_LENGTH else unpack(call.id, "")[0]
+        is_too_long = self._keeps_sealed and len(call.id) > MAX_CALL_ID_LENGTH
+        call_id = unpack(call.id, "")[0] if is_too_long else call.id
         fields = {"call_id": call_id, "name": origin.name, "namespace": origin.namespace}
         fields = without_nulls(fields) | {"status": "in_progress"}
         if origin.is_custom:

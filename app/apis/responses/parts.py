@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from adapters.errors import RequestError
-from adapters.json_values import Json, without
+from adapters.json_values import Json, without_nulls
 from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Part, TextPart
 from app.apis.base import checked, file_url
 from app.apis.chat.history import Audio
@@ -33,7 +33,7 @@ def simplest(parts: list[Part]) -> str | list[Part]:
 
 
 def _part(fields: Json, param: str) -> Part:
-    extra = without({"cache_control": fields.get("cache_control")})
+    extra = without_nulls({"cache_control": fields.get("cache_control")})
     match checked(fields.get("type"), str, f"{param}.type"):
         case "input_text" | "output_text" | "text":
             return TextPart(checked(fields.get("text"), str, f"{param}.text"), extra)

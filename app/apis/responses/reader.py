@@ -10,6 +10,7 @@ from adapters.request import Foreign, JsonFormat, Message, Request, Tool, ToolCh
 from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.reader import Positive, Schema
 from app.apis.responses.history import History, untagged
+from app.apis.responses.shapes import SEALED
 from app.apis.responses.toolbox import CALLABLE, Toolbox
 
 SEND_IT_ALL = "Send the whole conversation in `input`, with the `output` items of the earlier responses."
@@ -105,10 +106,8 @@ def _params(fields: Json, body: Body) -> Json:
         "reasoning_effort": checked(body.reasoning, Effort, "reasoning").effort,
         "verbosity": body.text.get("verbosity"),
         "logprobs": LOGPROBS in body.include or body.top_logprobs > 0 or None,
-        "include": [name for name in body.include if name not in (LOGPROBS, "reasoning.encrypted_content")]
-        or None,
+        "include": [name for name in body.include if name not in (LOGPROBS, SEALED)] or None,
     }
-
     untranslated = {
         "reasoning": without(body.reasoning, "effort", "summary", "generate_summary"),
         "text": without(body.text, "format", "verbosity"),

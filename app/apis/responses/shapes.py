@@ -17,6 +17,7 @@ ECHOED: Json = {
     "top_p": None,
     "truncation": "disabled",
 }
+SEALED = "reasoning.encrypted_content"  # As `include` names it.
 INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 

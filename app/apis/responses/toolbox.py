@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from adapters.json_values import Json, as_text, load, without
+from adapters.json_values import Json, as_text, load, without_nulls
 from adapters.request import Foreign, Tool
 from app.apis.base import checked
 
@@ -26,7 +26,8 @@ class Grammar(Struct):
 
 
 class Declared(Struct):
-    name: Annotated[str, Meta(min_length=1)]
+    # A namespace's name is read again for each of its tools, so its length needs a bound.
+    name: Annotated[str, Meta(min_length=1, max_length=1024)]
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
@@ -49,7 +50,7 @@ class Toolbox:
         self._flat_names: dict[tuple[str | None, str], str] = {}
 
     def add(self, tools: list[Json], param: str) -> None:
-        # A plain tool keeps its name, so it is the flattened one that gives way in a clash.
+        # A plain tool keeps its name, so in a clash within one list it is the flattened one that gives way.
         for at, fields in sorted(enumerate(tools), key=lambda entry: entry[1].get("type") == "namespace"):
             self._add(fields, f"{param}[{at}]")
 
@@ -58,11 +59,13 @@ class Toolbox:
         if known := self._flat_names.get((namespace, name)):
             return known
         if not namespace or namespace == name:  # OpenAI puts a deferred tool in a namespace of its own name.
-            return name
-        joined = f"{namespace.rstrip('_')}__{name.lstrip('_')}"
-        flat = re.sub(r"[^A-Za-z0-9_-]", "_", joined)
-        if len(flat) <= MAX_NAME_LENGTH and flat not in self.origins:
-            return flat
+            flat = name
+            if flat not in self.origins or self.origins[flat].name == name:
+                return flat
+        else:
+            flat = re.sub(r"[^A-Za-z0-9_-]", "_", f"{namespace.rstrip('_')}__{name.lstrip('_')}")
+            if len(flat) <= MAX_NAME_LENGTH and flat not in self.origins:
+                return flat
         digest = hashlib.sha256(f"{namespace}\0{name}".encode()).hexdigest()[:8]
         return f"{flat[: MAX_NAME_LENGTH - 9]}_{digest}"
 
@@ -84,12 +87,14 @@ class Toolbox:
             return
         self._flat_names[namespace, tool.name] = name
         self.origins[name] = Origin(tool.name, namespace, is_custom)
-        notes = [group.description if group else None, tool.description]
+        notes = [tool.description]
+        if group:  # Said with every tool, an MCP server's instructions would be paid for many times over.
+            notes, group.description = [group.description, tool.description], None
         if tool.format and tool.format.definition:
             notes.append(f"`input` must match this {tool.format.syntax} grammar:\n{tool.format.definition}")
         description = "\n\n".join(filter(None, notes)) or None
         parameters = TEXT_INPUT if is_custom else tool.parameters
-        extra = without({"cache_control": fields.get("cache_control")})
+        extra = without_nulls({"cache_control": fields.get("cache_control")})
         self.tools.append(Tool(name, description, parameters, tool.strict or None, extra))
 
 

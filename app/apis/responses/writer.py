@@ -29,7 +29,7 @@ from app.apis.chat.completion import Choice
 from app.apis.responses.events import Events
 from app.apis.responses.order import OneCallAtATime
 from app.apis.responses.output import Output
-from app.apis.responses.shapes import INCOMPLETE_REASONS, echo, usage_fields, with_bytes
+from app.apis.responses.shapes import INCOMPLETE_REASONS, SEALED, echo, usage_fields, with_bytes
 from app.apis.responses.toolbox import Origin
 
 
@@ -47,7 +47,7 @@ class ResponsesWriter:
             **echo(body),
         }
         self._events = Events()
-        self._output = Output(self._events, request_id, origins)
+        self._output = Output(self._events, request_id, origins, SEALED in body.get("include", ()))
         self._order = OneCallAtATime()
         self._reason: FinishReason | None = None
         # What this API has no place for is gathered as for a chat client, and goes in `vendor_fields`.
