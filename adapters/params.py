@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from adapters.errors import unsupported
+from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, merged
 from adapters.request import Foreign, Request, Tool
 
@@ -12,6 +12,10 @@ CHANGES_MEANING = (
     *("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options"),
     "prompt",
 )
+# The same goes for these, which a `Request` holds apart from its params.
+HELD_APART = ("tools", "tool_choice", "response_format")
+# Where the protocols put the conversation. What is in it has been checked, so nothing may take its place.
+CONVERSATION = ("messages", "contents", "input")
 # With these, relays such as OpenRouter and LiteLLM let a request choose models besides `model`.
 NAMES_OTHER_MODELS = frozenset(("models", "fallbacks"))
 # Values that ask for nothing, so that to leave them out loses nothing.
@@ -61,12 +65,24 @@ class Params:
 
     def drop(self, *names: str) -> None:
         for name in names:
+            if name in HELD_APART and getattr(self._request, name):
+                raise unsupported(name, self._vendor)
             if isinstance(value := self._left.get(name), Foreign):
                 raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
                     raise unsupported(name, self._vendor)
                 self.dropped.append(name)
+
+    def drop_in_messages(self, *names: str) -> None:
+        """For fields of messages, parts and calls that the protocol has no place for."""
+        found: set[str] = set()
+        for message in self._request.messages:
+            # A result's `name` only repeats that of its call.
+            found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
+            for piece in (*message.calls, *(() if isinstance(message.content, str) else message.content)):
+                found.update(() if isinstance(piece, Foreign) else piece.extra)
+        self.dropped += [f"messages.{name}" for name in names if name in found]
 
     def functions(self) -> list[Tool]:
         """The tools that may be called, for a vendor that knows functions and no other kind."""
@@ -87,6 +103,9 @@ class Params:
         """Drop or refuse what was not taken, and return the body with `vendor_params` merged in."""
         self.drop(*self._left)
         own = self._request.vendor_params
+        for name in own:  # Servers in Go read a name in any case.
+            if name.lower() in CONVERSATION and name.lower() in body:
+                raise RequestError(f"`vendor_params` may not set `{name}`.", "vendor_params")
         if isinstance(own.get("tools"), list):  # The vendor's own tools go beside the client's functions.
             own = own | {"tools": body.get("tools", []) + own["tools"]}
         return merged(body, own) if own else body

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from adapters.errors import RequestError, unsupported
-from adapters.json_values import Json
+from adapters.json_values import Json, as_text
 from adapters.parts import file_text, unsupported_part
 from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Inline, inline
 
@@ -20,6 +20,12 @@ DOCUMENT_FORMATS = {
     "text/html": "html",
     "text/markdown": "md",
 }
+
+
+def refuse_s3(vendor_params: Json) -> None:
+    """Models have many fields for an S3 address, which Bedrock would read with the gateway's rights."""
+    if '"s3://' in as_text(vendor_params).lower():
+        raise RequestError("`vendor_params` may not hold an S3 address.", "vendor_params")
 
 
 class Media:

@@ -84,7 +84,7 @@ class Blocks:
         for message in turn.messages:
             blocks += self._said(replace(message, extra={}) if message.calls else message)
             for call in message.calls:
-                reasoning = call.state if self._replays_reasoning else []
+                reasoning = _reasoning(call) if self._replays_reasoning else []
                 if opening is None:
                     opening, reasoning = reasoning, []
                 use = {"toolUseId": call.id, "name": _name(call), "input": arguments_object(call)}
@@ -117,6 +117,11 @@ class Blocks:
 
 def _message(role: str, blocks: list[Json]) -> Json:
     return {"role": role, "content": blocks or [{"text": EMPTY}]}
+
+
+def _reasoning(call: ToolCall) -> list[Json]:
+    """The state comes from the client, which must not get other blocks past the checks on media."""
+    return [block for block in call.state if block.keys() == {"reasoningContent"}]
 
 
 def _name(call: ToolCall) -> str:

@@ -3,6 +3,7 @@
 from adapters.anthropic.schema import closed_schema
 from adapters.base import Endpoint
 from adapters.bedrock.families import family_of
+from adapters.bedrock.media import refuse_s3
 from adapters.bedrock.messages import Blocks, tools_in_words
 from adapters.bedrock.reasoning import OWN_FIELDS, plan_for_claude, plan_for_others
 from adapters.bedrock.tools import offer_tools, tool_choice, tool_entries
@@ -20,7 +21,9 @@ SHARED_LISTS = (("toolConfig", "tools"), (OWN_FIELDS, "anthropic_beta"))
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     vendor, rules, family = endpoint.vendor, endpoint.rules(model), family_of(model)
+    refuse_s3(request.vendor_params)
     request, tools = offer_tools(request, family, rules, params)
+    params.drop_in_messages("name")
     history = prepare(request.messages, endpoint, family.ids)
     system, turns = split_turns(history if tools else list(map(tools_in_words, history)), vendor)
     if family.is_claude:

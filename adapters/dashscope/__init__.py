@@ -38,6 +38,7 @@ class DashScope(Adapter):
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         endpoint, rules = self.endpoint, self.endpoint.rules(model)
         params = Params(request, endpoint.vendor)
+        params.drop_in_messages("name")
         history = prepare(request.messages, endpoint, IDS)
         is_multimodal = rules.multimodal or any(not isinstance(p, TextPart) for m in history for p in m.parts)
         body = {

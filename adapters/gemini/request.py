@@ -25,6 +25,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     request = replace(request, vendor_params=in_camel_case(request.vendor_params))
     params = Params(request, vendor)
+    params.drop_in_messages("name", "cache_control")
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
     contents = Contents(vendor, is_vertex, nests_media=rules.thinking == "effort")
     functions = params.functions()

@@ -18,6 +18,7 @@ LEVELS = {"minimal": "low", "xhigh": "high"}  # Ollama has the other levels by t
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    params.drop_in_messages("name", "cache_control")
     # Templates pair results with calls by order, and many have no place for a second system message.
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), endpoint.vendor)
     messages = system + [message for turn in turns for message in turn.results + turn.messages]

@@ -43,6 +43,7 @@ def _passed_on(request: Request, params: Params) -> Json:
 
 
 def _translated(request: Request, rules: ModelRules, params: Params) -> Json:
+    params.drop_in_messages("name", "cache_control")
     tools = [_tool(tool) for tool in params.functions()] + _web_search(params.take("web_search_options"))
     text = without_nulls({"format": _format(request.response_format), "verbosity": params.take("verbosity")})
     body = {

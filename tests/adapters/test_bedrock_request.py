@@ -379,3 +379,13 @@ def test_each_maker_gets_its_own_embedding_body():
 def test_each_makers_vectors_are_read(payload, tokens):
     embeddings = adapter_for("bedrock").read_embeddings(payload)
     assert (embeddings.vectors, embeddings.prompt_tokens) == ([[0.5]], tokens)
+
+
+def test_no_s3_address_goes_in_vendor_params_or_in_a_calls_state():
+    image = {"image": {"format": "png", "source": {"s3Location": {"uri": "s3://bucket/a.png"}}}}
+    with pytest.raises(RequestError, match="S3 address"):
+        build("bedrock", NOVA, vendor_params={OWN: {"inputs": [image]}})
+    asked = EmbeddingRequest("", ["a"], vendor_params={"singleEmbeddingParams": image})
+    with pytest.raises(RequestError, match="S3 address"):
+        adapter_for("bedrock").embedding_requests(asked, "amazon.nova-2-multimodal-embeddings-v1:0")
+    assert contents(send(**loop(pack("a", "bedrock", [SIGNED, image]))))[1] == [SIGNED, use("a")]

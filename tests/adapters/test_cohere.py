@@ -182,9 +182,7 @@ def test_a_whole_conversation_fits_the_sdks_types():
     }
 
 
-@pytest.mark.parametrize(
-    "own", [{"top_q": 1}, {"messages": [{"role": "user", "content": "Hi", "name": "x"}]}]
-)
+@pytest.mark.parametrize("own", [{"top_q": 1}, {"thinking": {"type": "enabled", "budget": 1}}])
 def test_the_sdks_types_do_refuse_an_unknown_field(own):
     with pytest.raises(ValidationError, match="Extra inputs"):
         sent(vendor_params=own)

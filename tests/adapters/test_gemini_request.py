@@ -102,7 +102,9 @@ def test_vertex_gets_the_same_conversation_without_ids():
     assert sent(vendor="vertex", **CONVERSATION).body == expected
 
 
-@pytest.mark.parametrize("own", [{"generationConfig": {"topQ": 1}}, {"contents": [{"parts": [{"txt": ""}]}]}])
+@pytest.mark.parametrize(
+    "own", [{"generationConfig": {"topQ": 1}}, {"systemInstruction": {"parts": [{"txt": ""}]}}]
+)
 def test_the_sdks_types_do_refuse_an_unknown_field(own):
     with pytest.raises(ValidationError, match="Extra inputs"):
         sent(vendor_params=own)

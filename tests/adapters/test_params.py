@@ -1,0 +1,61 @@
+"""What holds for a request's fields on every protocol."""
+
+import pytest
+
+from adapters.errors import RequestError
+from tests.support.offline import adapter_for, build
+from tests.support.samples import HI, WEATHER, call, result
+
+MARK = {"cache_control": {"type": "ephemeral"}}
+WITHOUT_CACHE_MARKS = ["openai-responses", "gemini", "cohere", "ollama"]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "name"),
+    [
+        *((vendor, "messages") for vendor in ("openai-compatible", "anthropic", "bedrock", "cohere")),
+        ("ollama", "Messages"),
+        ("gemini", "contents"),
+        ("dashscope", "input"),
+        ("openai-responses", "input"),
+    ],
+)
+def test_vendor_params_cannot_replace_the_conversation(vendor, name):
+    with pytest.raises(RequestError, match=f"may not set `{name}`"):
+        build(vendor, vendor_params={name: []})
+
+
+def test_a_name_that_is_the_conversation_only_elsewhere_is_merged():
+    assert build("openai-compatible", vendor_params={"input": "a"}).body["input"] == "a"
+
+
+@pytest.mark.parametrize("vendor", [*WITHOUT_CACHE_MARKS, "bedrock", "dashscope"])
+def test_a_speakers_name_is_dropped_by_name_but_not_that_of_a_result(vendor):
+    assert build(vendor, messages=[HI[0] | {"name": "Ann"}] * 2).dropped == ["messages.name"]
+    loop = [*HI, {"role": "assistant", "tool_calls": [call("a")]}, result("a") | {"name": "get_weather"}]
+    assert build(vendor, messages=loop).dropped == []
+
+
+@pytest.mark.parametrize("vendor", WITHOUT_CACHE_MARKS)
+@pytest.mark.parametrize(
+    "message",
+    [
+        HI[0] | MARK,
+        {"role": "user", "content": [{"type": "text", "text": "Hi", **MARK}]},
+        {"role": "assistant", "tool_calls": [call("a") | MARK]},
+    ],
+)
+def test_a_cache_mark_that_has_no_place_is_dropped_by_name(vendor, message):
+    assert build(vendor, messages=[*HI, message]).dropped == ["messages.cache_control"]
+
+
+@pytest.mark.parametrize("vendor", ["openai-compatible", "openai-responses"])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("tools", [WEATHER]), ("tool_choice", "none"), ("response_format", {"type": "json_object"})],
+)
+def test_drop_params_refuses_what_changes_the_answer(vendor, name, value):
+    adapter = adapter_for(vendor, drop_params=[name])
+    assert build(adapter).dropped == []
+    with pytest.raises(RequestError, match=f"does not support `{name}`"):
+        build(adapter, **{name: value})
