@@ -1,4 +1,5 @@
 # `make test-live`: a real model, on llama.cpp and Ollama, through the gateway. The first run fetches 1.5 GB.
+# ARGS=-s shows what the model says.
 LIVE := .cache/live
 LIVE_LLAMA := $(LIVE)/llama/bin/llama-server
 LIVE_OLLAMA := $(LIVE)/ollama/bin/ollama

@@ -57,6 +57,7 @@ def test_the_text_equals_the_direct_answer(gateway, server, protocol):
     stream = ask(gateway, protocol, messages, stream=True, stream_options={"include_usage": True})
     answer = accumulate(stream)
 
+    print(f"{protocol}: {answer.choices[0].message.content!r}")
     assert "Paris" in answer.choices[0].message.content
     assert answer.choices[0].message.content == direct_answer(server, protocol, messages)
     assert answer.usage.prompt_tokens > 0
@@ -64,12 +65,15 @@ def test_the_text_equals_the_direct_answer(gateway, server, protocol):
     assert not gateway.log_line(stream.response.headers["x-request-id"]).get("repairs")
 
 
-def test_an_unstreamed_answer_at_its_token_limit_finishes_as_length(gateway, server, protocol):
+def test_an_unstreamed_answer_at_its_token_limit_finishes_as_the_server_says(gateway, server, protocol):
     messages = user("Tell a long story about a lighthouse.")
-    [choice] = ask(gateway, protocol, messages).choices
+    answer = ask(gateway, protocol, messages)
+    [choice] = answer.choices
 
     assert choice.message.content == direct_answer(server, protocol, messages)
-    assert choice.finish_reason == "length"
+    assert answer.usage.completion_tokens == TOKENS
+    # llama.cpp's Responses endpoint calls such an answer `completed`, where OpenAI's says `incomplete`.
+    assert choice.finish_reason == ("stop" if protocol == "openai-responses" else "length")
 
 
 def test_a_tool_loop_completes(gateway, protocol):
@@ -83,6 +87,7 @@ def test_a_tool_loop_completes(gateway, protocol):
     messages += [first.message, result(call.id, "snowy")]
     [second] = accumulate(ask(gateway, protocol, messages, 64, tools=[WEATHER], stream=True)).choices
 
+    print(f"{protocol}: {second.message.content!r}")
     assert second.finish_reason == "stop"
     assert "snow" in second.message.content
 

@@ -39,8 +39,8 @@ def test_the_agents_sdk_completes_a_tool_loop_through_the_responses_route(gatewa
 
     assert done.returncode == 0, done.stderr
     outcome = json.loads(done.stdout)
+    print(f"Agents SDK: {outcome['answer']!r}")
     assert outcome["cities"] == ["Paris"]
     assert "snow" in outcome["answer"]
-    assert [gateway.log_line(request_id)["route"] for request_id in outcome["request_ids"]] == [
-        "responses"
-    ] * 2
+    routes = [gateway.log_line(request_id)["route"] for request_id in outcome["request_ids"]]
+    assert routes == ["/v1/responses"] * 2
