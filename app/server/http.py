@@ -19,6 +19,7 @@ from app.observability.log import log
 from app.server.intake import too_slow
 from app.settings.server import ServerSettings
 
+BACKLOG = 4096
 MAX_HEAD_BYTES = 64 * 1024
 MAX_PIPELINED = 32
 # Longer than the idle time of SDKs (5 s) and of load balancers (often 60 s), so that they close first.
@@ -186,7 +187,7 @@ class Server(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            backlog=4096,
+            backlog=BACKLOG,
             timeout_keep_alive=KEEP_ALIVE,
             timeout_lame_duck=limits.shutdown_delay,  # type: ignore[arg-type]
         )

@@ -17,7 +17,7 @@ from types import FrameType
 from app.observability import metrics
 from app.observability.log import log
 from app.server.application import create_app
-from app.server.http import Server
+from app.server.http import BACKLOG, Server
 from app.settings.root import Settings
 from app.settings.server import ServerSettings
 
@@ -27,10 +27,12 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def listen(server: ServerSettings) -> socket.socket:
     """Raises OSError."""
-    if ":" not in server.host:
-        return socket.create_server((server.host, server.port), backlog=4096)
-    is_any = server.host == "::"
-    return socket.create_server((server.host, server.port), family=socket.AF_INET6, dualstack_ipv6=is_any)
+    return socket.create_server(
+        (server.host, server.port),
+        family=socket.AF_INET6 if ":" in server.host else socket.AF_INET,
+        backlog=BACKLOG,
+        dualstack_ipv6=server.host == "::" and socket.has_dualstack_ipv6(),
+    )
 
 
 def hold_stop_signals() -> None:

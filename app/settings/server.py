@@ -1,12 +1,12 @@
 """`[server]` and `[clients.NAME]`: where the gateway listens, whom it serves, and within which limits."""
 
-import ipaddress
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from app.settings.addresses import is_loopback
 from app.settings.base import Seconds, SecondsOrOff, Section
 from app.settings.keys import Key, keys_in_file, keys_in_variable
 
@@ -21,11 +21,17 @@ def _origin(text: str) -> str:
 def _host_name(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+(:\d+)?", text, re.ASCII):
         raise ValueError("give a host's name alone, such as gateway.example.com")
-    return text.lower().partition(":")[0]
+    return text.lower().partition(":")[0].removesuffix(".")
+
+
+def _listening_host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|[\da-f]*:[\da-f]*:[\da-f:.]*(%[\w.-]+)?", text, re.ASCII | re.IGNORECASE):
+        raise ValueError("give an address or a name alone, such as 127.0.0.1 or ::1. The port goes in `port`")
+    return text
 
 
 class ServerSettings(Section):
-    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    host: Annotated[str, AfterValidator(_listening_host)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8080
     workers: PositiveInt = 1
     log_format: Literal["auto", "json", "text"] = "auto"
@@ -53,10 +59,7 @@ class ServerSettings(Section):
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host.lower() == "localhost"
+        return is_loopback(self.host)
 
 
 class ClientSettings(Section):

@@ -9,7 +9,9 @@ from contextlib import ExitStack
 
 import httpx
 import psutil
+import pytest
 
+from app.settings.server import ServerSettings
 from tests.server.wire import (
     HELLO,
     ask,
@@ -38,6 +40,20 @@ def readiness(gateway):
         return gateway.http.get("/readyz").status_code
     except httpx.TransportError:
         return None
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:8080", "[::1]", "http://localhost", "lócalhost", ""])
+def test_a_host_that_is_no_bare_address_or_name_is_refused_as_such(host):
+    with pytest.raises(ValueError, match="an address or a name alone"):
+        ServerSettings(host=host)
+
+
+@pytest.mark.parametrize(
+    ("host", "is_loopback"),
+    [("LocalHost", True), ("127.0.0.2", True), ("::1", True), ("::", False), ("FE80::1%eth0", False)],
+)
+def test_a_host_is_known_as_loopback_or_not(host, is_loopback):
+    assert ServerSettings(host=host).is_loopback == is_loopback
 
 
 def test_after_sigterm_it_is_not_ready_but_serves_for_the_delay_and_lets_streams_finish(upstream):

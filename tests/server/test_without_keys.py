@@ -13,7 +13,7 @@ from tests.support.gateway import Gateway
 def gateway(shared_upstream):
     config = f"""
         default_upstream = "main"
-        server.allowed_hosts = ["Gateway.internal"]
+        server.allowed_hosts = ["Gateway.internal."]
         {upstream_table("main", shared_upstream.url)}
         {upstream_table("own", shared_upstream.url, more="use_client_key = true")}
     """
