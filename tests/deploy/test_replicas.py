@@ -1,9 +1,11 @@
 """Two replicas with deploy/config.toml behind nginx with deploy/nginx.conf, as OpenAI's SDK sees them."""
 
 import asyncio
+import grp
 import itertools
 import json
 import os
+import pwd
 import re
 from contextlib import ExitStack
 from threading import Event
@@ -28,6 +30,8 @@ from tests.support.upstream import Script
 
 STREAMS = 200
 WORDS = [f"{number} " for number in range(16)]
+# Under root, nginx would look for a group `nobody`, which Debian lacks.
+NGINX_USER = f"user {pwd.getpwuid(os.geteuid()).pw_name} {grp.getgrgid(os.getegid()).gr_name};"
 NGINX_CONF = """
     daemon off; master_process off; pid nginx.pid; error_log stderr crit;
     events { worker_connections 2048; }
@@ -53,18 +57,8 @@ class Cluster(ExitStack):
         snippet = (DEPLOY / "nginx.conf").read_text()
         snippet = re.sub(r"server \S+:8080", lambda _: f"server 127.0.0.1:{next(ports)}", snippet)
         (self._folder / "ssegate.conf").write_text(snippet.replace("listen 8080", f"listen 127.0.0.1:{port}"))
-        (self._folder / "nginx.conf").write_text(NGINX_CONF)
-        self.enter_context(
-            running(
-                os.environ["NGINX_BINARY"],
-                "-p",
-                self._folder,
-                "-c",
-                self._folder / "nginx.conf",
-                "-e",
-                "stderr",
-            )
-        )
+        (conf := self._folder / "nginx.conf").write_text(NGINX_USER + NGINX_CONF)
+        self.enter_context(running(os.environ["NGINX_BINARY"], "-p", conf.parent, "-c", conf, "-e", "stderr"))
         wait_for(lambda: accepts(port))
         self.url = f"http://127.0.0.1:{port}"
 
