@@ -222,8 +222,8 @@ def test_state_never_goes_to_another_issuer(signed_turn, other):
         assert "toolu_1" in body and "c2ln" not in body and "sg1" not in body
 
 
-@pytest.mark.parametrize("sizes", [(100_000, 4), (4, 100_000), (300_000, 4)])
-def test_state_too_large_for_an_id_still_comes_back_in_its_place(sizes):
+@pytest.mark.parametrize("sizes", [(4, 8), (100_000, 4), (4, 300_000)])
+def test_a_client_that_asks_for_encrypted_content_gets_plain_ids_and_loses_no_state(sizes):
     blocks = [
         block
         for at, size in enumerate(sizes)
@@ -231,7 +231,7 @@ def test_state_too_large_for_an_id_still_comes_back_in_its_place(sizes):
     ]
     reply = anthropic_message(*(anthropic_block(at, block) for at, block in enumerate(blocks)))
     output = response_for("anthropic", reply, include=["reasoning.encrypted_content"])["output"]
-    assert max(len(call["call_id"]) for call in output[1::2]) < 1000
+    assert [call["call_id"] for call in output[1::2]] == ["toolu_0", "toolu_1"]
     _, asked, answered = sent_for("anthropic", input=[USER, *output, *map(result_of, output[1::2])]).body[
         "messages"
     ]

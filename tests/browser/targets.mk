@@ -1,3 +1,5 @@
+# To renew the lock, in this folder:
+#   uv pip compile --universal --python-version 3.11 --no-header --no-annotate --upgrade requirements.in -o requirements.txt
 .PHONY: test-browser
 
 # Needs Chromium or Chrome on PATH, or its path in CHROMIUM.

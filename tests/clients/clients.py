@@ -28,7 +28,9 @@ class Job:
     tools: bool = False
     structured: bool = False
     idle_limit: float = 120
-    options: dict = field(default_factory=dict)  # For the AI SDK's call.
+    as_shipped: bool = (
+        False  # Without the options that docs/clients.md asks for in the Agents SDK and AI SDK.
+    )
 
 
 @dataclass

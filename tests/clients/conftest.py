@@ -84,6 +84,8 @@ def codex(environment):
 def gateway(shared_upstream):
     """In a silence, NAME sends comments and heartbeats, NAME-comments only those, and NAME-mute nothing."""
     config = f'server.client_keys = ["{KEY}"]\n'
+    config += "".join(f'aliases.gpt-5-{each.name} = "{each.name}/{each.model}"\n' for each in VENDORS)
+    config += f'upstreams.openai = {{ vendor = "openai-responses", base_url = "{shared_upstream.url}" }}\n'
     for vendor in VENDORS:
         for suffix, keepalive, heartbeat in [("", 0.2, 0.4), ("-comments", 0.2, 0), ("-mute", 0, 0)]:
             config += f"""

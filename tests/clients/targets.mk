@@ -1,4 +1,8 @@
 # `make test-clients`: real clients, at pinned versions, through the gateway to scripted upstreams.
+#
+# To renew the locks, in this folder (these flags keep registry addresses out of them):
+#   uv pip compile --universal --python-version 3.11 --no-header --no-annotate --upgrade requirements.in -o requirements.txt
+#   npm install --package-lock-only --omit-lockfile-registry-resolved    # after editing package.json
 CLIENTS := .cache/clients
 CLIENTS_PATH := PATH="$(abspath $(CLIENTS)/node/bin):$$PATH"
 

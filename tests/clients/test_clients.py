@@ -7,7 +7,8 @@ from threading import Event
 import pytest
 
 from adapters.base import DEFAULT_MAX_STATE_BYTES
-from tests.clients.vendors import THOUGHT
+from tests.clients.vendors import THOUGHT, Anthropic, signature_of
+from tests.support.responses import message, reasoning, responses_stream
 from tests.support.upstream import CUT
 
 CODEX = "codex-responses"
@@ -15,6 +16,7 @@ WORDS = ["Sunny", " and 19 °C", " 🌍\u2028你好", "\n\ndata: [DONE]\n\n", "i
 ANSWER = "".join(WORDS)
 CITIES = ["Oslo", "Rome"]
 FULL_STATE = DEFAULT_MAX_STATE_BYTES - 100  # The rest is for the JSON around it.
+PATCH = "*** Begin Patch\n*** Add File: a.txt\n+Sunny\n*** End Patch\n"
 IDLE_LIMIT, SILENCE = 2, 3.5
 
 
@@ -68,6 +70,48 @@ def test_a_tool_loop_brings_the_signature_back(run, vendor, upstream, calls, str
         assert f"Sunny in {city}" in result
 
 
+@pytest.mark.parametrize("client", ["pydantic-ai-responses", "ai-sdk-responses", "agents-sdk-responses"])
+def test_the_signature_comes_back_under_the_name_of_an_openai_model(run, vendor, upstream, calls, stream):
+    """Given such a name, a client may ask for `encrypted_content`, and then its call ids hold no state."""
+    upstream.play(*vendor.calls(calls, FULL_STATE))
+    upstream.play(*vendor.says(*WORDS))
+    assert run(f"gpt-5-{vendor.name}", tools=True, stream=stream).answer == ANSWER
+    first, second = (request.json for request in upstream.requests)
+    assert len(vendor.results(first, second, calls)) == len(CITIES)
+
+
+# Codex picks its tools by the model's name.
+CODEX_TOOLS = {
+    "namespace": ("some-model", "goals__get_goal", {}, "remainingTokens"),
+    "custom": ("gpt-5.5", "apply_patch", {"input": PATCH}, "blocked by read-only sandbox"),
+    "custom in a namespace": ("gpt-6-sol", "functions__exec", {"input": "text('Sunny' + 19)"}, "Sunny19"),
+}
+
+
+@pytest.mark.parametrize("client", [CODEX])
+@pytest.mark.parametrize("kind", CODEX_TOOLS)
+def test_codex_runs_each_kind_of_its_tools(run, vendor, upstream, kind):
+    model, name, arguments, expected = CODEX_TOOLS[kind]
+    upstream.play(*vendor.calls([(name, arguments)]))
+    upstream.play(*vendor.says(*WORDS))
+    assert run(f"{vendor.name}/{model}").answer == ANSWER
+    first, second = (request.json for request in upstream.requests)
+    [result] = vendor.results(first, second, [(name, arguments)])
+    assert expected in result
+
+
+@pytest.mark.parametrize(("client", "vendor"), [(CODEX, Anthropic())], ids=[CODEX])  # `vendor` plays no part.
+def test_codex_runs_its_code_mode_on_an_openai_responses_upstream(run, upstream):
+    thought = reasoning("Hm.", secret=signature_of(4000))
+    call = {"type": "custom_tool_call", "id": "ctc_1", "call_id": "call_1", "name": "exec"}
+    upstream.play(responses_stream(thought, call | {"input": "text('Sunny' + 19)"}))
+    upstream.play(responses_stream(message(ANSWER)))
+    assert run("openai/gpt-6-sol").answer == ANSWER
+    *_, returned, asked, result = upstream.requests[1].json["input"]
+    assert (returned, asked["id"], result["call_id"]) == (thought, "ctc_1", "call_1")
+    assert "Sunny19" in str(result["output"])
+
+
 def test_structured_output_is_parsed(run, vendor, upstream, stream):
     upstream.play(*vendor.says('{"city":', ' "Tromsø"}', thought=THOUGHT))
     outcome = run(structured=True, stream=stream)
@@ -99,6 +143,21 @@ def test_a_prompt_that_is_too_long_is_named(run, client, vendor, upstream):
     outcome = run()
     assert outcome.answer is None
     assert ("ran out of room" if client == CODEX else vendor.too_long["message"]) in outcome.error
+
+
+@pytest.mark.parametrize("client", ["agents-sdk-responses"])
+def test_the_agents_sdk_as_shipped_needs_an_alias(run, vendor, upstream):
+    upstream.play(*vendor.says(*WORDS))
+    assert "Unknown prefix" in run(as_shipped=True).error
+    assert run(f"gpt-5-{vendor.name}", as_shipped=True).answer == ANSWER
+
+
+@pytest.mark.parametrize("client", ["ai-sdk-responses"])
+def test_the_ai_sdk_as_shipped_is_told_to_turn_store_off(run, vendor, upstream):
+    upstream.play(*vendor.says("Sunny."))
+    outcome = run(prompts=["Today?", "Tomorrow?"], as_shipped=True)
+    assert (outcome.answer, len(upstream.requests)) == (None, 1)
+    assert "store: false" in outcome.error
 
 
 def with_silence(vendor, seconds):

@@ -13,9 +13,6 @@ from app.apis.responses.toolbox import Origin
 
 Kind = TypeVar("Kind", bound=Item)
 
-# Codex puts a call's id in an environment variable, which Linux limits to 128 KiB. Past this length, a client
-# that asked for `encrypted_content` gets the state there alone. One that did not may keep only the id.
-MAX_CALL_ID_LENGTH = 130_000
 ID_PREFIXES = {
     "message": "msg",
     "reasoning": "rs",
@@ -73,8 +70,9 @@ class Output:
     def open_call(self, call: CallOpened) -> None:
         is_as_declared = self._announced.get("type") == "function_call"
         origin = Origin(call.name) if is_as_declared else self._origins.get(call.name, Origin(call.name))
-        is_too_long = self._keeps_sealed and len(call.id) > MAX_CALL_ID_LENGTH
-        call_id = unpack(call.id, "")[0] if is_too_long else call.id
+        # A client that asks for `encrypted_content` sends it back, and may not bear state in an id: Codex
+        # refuses one of over 256 bytes in its code mode, and puts it in an environment variable for a shell.
+        call_id = unpack(call.id, "")[0] if self._keeps_sealed else call.id
         fields = {"call_id": call_id, "name": origin.name, "namespace": origin.namespace}
         fields = without_nulls(fields) | {"status": "in_progress"}
         if origin.is_custom:

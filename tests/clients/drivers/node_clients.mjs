@@ -78,7 +78,7 @@ async function openaiResponses(job) {
 }
 
 async function aiSdk(job, model, extra) {
-  const options = { model, messages: [], stopWhen: isStepCount(5), maxRetries: 0, ...extra, ...job.options };
+  const options = { model, messages: [], stopWhen: isStepCount(5), maxRetries: 0, ...(!job.as_shipped && extra) };
   if (job.tools) options.tools = { get_weather: tool({ inputSchema: Place, execute: getWeather }) };
   if (job.structured) options.output = Output.object({ schema: Place });
 

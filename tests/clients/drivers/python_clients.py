@@ -132,7 +132,8 @@ async def agents_sdk(job):
         tools=[agents.function_tool(get_weather)] if job.tools else [],
         output_type=Place if job.structured else None,
     )
-    provider = agents.MultiProvider(openai_client=sdk(job), unknown_prefix_mode="model_id")
+    modes = {} if job.as_shipped else {"unknown_prefix_mode": "model_id", "openai_prefix_mode": "model_id"}
+    provider = agents.MultiProvider(openai_client=sdk(job), **modes)
     config, history = agents.RunConfig(model_provider=provider, tracing_disabled=True), []
     for prompt in job.prompts:
         history.append({"role": "user", "content": prompt})
