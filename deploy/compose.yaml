@@ -32,8 +32,10 @@ services:
     image: nginx:1.28-alpine
     volumes:
       - ./nginx.conf:/etc/nginx/conf.d/default.conf:ro
+      # - ./tls:/etc/nginx/tls:ro
     ports:
-      - 127.0.0.1:8080:8080 # Set up TLS in nginx.conf before you open this to other machines.
+      - 127.0.0.1:8080:8080
+      # - 8443:8443 # For other machines, with the TLS lines of nginx.conf and the mount above.
     depends_on:
       a: { condition: service_healthy }
       b: { condition: service_healthy }

@@ -42,10 +42,8 @@ class Container:
         self.config = json.loads(buildah("inspect", "--type=image", image))["Docker"]["config"]
         self.name = buildah("from", "--pull-never", image)
         self.root = Path(buildah("mount", self.name))
-        for folder in (
-            "tmp",
-            "var/tmp",
-        ):  # Now the user can write nowhere, as under a read-only root.
+        # Now the user can write nowhere, as under a read-only root.
+        for folder in ("tmp", "var/tmp"):
             (self.root / folder).chmod(0o755)
 
     def command(self, words, env, *options):

@@ -7,6 +7,7 @@ import json
 import os
 import pwd
 import re
+from collections import Counter
 from contextlib import ExitStack
 from threading import Event
 
@@ -15,7 +16,7 @@ import openai
 import pytest
 
 from tests.deploy.tools import DEPLOY, accepts, free_port, running
-from tests.server.wire import CHAT, bearer, total
+from tests.server.wire import CHAT, bearer, body, total
 from tests.support.gateway import Gateway, wait_for
 from tests.support.samples import (
     DONE,
@@ -166,7 +167,7 @@ def test_when_a_replica_is_killed_each_of_its_streams_fails_and_the_others_are_w
     # These had been sent nothing, so nginx asked the other replica.
     assert [answer.choices[0].message.content for answer in unstreamed] == ["First and last"] * 10
     assert len(upstream.requests) > STREAMS + 10
-    print(f"{doomed:.0f} errors: {set(map(repr, outcomes))}")
+    print(Counter(map(repr, outcomes)))
 
 
 def test_a_tool_loop_works_with_each_turn_on_another_replica(cluster, upstream):
@@ -217,6 +218,7 @@ def test_nginx_passes_large_requests_and_words_its_own_errors_as_json(cluster, u
         assert post(2**26) == (200, None)
         assert post(2**26 + 1) == (413, "request_too_large")
         assert http.get("/metrics").status_code == 404
+        assert http.post(CHAT, json=body("main/m")).headers["x-accel-buffering"] == "no"
         for replica in cluster.replicas:
             replica.process.kill()
             replica.process.wait()

@@ -2,4 +2,4 @@
 
 # 20,000 requests through one gateway, or as many as REQUESTS says.
 test-soak: $(DEV)
-	$(BIN)/pytest -q -s tests/soak $(ARGS)
+	$(BIN)/pytest -q -rP --show-capture=stdout tests/soak $(ARGS)
