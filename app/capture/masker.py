@@ -8,7 +8,8 @@ from app.capture.values import Scope, Values, mask_message
 from app.framing.json_scanner import MAX_DEPTH
 
 _FRAMING = re.compile(
-    rb"\s++|\A\xef\xbb\xbf|\[DONE\]|(?i:data|error):|event: ?[\w.-]{0,64}?(?=[\r\n]|data:|\Z)|retry: ?\d++"
+    rb"\s++|\A\xef\xbb\xbf|\[DONE\]|(?i:data|error):|retry: ?\d++"
+    rb"|event:[ \t]*+[\w.-]{0,64}?(?=[ \t]*+(?:[\r\n]|data:|\Z))"
 )
 _OTHER_LINE = re.compile(rb"(?:(id|event|retry)(?=:)|([\w.-]*+))([!-~ ]?)([^\r\n]*+)")
 _TOKEN = re.compile(

@@ -13,7 +13,7 @@ from app.cli import files
 from app.cli.config import UnusableInput, config_option, settings_from
 from app.doctor.examination import Examination, spoken
 from app.doctor.probe import Probe
-from app.doctor.terminal import inert, one_line
+from app.doctor.terminal import allow_any_character, inert, one_line
 from app.doctor.verdict import verdict_on, verdict_without_reply
 from app.upstream.caller import Caller
 
@@ -53,6 +53,7 @@ def probe(
             raise files.unusable(str(path), "its folder does not exist")
     body = _request(request) if request else {"messages": [{"role": "user", "content": prompt or PROMPT}]}
     body |= without_nulls({"model": model, "max_tokens": max_tokens, "stream": True})
+    allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:
         asyncio.run(run.run(settings_from(config), body, Caller(vendor_key=vendor_key)))

@@ -1,7 +1,9 @@
 """The verdict and the answer on a terminal. Nothing from a stream acts as an escape or as markup."""
 
 import re
+import sys
 from collections import defaultdict
+from io import TextIOWrapper
 
 from rich.console import Console
 from rich.text import Text
@@ -38,7 +40,14 @@ def one_line(text: str) -> str:
     return inert(text.replace("\n", "\\n").replace("\r", "\\r"))
 
 
+def allow_any_character() -> None:
+    """One that the locale's encoding lacks is shown as its escape."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def show_verdict(verdict: Verdict) -> None:
+    allow_any_character()
     console = Console(highlight=False, emoji=False, markup=False)
     for boundary in verdict.boundaries:
         texts = [*boundary.findings, *_repairs(boundary)]

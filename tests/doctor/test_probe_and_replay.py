@@ -114,6 +114,13 @@ def test_a_key_that_the_upstream_echoes_is_neither_shown_nor_saved(ssegate, upst
     assert b"live" not in result.stdout_bytes + saved + parse(saved).body
 
 
+def test_a_terminal_without_unicode_gets_escapes(upstream, config):
+    upstream.play(chunk("你"), CUT)
+    command = [COMMAND, "probe", "up/m", "--config", config(upstream.url)]
+    result = subprocess.run(command, env=ENVIRONMENT | {"PYTHONIOENCODING": "latin-1"}, capture_output=True)
+    assert result.stdout.startswith(rb"\u4f60") and result.stdout.endswith(b"the answer is not whole.\n")
+
+
 def test_ctrl_c_ends_a_probe_that_hangs_with_a_verdict(upstream, config):
     upstream.play(chunk("so far\n"), NEVER)
     with running("probe", "up/m", "--config", config(upstream.url)) as process:

@@ -168,6 +168,11 @@ def test_a_raw_body_stays_raw_and_keeps_only_its_safe_headers(ssegate):
     assert copy == b"HTTP/1.1 401 \r\ncontent-type: text/html\r\n\r\n<xxxxxxxxxxxx"
 
 
+def test_an_events_name_stays_whatever_blanks_stand_around_it(ssegate):
+    result = ssegate("redact", "-", "--vendor", "openai", content=b"event:  error \ndata: Busy\n\n")
+    assert result.stdout.startswith("event:  error \n") and not result.stderr
+
+
 def test_it_warns_if_the_fault_does_not_survive(ssegate):
     result = ssegate("redact", "-", content=SAID + chunk(finish="an error, it seems") + DONE)
     assert "verdict differs" in result.stderr
