@@ -81,4 +81,4 @@ def _give_way() -> None:
 
 
 def _warn(request_id: str, reason: str | None) -> None:
-    log.warning("a capture was not kept", of_request=request_id, reason=reason)
+    log.warning("capture_not_kept", of_request=request_id, reason=reason)

@@ -80,7 +80,7 @@ def test_without_redaction_the_text_stays_but_not_the_key_and_a_bad_disk_harms_n
     with serving(upstream, "redact = false") as gateway:
         (gateway.folder / "kept").write_text("in the folder's place")
         assert ask(gateway)[0].content.endswith(DONE)
-        wait_for(lambda: "a capture was not kept" in gateway.log)
+        wait_for(lambda: "capture_not_kept" in gateway.log)
         (gateway.folder / "kept").unlink()
         body = parse(kept(gateway, ask(gateway)[1]).read_bytes()).body
     assert body == chunk("*" * len(KEY)) + NEEDS_REPAIR
