@@ -1,6 +1,5 @@
 """`ssegate replay`."""
 
-import asyncio
 import math
 import socket
 
@@ -56,4 +55,4 @@ def replay(
     click.echo(
         f"Replaying {len(capture.body):,} bytes, listening on http://127.0.0.1:{listener.getsockname()[1]}"
     )
-    asyncio.run(serve(capture, Faults(bytewise, cut_at, stall), listener))
+    serve(capture, Faults(bytewise, cut_at, stall), listener)

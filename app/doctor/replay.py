@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from aiohttp import web
+import uvicorn
+from starlette.types import Receive, Scope, Send
 
 from app.capture.format import Capture
 from app.capture.frames import frames_of
@@ -69,29 +70,31 @@ def _headers(capture: Capture) -> dict[str, str]:
     return {name: headers[name] for name in PASSED_HEADERS if PRINTABLE.fullmatch(headers.get(name, ""))}
 
 
-async def serve(capture: Capture, faults: Faults, listener: socket.socket) -> None:
+def serve(capture: Capture, faults: Faults, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM."""
+    start = {"type": "http.response.start", "status": min(capture.head.status, 599)}
+    headers = [(name.encode(), value.encode()) for name, value in _headers(capture).items()]
 
-    async def respond(request: web.BaseRequest) -> web.StreamResponse:
-        await request.release()
+    async def play(send: Send) -> None:
         body = playback_of(capture, faults)
         await asyncio.sleep(capture.head.at)
-        response = web.StreamResponse(status=capture.head.status, headers=_headers(capture))
-        with suppress(ConnectionError):
-            await response.prepare(request)
-            try:
-                async for data in body:
-                    await response.write(data)
-            except Cut:
-                if request.transport:
-                    request.transport.close()
-        return response
+        await send(start | {"headers": headers})
+        with suppress(Cut):  # uvicorn breaks the connection of a response that is left unfinished.
+            async for data in body:
+                await send({"type": "http.response.body", "body": data, "more_body": True})
+            await send({"type": "http.response.body"})
 
-    runner = web.ServerRunner(web.Server(respond, handler_cancellation=True), shutdown_timeout=0.1)
-    await runner.setup()
-    await web.SockSite(runner, listener).start()
-    stop = asyncio.Event()
+    async def respond(_: Scope, receive: Receive, send: Send) -> None:
+        while (await receive()).get("more_body"):
+            pass
+        racing = [asyncio.ensure_future(step) for step in (play(send), receive())]  # The client may leave.
+        await asyncio.wait(racing, return_when=asyncio.FIRST_COMPLETED)
+        for task in racing:
+            task.cancel()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await stop.wait()
-    await runner.cleanup()
+        signal.signal(number, lambda *_: None)  # uvicorn raises it again once it has stopped.
+    config = uvicorn.Config(
+        respond, ws="none", lifespan="off", log_level="critical", timeout_graceful_shutdown=0
+    )
+    uvicorn.Server(config).run([listener])

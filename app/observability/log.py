@@ -31,7 +31,7 @@ def set_up_logging(log_format: str) -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    # The warnings of uvicorn, aiohttp and asyncio take the same form.
+    # The warnings of uvicorn and asyncio take the same form.
     handler = logging.StreamHandler(sys.stderr)
     before: list[Processor] = [*stamps, structlog.processors.format_exc_info]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=before))

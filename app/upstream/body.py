@@ -9,7 +9,8 @@ import httpx
 
 from adapters.errors import malformed
 
-INFLATE_STEP = 128 * 1024
+# The most that one read gives, so that a stream with much to say lets the others have their turns.
+READ_STEP = 32 * 1024
 
 
 class Cut(Exception):  # noqa: N818
@@ -62,11 +63,11 @@ class Inflated(Body):
         if self._zlib.eof:  # A gzip body may have several members.
             self._zlib = zlib.decompressobj(wbits=47)
         try:
-            data = self._zlib.decompress(packed, INFLATE_STEP)
+            data = self._zlib.decompress(packed, READ_STEP)
         except zlib.error as error:
             message = f"the body has the Content-Encoding {self._encoding[:20]!r} and is not valid gzip"
             raise malformed(message) from error
-        self._has_more = bool(self._zlib.unused_data) if self._zlib.eof else len(data) == INFLATE_STEP
+        self._has_more = bool(self._zlib.unused_data) if self._zlib.eof else len(data) == READ_STEP
         return data
 
     def close(self, is_finished: bool = False) -> None:

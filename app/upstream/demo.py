@@ -29,7 +29,7 @@ class DemoTransport(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if request.method == "GET":
             return _json(200, {"data": [{"id": name} for name in MODELS]})
-        body = decode(request.content)
+        body = decode(request.read())
         if (model := body["model"]) not in MODELS:
             message = f"the demo's models are {', '.join(MODELS)}"
             return _json(404, {"error": {"code": "model_not_found", "message": message}})

@@ -20,7 +20,9 @@ MIN_SECRET_LENGTH = 8
 class Reply:
     def __init__(self, response: httpx.Response, secrets: Iterable[str]) -> None:
         self.status = response.status_code
-        self.headers = dict(response.headers.items())
+        self.headers = {
+            name.decode("latin-1"): value.decode("latin-1") for name, value in response.headers.raw
+        }
         self.body: Body = response.extensions["body"]
         self._secrets = secrets
         response.stream = self.body  # This ends a reference cycle that would keep the request in memory.

@@ -60,7 +60,9 @@ class Upstream:
             request.method,
             _url(request.url),
             headers=headers | credentials,
-            content=request.body,
+            stream=httpx.ByteStream(
+                request.body
+            ),  # With `content`, httpx would build the headers twice more.
             extensions={"timeout": self._timeout},
         )
         return Reply(await self._client.send(outgoing, stream=True), (*credentials.values(), *self._secrets))

@@ -2,6 +2,7 @@
 
 import json
 import select
+import sys
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -50,6 +51,10 @@ class Upstream(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, *details):
+        if not isinstance(sys.exception(), ConnectionError):  # The gateway may hang up at any time.
+            super().handle_error(*details)
 
     def reset(self):
         self.requests = []

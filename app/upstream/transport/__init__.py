@@ -1,0 +1,77 @@
+"""The transport under httpx: HTTP/1.1 on the parser that uvicorn uses.
+
+httpx's own transport costs more than all the rest of the gateway. aiohttp runs Python for every chunk, and
+loses the bytes that came just before a cut.
+"""
+
+import asyncio
+import urllib.request
+from functools import partial
+
+import httpx
+
+from app.upstream.body import response_with
+from app.upstream.transport.connection import Connection
+from app.upstream.transport.dialer import Dialer
+
+# Shorter than the idle time of load balancers, so that few requests meet a connection as it is closed.
+KEEP_IDLE = 15.0
+
+
+def create_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
+    """The one place where the transport is chosen."""
+    client = httpx.AsyncClient(transport=transport or Transport(), trust_env=False)
+    # One caller's cookies must not serve the next.
+    client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
+    return client
+
+
+class Transport(httpx.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._tls = httpx.create_ssl_context()  # It honours SSL_CERT_FILE and SSL_CERT_DIR.
+        self._proxies = urllib.request.getproxies_environment()
+        self._pools: dict[tuple[str, bytes], Pool] = {}
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        origin = (request.url.scheme, request.url.netloc)
+        if not (pool := self._pools.get(origin)):
+            pool = self._pools[origin] = Pool(Dialer(request.url, self._tls, self._proxies))
+        body = request.read()
+        head = pool.dialer.head_of(request, len(body))
+        connection = pool.take() or await pool.dialer.connect(request.extensions["timeout"]["connect"])
+        response = await connection.ask(head, body, partial(pool.give_back, connection))
+        # httpx prepares the next request even for a redirect that it does not follow, and may fail at it.
+        headers = [header for header in response.headers if header[0] != b"location"]
+        return response_with(response, response.status, headers)
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            while connection := pool.take():
+                connection.close()
+
+
+class Pool:
+    """The idle connections to one origin. It has no cap: `max_open_requests` is the limit."""
+
+    def __init__(self, dialer: Dialer) -> None:
+        self.dialer = dialer
+        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+
+    def take(self) -> Connection | None:
+        """The newest, so that those which a peak left behind can expire."""
+        while self._idle:
+            connection, expiry = self._idle.popitem()
+            expiry.cancel()
+            if connection.is_open:
+                return connection
+        return None
+
+    def give_back(self, connection: Connection, is_reusable: bool) -> None:
+        if is_reusable:
+            self._idle[connection] = connection.loop.call_later(KEEP_IDLE, self._expire, connection)
+        else:
+            connection.close()
+
+    def _expire(self, connection: Connection) -> None:
+        del self._idle[connection]
+        connection.close()

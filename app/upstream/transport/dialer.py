@@ -1,0 +1,125 @@
+"""The way to one origin: straight or through a proxy, with TLS or without. Its failures become ours here."""
+
+import asyncio
+import os
+import socket
+import ssl
+from base64 import b64encode
+from collections.abc import Iterable
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+import httpx
+from aiohappyeyeballs import start_connection
+
+from adapters.errors import UpstreamError, upstream_error
+from app.upstream.transport.connection import Connection
+
+Headers = Iterable[tuple[bytes, bytes]]
+
+PORTS = {"http": 80, "https": 443}
+NEXT_ADDRESS_DELAY = 0.25  # RFC 8305
+
+
+class Dialer:
+    def __init__(self, origin: httpx.URL, tls: ssl.SSLContext, proxies: dict[str, str]) -> None:
+        self._origin = origin
+        self._tls = tls
+        self._proxy = _proxy_for(origin, proxies)
+        self._tunnels = bool(self._proxy) and origin.scheme == "https"
+        self._prefix = b""
+        self._headers = [(b"host", origin.netloc)]
+        if self._proxy and not self._tunnels:
+            self._prefix = b"http://" + origin.netloc
+            self._headers += _credentials(self._proxy)
+
+    def head_of(self, request: httpx.Request, length: int) -> bytes:
+        """The request's line and headers, as the first hop of this way wants them."""
+        headers = self._headers + request.headers.raw
+        if request.method != "GET":
+            headers.append((b"content-length", b"%d" % length))
+        return _head(request.method.encode(), self._prefix + request.url.raw_path, headers)
+
+    async def connect(self, timeout: float) -> Connection:
+        """The messages leave out addresses: a client has no business with them."""
+        try:
+            async with asyncio.timeout(timeout):
+                connection = await self._open(self._proxy or self._origin)
+                if self._proxy and self._tunnels:
+                    await self._tunnel(connection, self._proxy)
+                return connection
+        except TimeoutError:
+            raise _unreachable("no connection within `connect_timeout`", status=504) from None
+        except ssl.SSLCertVerificationError as error:
+            raise _unreachable(f"its TLS certificate is not trusted: {error.verify_message}") from error
+        except (OSError, UnicodeError) as error:
+            failure = "cannot connect through the proxy" if self._proxy else "cannot connect"
+            raise _unreachable(f"{failure}: {_reason(error)}") from error
+
+    async def _open(self, url: httpx.URL) -> Connection:
+        loop = asyncio.get_running_loop()
+        addresses = await loop.getaddrinfo(url.raw_host.decode(), _port(url), type=socket.SOCK_STREAM)
+        sock = await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_DELAY)
+        tls, name = (self._tls, _tls_name(url)) if url.scheme == "https" else (None, None)
+        return (await loop.create_connection(Connection, sock=sock, ssl=tls, server_hostname=name))[1]
+
+    async def _tunnel(self, connection: Connection, proxy: httpx.URL) -> None:
+        origin = self._origin
+        place = origin.netloc if origin.port else origin.netloc + b":443"
+        head = _head(b"CONNECT", place, [(b"host", place), *_credentials(proxy)])
+        try:
+            response = await connection.ask(head, b"", on_end=lambda _: None)
+            if response.status >= 300:
+                raise _unreachable(f"the proxy answered {response.status}")
+            response.close()
+            connection.socket = await connection.loop.start_tls(  # type: ignore[assignment]
+                connection.socket, connection, self._tls, server_hostname=_tls_name(origin)
+            )
+        except BaseException:
+            connection.close()
+            raise
+
+
+def _proxy_for(origin: httpx.URL, proxies: dict[str, str]) -> httpx.URL | None:
+    address = proxies.get(origin.scheme) or proxies.get("all")
+    if not address or proxy_bypass_environment(f"{origin.host}:{_port(origin)}", proxies):
+        return None
+    try:
+        proxy = httpx.URL(address if "://" in address else f"http://{address}")
+    except httpx.InvalidURL:
+        raise _unreachable("the proxy variable holds no valid URL") from None
+    if proxy.scheme not in PORTS:
+        raise _unreachable(f"the proxy variable names a {proxy.scheme} proxy, and only HTTP proxies work")
+    return proxy
+
+
+def _credentials(proxy: httpx.URL) -> Headers:
+    token = b64encode(f"{proxy.username}:{proxy.password}".encode())
+    return [(b"proxy-authorization", b"Basic " + token)] if proxy.userinfo else []
+
+
+def _head(method: bytes, target: bytes, headers: Headers) -> bytes:
+    lines = [b"%b %b HTTP/1.1" % (method, target), *map(b": ".join, headers), b"\r\n"]
+    head = b"\r\n".join(lines)
+    if not head.count(b"\r") == head.count(b"\n") == len(lines):
+        raise ValueError("a header holds a line break")
+    return head
+
+
+def _port(url: httpx.URL) -> int:
+    return url.port or PORTS[url.scheme]
+
+
+def _tls_name(url: httpx.URL) -> str:
+    return url.raw_host.decode().rstrip(".")
+
+
+def _unreachable(message: str, status: int = 502) -> UpstreamError:
+    return upstream_error("upstream_unreachable", message, status=status, transient=True)
+
+
+def _reason(error: OSError | UnicodeError) -> str:
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason})"
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "the host's name is not known"
+    return os.strerror(error.errno) if error.errno else "no address answered"

@@ -1,0 +1,182 @@
+import asyncio
+import socket
+import struct
+
+import pytest
+
+from adapters.errors import UpstreamError
+from app.upstream import transport
+from app.upstream.body import READ_STEP, Cut
+from app.upstream.transport import connection
+
+pytestmark = pytest.mark.anyio
+
+OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
+HELLO = OK + b"Content-Length: 5\r\n\r\nhello"
+
+WHOLE = {
+    "a length": HELLO,
+    "chunks with an extension and a trailer": CHUNKED + b"2;x=y\r\nhe\r\n3\r\nllo\r\n0\r\nx-a: b\r\n\r\n",
+    "a body that ends with the connection": b"HTTP/1.0 200 OK\r\n\r\nhello",
+    "interim responses": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nx-a: b\r\n\r\n" + HELLO,
+    "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+}
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+@pytest.mark.parametrize("reply", WHOLE.values(), ids=WHOLE)
+async def test_a_whole_body_is_read_however_it_is_delimited_and_cut(network, reply, step):
+    reads = [reply[at : at + step] for at in range(0, len(reply), step)]
+    response = await network.send(await network.say(*reads, then_close=True))
+    assert (response.status_code, await response.aread()) == (200, b"hello")
+    assert "x-a" not in response.headers
+
+
+BROKEN = {
+    "a length that is not reached": OK + b"Content-Length: 6\r\n\r\nhello",
+    "no last chunk": CHUNKED + b"5\r\nhello\r\n",
+    "half a chunk": CHUNKED + b"9\r\nhello",
+    "garbage for a chunk's size": CHUNKED + b"5\r\nhello\r\nzz\r\n",
+}
+
+
+@pytest.mark.parametrize("reply", BROKEN.values(), ids=BROKEN)
+async def test_bytes_that_came_before_a_cut_are_handed_over(network, reply):
+    body = await network.open(await network.say(reply, then_close=True))
+    await asyncio.sleep(0.05)  # So that the cut is known before the first read.
+    assert await body.read() == b"hello"
+    with pytest.raises(Cut):
+        await body.read()
+
+
+async def test_a_reset_does_not_end_a_body_that_ends_with_the_connection(network):
+    was_read = asyncio.Event()
+
+    async def respond(_, writer):
+        writer.write(OK + b"\r\nhello")
+        await was_read.wait()
+        linger = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.get_extra_info("socket").setsockopt(*linger)
+        writer.transport.abort()
+
+    body = await network.open(await network.serve(respond))
+    assert await body.read() == b"hello"
+    was_read.set()
+    with pytest.raises(Cut):
+        await body.read()
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        pytest.param(b"", "upstream_truncated", id="nothing"),
+        pytest.param(OK + b"Content-", "upstream_truncated", id="half the headers"),
+        pytest.param(b"SSH-2.0-OpenSSH\r\n", "upstream_malformed", id="another protocol"),
+        pytest.param(OK + b"x: " + b"y" * 1_000_000, "upstream_malformed", id="an endless header"),
+        pytest.param(
+            b"HTTP/1.1 101 OK\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n", "upstream_malformed", id="101"
+        ),
+    ],
+)
+async def test_a_reply_without_whole_headers_is_an_error(network, reply, code):
+    with pytest.raises(UpstreamError) as failure:
+        await network.send(await network.say(reply, then_close=True))
+    assert failure.value.code == code
+
+
+async def test_a_connection_serves_again_and_carries_no_cookie_over(network):
+    url = await network.say(OK + b"set-cookie: session=first\r\ncontent-length: 2\r\n\r\nok")
+    first = await network.open(url)
+    second = await network.open(url)
+    first.close()  # The connection is no longer its own.
+    assert await second.read() == await network.fetch(url) == b"ok"
+    assert network.connections == 1 and not any("cookie" in head for _, head in network.requests)
+
+
+UNTRUSTED = {
+    "it says close": [OK + b"Connection: close\r\nContent-Length: 5\r\n\r\nhello"],
+    "a second response comes along": [HELLO + HELLO.replace(b"hello", b"stale")],
+    "a second response comes later": [HELLO, HELLO.replace(b"hello", b"stale")],
+}
+
+
+@pytest.mark.parametrize("reads", UNTRUSTED.values(), ids=UNTRUSTED)
+async def test_a_connection_in_doubt_does_not_serve_again(network, reads):
+    url = await network.say(*reads)
+    assert await network.fetch(url) == b"hello"
+    await asyncio.sleep(0.1)
+    assert (await network.fetch(url), network.connections) == (b"hello", 2)
+
+
+@pytest.mark.parametrize("closer", ["upstream", "pool"])
+async def test_an_idle_connection_that_was_closed_is_replaced(network, monkeypatch, closer):
+    monkeypatch.setattr(transport, "KEEP_IDLE", 0.01 if closer == "pool" else 60)
+    url = await network.say(HELLO, then_close=closer == "upstream")
+    await network.fetch(url)
+    await asyncio.sleep(0.1)
+    assert (await network.fetch(url), network.connections) == (b"hello", 2)
+
+
+async def test_a_refusal_that_comes_before_the_request_is_sent_ends_the_connection(network):
+    async def respond(_, writer):
+        writer.write(b"HTTP/1.1 413 Too large\r\ncontent-length: 0\r\n\r\n")
+        await asyncio.Event().wait()
+
+    url = await network.serve(respond)
+    assert (await network.send(url, content=b"x" * 32_000_000)).status_code == 413
+    assert ((await network.send(url)).status_code, network.connections) == (413, 2)
+
+
+@pytest.mark.parametrize(
+    ("is_finished", "ends", "connections"), [(True, True, 1), (False, True, 2), (True, False, 2)]
+)
+async def test_only_a_finished_answer_waits_a_little_for_its_body_to_end(
+    network, monkeypatch, is_finished, ends, connections
+):
+    monkeypatch.setattr(connection, "LINGER", 60 if ends else 0.01)
+    was_closed = asyncio.Event()
+
+    async def respond(_, writer):
+        writer.write(CHUNKED)
+        await was_closed.wait()
+        writer.write(b"0\r\n\r\n" if ends else b"")
+
+    url = await network.serve(respond)
+    (await network.open(url)).close(is_finished)
+    was_closed.set()
+    await asyncio.sleep(0.1)
+    await network.open(url)
+    assert network.connections == connections
+
+
+@pytest.mark.parametrize("is_secure", [False, True])
+async def test_a_reader_that_waits_holds_the_upstream_back_and_loses_nothing(
+    network, clean_environment, certificate, tls, is_secure
+):
+    clean_environment["SSL_CERT_FILE"] = str(certificate)
+    network.client_again()
+    size = 16_000_000
+    url = await network.say(OK + b"\r\n" + b"x" * size, then_close=True, tls=tls if is_secure else None)
+    body = await network.open(url)
+    await asyncio.sleep(0.2)
+    assert sum(map(len, body._pieces)) < 1_000_000
+    reads = [len(data) async for data in body]
+    assert (sum(reads), max(reads)) == (size, READ_STEP)
+
+
+async def test_the_pool_has_no_cap(network):
+    url = await network.say(CHUNKED)
+    await asyncio.gather(*(network.open(url) for _ in range(120)))
+    assert network.connections == 120
+
+
+async def test_a_redirect_is_handed_over_and_not_followed(network):
+    url = await network.say(b"HTTP/1.1 307 Moved\r\nlocation: http://[broken\r\ncontent-length: 0\r\n\r\n")
+    assert ((await network.send(url)).status_code, len(network.requests)) == (307, 1)
+
+
+async def test_a_line_break_in_a_header_is_never_sent(network):
+    with pytest.raises(ValueError, match="line break"):
+        await network.send(await network.say(HELLO), headers={"x-key": "a\nx-forged: b"})
+    assert not network.requests
