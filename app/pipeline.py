@@ -1,7 +1,7 @@
 """The first three stages in a row, for one reply. It does no I/O, so offline tools run it too."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from adapters.base import Adapter
 from adapters.deltas import Delta
@@ -21,7 +21,7 @@ NOT_ITS_SHAPE = "an event does not have the shape that its protocol gives it"
 
 
 class Pipeline:
-    """`feed` and `close` raise an `UpstreamError`; `take` then still gives all that came before it."""
+    """Reading may raise an `UpstreamError`; `take` then still gives all that came before it."""
 
     def __init__(
         self,
@@ -40,6 +40,9 @@ class Pipeline:
         )
         self.last_event: Event | None = None
         self.on_event: Callable[[Event], None] | None = None  # Called before the adapter reads it.
+        # If set, a call reads no more events than this and leaves the rest for `resume`.
+        self.events_per_turn: int | None = None
+        self.backlog: Iterator[Event] | None = None
         self._settings = settings
         self._status = status
         self._framing = adapter.framing
@@ -54,24 +57,19 @@ class Pipeline:
             return
         self._room -= len(data)
         if self._room < 0:
-            data = data[: self._room]
-        if self._framer:
-            self._read(self._framer.feed(data))
+            self._read(self._last_events_in_room(data[: self._room]))
         else:
-            self._open(data)
-        if self._room < 0 and not self.answer.is_ended:
-            limit = self._settings.max_response_bytes
-            raise upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
+            self._read(self._framer.feed(data) if self._framer else self._open(data))
+
+    def resume(self) -> None:
+        """Read on in the `backlog`. Nothing is fed until that is gone."""
+        events, self.backlog = self.backlog, None
+        self._read(events or iter(()))
 
     def close(self, is_clean: bool = True) -> None:
         """No more bytes will come: the body has ended or, if not `is_clean`, it was cut or given up on."""
-        if self.answer.is_ended:
-            return
-        framer = self._framer or self._choose_framer(b"")
-        self._read(framer.close())
         if not self.answer.is_ended:
-            self.flush()
-            self.answer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+            self._read(self._last_events(is_clean))
 
     def flush(self) -> None:
         """Let go of what a stage held back in case more came."""
@@ -88,27 +86,33 @@ class Pipeline:
         ready, self.answer.ready = self.answer.ready, []
         return ready
 
-    @property
-    def last_event_type(self) -> str | None:
-        if not (event := self.last_event):
-            return None
-        kind = event.json.get("type") if event.json and event.name == "message" else None
-        return "[DONE]" if event.data == b"[DONE]" else kind if isinstance(kind, str) else event.name
-
-    def _open(self, data: bytes) -> None:
+    def _open(self, data: bytes) -> Iterator[Event]:
         data = self._opening + data
         if (opening := visible_start(data)) is None:
             self._opening = data[: len(BOM_UTF8) + 1]  # More blank lines say no more than one does.
-        else:
-            self._read(self._choose_framer(opening).feed(opening))
+            return iter(())
+        return self._choose_framer(opening).feed(opening)
+
+    # These two are read to their ends only if none of their events ends the answer.
+
+    def _last_events(self, is_clean: bool) -> Iterator[Event]:
+        framer = self._framer or self._choose_framer(b"")
+        yield from framer.close()
+        self.flush()
+        self.answer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+
+    def _last_events_in_room(self, data: bytes) -> Iterator[Event]:
+        yield from self._framer.feed(data) if self._framer else self._open(data)
+        limit = self._settings.max_response_bytes
+        raise upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
 
     def _choose_framer(self, opening: bytes) -> Framer:
         limit = self._settings.max_event_bytes
         self._framer = choose_framer(opening, self._status, self._framing, self.repairs, limit)
         return self._framer
 
-    def _read(self, events: Iterable[Event]) -> None:
-        answer, reader = self.answer, self._reader
+    def _read(self, events: Iterator[Event]) -> None:
+        answer, reader, count = self.answer, self._reader, 0
         deltas: Iterable[Delta]
         for event in events:
             if self.on_event:
@@ -129,4 +133,7 @@ class Pipeline:
                 raise malformed(NOT_ITS_SHAPE) from error
             self.last_event = event
             if answer.is_ended:
+                return
+            if (count := count + 1) == self.events_per_turn:
+                self.backlog = events
                 return

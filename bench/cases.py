@@ -62,6 +62,7 @@ CASES = {
     "arguments": Case("Fragments of tool arguments", 10_000, replies.tool_call),
     "repairs": Case("Events that each need a repair", 5_000, replies.broken_events),
     "glued": Case("Events glued into one line", 5_000, replies.glued_events),
+    "comments": Case("Comment lines before an answer", 100_000, replies.comments),
     "newlines": Case("Raw newlines in one event", 10_000, replies.raw_newlines),
     "messages": Case("Messages, to OpenAI", 2_000, _short("openai"), chat_history),
     "translated": Case("Messages, to Anthropic", 2_000, _short("anthropic"), chat_history),

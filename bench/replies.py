@@ -122,6 +122,14 @@ def glued_events(events: int) -> Reply:
     return Reply("openai", _at_once(OPENAI.opening, glued, b"\n\n" + OPENAI.closing), b"".join(texts))
 
 
+def comments(lines: int) -> Reply:
+    """As many lines as can be, and no event in them."""
+    [text] = words(1)
+    return Reply(
+        "openai", _at_once(OPENAI.opening, [b":\n" * lines, OPENAI.text % text], OPENAI.closing), text
+    )
+
+
 def raw_newlines(lines: int) -> Reply:
     """One event, whose text runs on over that many lines."""
     text = b"\n".join(words(lines))

@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from tests.support.offline import read
+from adapters.deltas import Text
+from app.pipeline import Pipeline
+from app.settings.stream import StreamSettings
+from tests.support.offline import adapter_for, read
 from tests.support.samples import DONE, chat_stream, chunk, sse
 
 ERROR = {"error": {"message": "No more room", "type": "server_error", "code": "full"}}
@@ -129,3 +132,16 @@ def test_what_google_says_only_in_an_errors_details():
 
     assert error(400, {}).blames_request and not error(400, {"reason": "API_KEY_INVALID"}).blames_request
     assert error(429, {"retryDelay": "37.2s"}).headers == {"retry-after": "38"}
+
+
+@pytest.mark.parametrize("line_end", [b"\n\n", b""], ids=["when fed", "when closed"])
+def test_a_line_of_many_events_is_read_in_turns(line_end):
+    pipeline, turns = Pipeline(adapter_for("openai-compatible"), StreamSettings()), []
+    pipeline.events_per_turn = 2
+    pipeline.feed(chat_stream("abcde").replace(b"\n", b"") + line_end)
+    if not line_end:
+        pipeline.close()
+    while pipeline.backlog:
+        turns.append("".join(delta.text for delta in pipeline.take() if isinstance(delta, Text)))
+        pipeline.resume()
+    assert turns == ["ab", "cd", "e"] and pipeline.answer.is_ended

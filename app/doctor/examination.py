@@ -105,9 +105,7 @@ class Examination:
             opening = _DATA_START.search(body, after, fed)
             start, end = opening.start() if opening else after, after + len(body[after:fed].rstrip())
         self._note_progress(start, self._reader.pipeline.take())
-        kind = event.json.get("type") if event.json and event.name == "message" else None
-        name = "[DONE]" if event.data == b"[DONE]" else kind if isinstance(kind, str) else event.name
-        self.events.append(Seen(start, end, name[:100], event.json is not None))
+        self.events.append(Seen(start, end, event.kind[:100], event.json is not None))
         self._event = event
 
     def _note_progress(self, offset: int, deltas: list[Delta]) -> None:

@@ -15,6 +15,12 @@ class Event(Struct):
     json: Json | None = None  # The data, if it is a JSON object.
     has_surrogates: bool = False  # Its other half may be in the next event, so a later stage decides.
 
+    @property
+    def kind(self) -> str:
+        """For people to read: its name or, if it has none, the `type` in its data."""
+        kind = self.json.get("type") if self.json and self.name == "message" else None
+        return "[DONE]" if self.data == b"[DONE]" else kind if isinstance(kind, str) else self.name
+
 
 class Framer(Protocol):
     """Events come one by one, so that a fault is raised after all that went before it."""

@@ -60,7 +60,8 @@ class Record(Struct):
         self.content_type = reply.content_type
         if pipeline:
             answer = pipeline.answer
-            self.answered_model, self.last_event = answer.start.model, pipeline.last_event_type
+            self.answered_model = answer.start.model
+            self.last_event = pipeline.last_event.kind if pipeline.last_event else None
             self.finish_reason, self.usage = answer.finish_reason, answer.usage
             if answer.last_output and self.first_output is None:
                 self.note_first_output()

@@ -1,6 +1,8 @@
 """One try at one target: its reply goes through the pipeline and, as it comes, to the client."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from adapters.errors import GatewayError
 from app.apis.base import Writer
@@ -9,6 +11,9 @@ from app.relay.exchange import Exchange
 from app.relay.watchdog import Watchdog
 from app.upstream.body import Cut
 from app.upstream.reply import Reply
+
+# One line can hold millions of events, and other streams need their turns.
+EVENTS_PER_TURN = 500
 
 
 class Attempt:
@@ -28,49 +33,64 @@ class Attempt:
         self._watchdog = watchdog
         self._writer = writer
         self._commit: Callable[[Reply], None] | None = commit
+        pipeline.events_per_turn = EVENTS_PER_TURN
 
     async def read(self, is_streamed: bool) -> bytes:
         """Returns what the client has not had yet of a whole answer. All that runs for each read is here."""
-        reply, pipeline, watchdog = self._reply, self._pipeline, self._watchdog
-        answer, client, record = pipeline.answer, self._exchange.client, self._exchange.record
+        body, pipeline, watchdog = self._reply.body, self._pipeline, self._watchdog
+        answer, client = pipeline.answer, self._exchange.client
+        with self._ending(is_streamed), watchdog:
+            while True:
+                before = answer.last_output
+                try:
+                    if pipeline.backlog:
+                        await asyncio.sleep(0)
+                        pipeline.resume()
+                    elif data := await body.read():
+                        pipeline.feed(data)
+                    else:
+                        pipeline.close()
+                except Cut:
+                    pipeline.close(is_clean=False)
+                watchdog.note_read(answer.last_output != before)
+                if not before and answer.last_output:
+                    self._exchange.record.note_first_output()
+                if answer.is_ended:
+                    break
+                if answer.has_finish:
+                    watchdog.note_settled(answer.is_settled)
+                if is_streamed and answer.has_output and (frames := self._frames()):
+                    await client.write(frames)
+                    watchdog.note_written(client.last_frame)
+        return self._frames() if is_streamed else self._whole()
+
+    @contextmanager
+    def _ending(self, is_streamed: bool) -> Iterator[None]:
+        reply, answer = self._reply, self._pipeline.answer
         try:
             try:
-                with watchdog:
-                    while data := await reply.body.read():
-                        before = answer.last_output
-                        pipeline.feed(data)
-                        watchdog.note_read(has_output=answer.last_output != before)
-                        if not before and answer.last_output:
-                            record.note_first_output()
-                        if answer.is_ended:
-                            break
-                        if answer.has_finish:
-                            watchdog.note_settled(answer.is_settled)
-                        if is_streamed and answer.has_output and (frames := self._frames()):
-                            await client.write(frames)
-                            watchdog.note_written(client.last_frame)
-            except (Cut, GatewayError) as reason:
+                yield
+            except GatewayError as reason:
                 self._close_early(reason)
-            else:
-                pipeline.close()
         except GatewayError as error:
             reply.vouch_for(error)
             if is_streamed and answer.has_output:  # Text that was read goes before the error.
-                client.unsent += self._frames()
+                self._exchange.client.unsent += self._frames()
             raise
         finally:
             reply.body.close(answer.is_ended)
-            record.note_reply(reply, pipeline)
-        return self._frames() if is_streamed else self._whole()
+            self._exchange.record.note_reply(reply, self._pipeline)
 
-    def _close_early(self, reason: Cut | GatewayError) -> None:
+    def _close_early(self, reason: GatewayError) -> None:
+        pipeline = self._pipeline
         # After a settled finish or an error status, a timeout only ends the wait for the rest.
-        has_said_enough = self._pipeline.answer.is_settled or self._reply.status != 200
-        if isinstance(reason, Cut) or (has_said_enough and reason.label.endswith("_timeout")):
-            self._pipeline.close(is_clean=False)
-        else:
-            self._pipeline.flush()
+        has_said_enough = pipeline.answer.is_settled or self._reply.status != 200
+        if not (has_said_enough and reason.label.endswith("_timeout")):
+            pipeline.flush()
             raise reason
+        pipeline.events_per_turn = None
+        pipeline.resume()
+        pipeline.close(is_clean=False)
 
     def _frames(self) -> bytes:
         if self._commit:

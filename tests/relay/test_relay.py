@@ -9,6 +9,7 @@ import zlib
 import openai
 import pytest
 
+from app.relay.attempt import EVENTS_PER_TURN
 from tests.support.gateway import wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk, sse
 from tests.support.upstream import CUT, Script
@@ -47,6 +48,16 @@ def refusal(gateway, upstream_name, **fields):
 
 def error_body(message, code=None):
     return json.dumps({"error": {"message": message, "code": code}}).encode()
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [([STOP + DONE], None), ([b"\n", CUT], "upstream_truncated"), ([CUT], "upstream_truncated")],
+)
+def test_more_events_in_a_line_than_one_turn_takes_all_arrive(gateway, upstream, ending, code):
+    words = [f"{number} " for number in range(EVENTS_PER_TURN + 100)]
+    upstream.play(b"".join(chunk(word).rstrip() for word in words), *ending)
+    assert text_and_error(gateway, "plain") == ("".join(words), code)
 
 
 def test_text_is_forwarded_before_the_next_event_comes(gateway, upstream):
