@@ -106,6 +106,16 @@ class Extra(Struct):
     is_copy: bool = False  # An `ItemEvent` says the same.
 
 
+def image(url: str, choice: int = 0, is_copy: bool = False) -> Extra:
+    fields = {"images": [{"type": "image_url", "image_url": {"url": url}}]}
+    return Extra("delta", fields, choice, is_output=True, is_copy=is_copy)
+
+
+def vendor_citation(fields: Json, start: int, end: int) -> Extra:
+    """A source in the vendor's own form, for the characters from `start` to `end` of the answer's text."""
+    return Extra("delta", {"citations": [fields | {"start_index": start, "end_index": end}]})
+
+
 class ItemEvent(Struct):
     """An event of the Responses API that only a client of that API can use, such as a hosted tool's."""
 

@@ -1,5 +1,6 @@
 """JSON values as the gateway reads, tidies and writes them."""
 
+import gc
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -41,17 +42,11 @@ def _refuse(error: Exception) -> Any:
 
 
 def _nests_too_deep(value: Any) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(MAX_NESTING + 1):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, (dict, list))
-        ]
-        if not level:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        if not (level := gc.get_referents(*level)):  # The members of every list and object, found in C.
             return False
-    return True
+    return any(isinstance(member, dict | list) for member in level)
 
 
 def without_surrogates(value: Any) -> Any:

@@ -78,16 +78,17 @@ class Params:
         """For fields of messages, parts and calls that the protocol has no place for."""
         found: set[str] = set()
         for message in self._request.messages:
-            # A result's `name` only repeats that of its call.
-            found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
-            for piece in (*message.calls, *(() if isinstance(message.content, str) else message.content)):
-                found.update(() if isinstance(piece, Foreign) else piece.extra)
+            if message.extra:  # A result's `name` only repeats that of its call.
+                found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
+            if message.calls or not isinstance(message.content, str):
+                for piece in (*message.calls, *message.parts):
+                    found.update(() if isinstance(piece, Foreign) else piece.extra)
         self.dropped += [f"messages.{name}" for name in names if name in found]
 
     def functions(self) -> list[Tool]:
         """The tools that may be called, for a vendor that knows functions and no other kind."""
         choice = self._request.tool_choice
-        allowed = choice.names if choice and not choice.forced_name else ()
+        allowed = set(choice.names if choice and not choice.forced_name else ())
         functions = []
         for tool in self._request.tools:
             if not isinstance(tool, Foreign):

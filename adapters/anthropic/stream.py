@@ -18,6 +18,7 @@ from adapters.deltas import (
     State,
     Text,
     Usage,
+    vendor_citation,
 )
 from adapters.json_values import Json, load, without, without_nulls
 from adapters.vendor_errors import failed_finish, vendor_error
@@ -162,7 +163,7 @@ class AnthropicReader(StreamReader):
         for citation in block.citations:
             if url := citation.get("url"):
                 yield Citation(url, citation.get("title") or "", start, end)
-            yield Extra("delta", {"citations": [citation | {"start_index": start, "end_index": end}]})
+            yield vendor_citation(citation, start, end)
 
 
 def _usage(counts: Json) -> Usage:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from adapters.deltas import Citation, Delta, Extra, State
+from adapters.deltas import Citation, Delta, Extra, State, image, vendor_citation
 from adapters.json_values import Json, load
 
 
@@ -24,19 +24,14 @@ class Block:
         if signature := "".join(pieces["signature"]):  # Reasoning without one is not wanted back.
             signed = {"text": "".join(pieces["text"]), "signature": signature}
             yield State({"reasoningContent": {"reasoningText": signed}})
-        if image := pieces.get("image"):
-            url = f"data:image/{self.start['image']['format']};base64,{_joined_bytes(image)}"
-            yield Extra(
-                "delta", {"images": [{"type": "image_url", "image_url": {"url": url}}]}, is_output=True
-            )
+        if picture := pieces.get("image"):
+            yield image(f"data:image/{self.start['image']['format']};base64,{_joined_bytes(picture)}")
         elif self.start:
             yield Extra("delta", {"vendor_blocks": [self._whole()]})
         for citation in self.citations:
             if web := (citation.get("location") or {}).get("web", {}).get("url"):
                 yield Citation(web, citation.get("title") or "", text_start, text_end)
-            yield Extra(
-                "delta", {"citations": [citation | {"start_index": text_start, "end_index": text_end}]}
-            )
+            yield vendor_citation(citation, text_start, text_end)
 
     def _whole(self) -> Json:
         """The work of a tool that Bedrock ran itself."""

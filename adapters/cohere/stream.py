@@ -8,7 +8,6 @@ from adapters.deltas import (
     Citation,
     Delta,
     End,
-    Extra,
     Finish,
     FinishReason,
     Logprobs,
@@ -16,6 +15,7 @@ from adapters.deltas import (
     Start,
     Text,
     Usage,
+    vendor_citation,
 )
 from adapters.json_values import Json, without, without_nulls
 from adapters.vendor_errors import failed_finish, vendor_error
@@ -114,7 +114,7 @@ def _citation(citation: Json) -> Iterator[Delta]:
                 yield Citation(
                     url, title if isinstance(title := fields.get("title"), str) else "", start, end
                 )
-    yield Extra("delta", {"citations": [citation | {"start_index": start, "end_index": end}]})
+    yield vendor_citation(citation, start, end)
 
 
 def _end(fields: Json) -> Iterator[Delta]:

@@ -3,7 +3,18 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 
-from adapters.deltas import CallPiece, Delta, Extra, Finish, FinishReason, Logprobs, Reasoning, State, Text
+from adapters.deltas import (
+    CallPiece,
+    Delta,
+    Extra,
+    Finish,
+    FinishReason,
+    Logprobs,
+    Reasoning,
+    State,
+    Text,
+    image,
+)
 from adapters.errors import malformed
 from adapters.gemini.contents import SIGNATURE
 from adapters.gemini.sources import Sources
@@ -68,7 +79,7 @@ class Candidate:
         if (text := part.get("text")) is not None and part.get("thought"):
             yield Reasoning(text, self.choice)
         elif text is not None:
-            self.sources.unread_text.append(text)
+            self.sources.offsets.add(text)
             yield Text(text, self.choice)
         if call := part.get("functionCall"):
             yield from self._call(call, part.get(SIGNATURE))
@@ -90,8 +101,7 @@ class Candidate:
     def _media(self, blob: Json) -> Delta:
         mime_type = blob.get("mimeType", "")
         if mime_type.startswith("image/"):
-            image = {"type": "image_url", "image_url": {"url": f"data:{mime_type};base64,{blob['data']}"}}
-            return Extra("delta", {"images": [image]}, self.choice, is_output=True)
+            return image(f"data:{mime_type};base64,{blob['data']}", self.choice)
         if mime_type.lower().startswith(("audio/l16", "audio/pcm")):
             self._audio += b64decode(blob["data"])
             # Clients join the pieces as base64 or play each as it comes: no padding, and no half sample.

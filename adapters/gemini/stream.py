@@ -38,7 +38,7 @@ class GeminiReader(StreamReader):
             except (LookupError, TypeError, ValueError):
                 return self._read(payload)
             if len(part) == 1 and _USUAL_IN_CANDIDATE.issuperset(fields) and not fields.get("index"):
-                self._mid_answer.sources.unread_text.append(text)
+                self._mid_answer.sources.offsets.add(text)
                 return (Text(text),)
         return self._read(payload)
 

@@ -16,9 +16,6 @@ SHARED_PARAMS = (*SAMPLING, "reasoning_effort", "parallel_tool_calls", "user")
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     options, rules, is_native = endpoint.options, endpoint.rules(model), request.api == "chat"
-    for name in ("tools", "tool_choice", "response_format"):
-        if name in options.drop_params and getattr(request, name):
-            raise unsupported(name, endpoint.vendor)
     params.drop(*options.drop_params)
     drop_rejected_sampling(params, options, rules)
     if params.peek("n") == 1:  # Newer models refuse even that.
@@ -55,7 +52,8 @@ def _offer(
     if not (tools and choice):
         return tools, None
     if choice.names and ("named" if choice.forced_name else "allowed_tools") not in forms:
-        tools = [tool for tool in tools if isinstance(tool, Tool) and tool.name in choice.names]
+        allowed = set(choice.names)
+        tools = [tool for tool in tools if isinstance(tool, Tool) and tool.name in allowed]
         choice = ToolChoice(choice.mode)
         if not tools:
             raise RequestError("`tool_choice` names no function that is in `tools`.", "tool_choice")

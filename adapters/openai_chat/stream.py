@@ -1,7 +1,7 @@
 """Reads a Chat Completions stream, with the quirks of every vendor, since a relay may front any of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from adapters.base import StreamReader
@@ -67,7 +67,7 @@ class ChatReader(StreamReader):
             deltas += [*self.flush(), End()]
         return deltas
 
-    def read_text(self, text: bytes, name: str) -> Sequence[Delta]:
+    def read_text(self, text: bytes, name: str) -> Iterable[Delta]:
         return [*self.flush(), End()] if text == b"[DONE]" else super().read_text(text, name)
 
     def flush(self) -> Sequence[Delta]:

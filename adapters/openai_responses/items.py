@@ -1,13 +1,33 @@
 """What each kind of output item means, from its opening to its end."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 
-from adapters.deltas import Citation, Delta, Extra, ItemEvent
+from adapters.deltas import Citation, Delta, Extra, ItemEvent, image
 from adapters.json_values import Json, without
 
 ADDED, DONE = "response.output_item.added", "response.output_item.done"
 OFFSETS = ("start_index", "end_index", "index")
+
+
+class Streamed:
+    """Enough of a text to know it again, so that a long answer takes no more memory than a short one."""
+
+    def __init__(self) -> None:
+        self._length = self._checksum = 0
+
+    def add(self, text: str) -> None:
+        self._length += len(text)
+        self._checksum = _checksum(text, self._checksum)
+
+    def missing(self, whole: str) -> str:
+        """Some servers stream only the start of a text, or none of it, and give it whole at the end."""
+        return whole[self._length :] if _checksum(whole[: self._length]) == self._checksum else ""
+
+
+def _checksum(text: str, so_far: int = 0) -> int:
+    return zlib.crc32(text.encode(errors="surrogatepass"), so_far)
 
 
 class Item:
@@ -16,12 +36,7 @@ class Item:
         self.kind = kind
         self.text_start = text_start  # Where its text begins in the whole answer's.
         self.is_done = False
-        self.streamed: dict[type, list[str]] = defaultdict(list)  # By the type of delta.
-
-    def missing(self, kind: type, whole: str) -> str:
-        """Some servers stream only the start of a text, or none of it, and give it whole at the end."""
-        streamed = "".join(self.streamed[kind])
-        return whole[len(streamed) :] if whole.startswith(streamed) else ""
+        self.streamed: dict[type, Streamed] = defaultdict(Streamed)  # By the type of delta.
 
     def names(self, event: str, fields: Json) -> ItemEvent:
         """What a message or call has beside its content: its id, its `phase`, its `namespace`."""
@@ -50,8 +65,7 @@ class Item:
         if self.kind == "image_generation_call" and fields.get("result"):
             form = fields.get("output_format") or "png"
             url = f"data:image/{'svg+xml' if form == 'svg' else form};base64,{fields['result']}"
-            image = {"type": "image_url", "image_url": {"url": url}}
-            yield Extra("delta", {"images": [image]}, is_output=True, is_copy=True)
+            yield image(url, is_copy=True)
             fields = without(fields, "result")
         yield Extra("delta", {"vendor_blocks": [fields]}, is_copy=True)
 

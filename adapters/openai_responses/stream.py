@@ -58,7 +58,7 @@ class ResponsesReader(StreamReader):
         text, keys = event["delta"], (event.get("item_id"), event.get("output_index"))
         item = self._items.find(kind, *keys) or self._items.last_open(kind)
         item = item or self._items.add(kind, self._text_length, *keys)
-        item.streamed[delta_type].append(text)
+        item.streamed[delta_type].add(text)
         if delta_type is CallPiece:
             return (CallPiece(item.number, arguments=text),)
         if delta_type is Reasoning:
@@ -107,30 +107,31 @@ class ResponsesReader(StreamReader):
             yield from self._close_reasoning(item, fields)
         elif item.kind == "function_call":
             arguments = fields.get("arguments") or ""
-            rest = item.missing(CallPiece, arguments if isinstance(arguments, str) else as_text(arguments))
+            rest = item.streamed[CallPiece].missing(
+                arguments if isinstance(arguments, str) else as_text(arguments)
+            )
             yield _call(item, fields, rest)
         else:
             yield from item.hosted_work(fields)
             yield State(fields, is_copy=True)
-        item.streamed.clear()
 
     def _close_message(self, item: Item, fields: Json) -> Iterator[Delta]:
         parts = fields.get("content") or []
-        if not item.streamed[Text]:
+        if Text not in item.streamed:
             yield from read_logprobs(
                 {"content": [e for part in parts for e in part.get("logprobs") or ()]}, 0
             )
-        text = item.missing(Text, "".join(part.get("text") or "" for part in parts))
+        text = item.streamed[Text].missing("".join(part.get("text") or "" for part in parts))
         self._text_length += len(text)
         yield Text(text)
         yield from item.citations(parts)
-        yield Refusal(item.missing(Refusal, "".join(part.get("refusal") or "" for part in parts)))
+        yield Refusal(item.streamed[Refusal].missing("".join(part.get("refusal") or "" for part in parts)))
         yield item.names(DONE, fields)
         yield from self._place_of(fields, "phase")
 
     def _close_reasoning(self, item: Item, fields: Json) -> Iterator[Delta]:
         summary, content = fields.get("summary") or [], fields.get("content") or []
-        if not item.streamed[Reasoning]:
+        if Reasoning not in item.streamed:
             yield from self._think("\n\n".join(part["text"] for part in content or summary), item.number + 1)
         # With nothing stored, an item that holds neither of these is an id that the vendor no longer knows.
         if held := {name: fields[name] for name in ("encrypted_content", "content") if fields.get(name)}:

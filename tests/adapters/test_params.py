@@ -29,7 +29,7 @@ def test_a_name_that_is_the_conversation_only_elsewhere_is_merged():
     assert build("openai-compatible", vendor_params={"input": "a"}).body["input"] == "a"
 
 
-@pytest.mark.parametrize("vendor", [*WITHOUT_CACHE_MARKS, "bedrock", "dashscope"])
+@pytest.mark.parametrize("vendor", [*WITHOUT_CACHE_MARKS, "anthropic", "bedrock", "dashscope"])
 def test_a_speakers_name_is_dropped_by_name_but_not_that_of_a_result(vendor):
     assert build(vendor, messages=[HI[0] | {"name": "Ann"}] * 2).dropped == ["messages.name"]
     loop = [*HI, {"role": "assistant", "tool_calls": [call("a")]}, result("a") | {"name": "get_weather"}]

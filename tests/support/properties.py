@@ -1,9 +1,14 @@
 """What must hold for a valid stream of any protocol."""
 
+import tracemalloc
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.offline import read
+from adapters.deltas import Text
+from app.pipeline import Pipeline
+from app.settings.stream import StreamSettings
+from tests.support.offline import adapter_for, read
 
 # Words that have fooled parsers, among any other text.
 TRAPS = ["}\n\n", "data: ", "[DONE]", "\r\n", "\u2028", "\x85", "你", "🌍", '"', "\\", "{", "]", "\ufeff"]
@@ -32,3 +37,20 @@ def check_protocol(vendor, stream_of):
             assert (short.text, short.calls, short.finish) == (whole.text, whole.calls, whole.finish)
 
     check()
+    _check_memory(vendor, stream_of)
+
+
+def _check_memory(vendor, stream_of):
+    """Text that was handed on is not kept."""
+    body, taken, held = stream_of([f"{number:100}" for number in range(600)]), 0, []
+    pipeline = Pipeline(adapter_for(vendor), StreamSettings())
+    tracemalloc.start()
+    try:
+        for at in range(0, len(body), 1000):
+            pipeline.feed(body[at : at + 1000])
+            taken += sum(isinstance(delta, Text) for delta in pipeline.take())
+            if 100 < taken < 500:
+                held.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert held[-1] - held[0] < 20_000  # The text between the two is twice that.
