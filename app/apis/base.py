@@ -65,7 +65,7 @@ def file_url(file_data: str | None, filename: str | None) -> str | None:
 
 def escape_line_ends(frames: bytes) -> bytes:
     """JSON allows these raw, but clients that split lines the Unicode way would cut a frame at them."""
-    if frames.isascii():
+    if 0xE2 not in frames and 0xC2 not in frames:  # Their first bytes, which are quick to rule out.
         return frames
     frames = frames.replace(b"\xe2\x80\xa8", rb"\u2028").replace(b"\xe2\x80\xa9", rb"\u2029")
     return frames.replace(b"\xc2\x85", rb"\u0085")

@@ -5,7 +5,7 @@ u32 length | u32 length of the headers | u32 CRC32 | headers | payload | u32 CRC
 
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from adapters.errors import malformed
 from app.framing.events import Event, too_large
@@ -43,7 +43,7 @@ class AwsParser:
                 return
             frame = bytes(held[:length])
             del held[:length]
-            if _checksum(frame[:-CHECKSUM_BYTES]) != frame[-CHECKSUM_BYTES:]:
+            if zlib.crc32(frame[:-CHECKSUM_BYTES]) != int.from_bytes(frame[-CHECKSUM_BYTES:]):
                 raise malformed("a frame does not match its checksum")
             headers = _read_headers(frame[PRELUDE.size : payload_start])
             yield self._event(headers, frame[payload_start:-CHECKSUM_BYTES])
@@ -59,20 +59,6 @@ class AwsParser:
         fields = json_event("error", payload, Repairs()).json
         message = headers.get(":error-message") or payload.decode(errors="replace") or kind
         return Event("error", payload, (fields or {"message": message}) | {"type": kind})
-
-
-def encode_frame(headers: Mapping[str, str], payload: bytes) -> bytes:
-    head = b"".join(
-        struct.pack(f">B{len(name)}sBH", len(name), name, STRING, len(value)) + value
-        for name, value in ((name.encode(), value.encode()) for name, value in headers.items())
-    )
-    lengths = struct.pack(">II", PRELUDE.size + len(head) + len(payload) + CHECKSUM_BYTES, len(head))
-    frame = lengths + _checksum(lengths) + head + payload
-    return frame + _checksum(frame)
-
-
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(CHECKSUM_BYTES)
 
 
 def _read_headers(data: bytes) -> dict[str, str]:

@@ -63,7 +63,7 @@ class SseParser:
             if len(line) > self._limit:
                 raise too_large(self._limit)
             # The three lines of a clean event are settled here, as `_read_line` would settle them.
-            if self._data is None and eager and not self._is_at_start:
+            if self._data is None and eager and self._owed is not Owed.PREFIX:
                 if not line:
                     if self._name != "error":
                         self._name, self._last, self._owed = "", None, Owed.NOTHING
@@ -76,10 +76,11 @@ class SseParser:
                         pass
                     else:
                         self._name, self._last, self._owed = "", event, Owed.BLANK_LINE
+                        self._is_at_start = False
                         yield event
                         continue
                 elif line[:7] == b"event: " and b"{" not in line:
-                    self._name = line[7:].decode(errors="replace")
+                    self._name, self._is_at_start = line[7:].decode(errors="replace"), False
                     continue
             yield from self._read_line(line)
         if len(self._lines.unfinished) + len(self._data or b"") > self._limit:

@@ -4,7 +4,7 @@ import pytest
 
 from adapters.bedrock.tools import ANSWER_TOOL
 from adapters.deltas import Citation, Extra
-from app.framing.aws import encode_frame
+from tests.support.aws import encode_frame
 from tests.support.offline import build, read
 from tests.support.properties import check_protocol
 from tests.support.samples import HI, WEATHER, result

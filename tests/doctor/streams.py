@@ -3,7 +3,7 @@
 import json
 
 from app.capture.format import Capture, Ending, Head, lines_of
-from app.framing.aws import encode_frame
+from tests.support.aws import encode_frame
 from tests.support.samples import DONE, anthropic_block, anthropic_message, chunk, sse, typed
 
 

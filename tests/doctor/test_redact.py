@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from app.capture.format import Capture, Ending, Head, parse
 from app.capture.redaction import redacted
-from app.framing.aws import encode_frame
 from tests.doctor.streams import call_piece, captured, every_protocol, frame
+from tests.support.aws import encode_frame
 from tests.support.offline import read
 from tests.support.properties import words
 from tests.support.samples import DONE, chat_stream, chunk, sse

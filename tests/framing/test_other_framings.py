@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.errors import UpstreamError
-from app.framing.aws import AwsParser, encode_frame
+from app.framing.aws import AwsParser
 from app.framing.json_sequence import ArrayParser, NdjsonParser
 from app.repairs import Repairs
+from tests.support.aws import encode_frame
 from tests.support.properties import words
 
 A, B = {"a": 1}, {"b": 2}

@@ -61,6 +61,7 @@ REPAIRED = [
     ("doubled_prefix", b'data: data: {"a":1}\n\n', [A]),
     ("unprefixed_line", b'data: {"a":\n1}\n\n', [A]),
     ("raw_newline", b'data: {"t":"x}\n\ndata: y"}\n\n', [{"t": "x}\n\ndata: y"}]),
+    ("bare_json", b'{"a":1}\n\ndata: {"b":2}\n\n', [A, B]),
     ("bare_json", b'data: {"a":1}\n\n{"b":\n2}\n', [A, B]),
     ("unterminated_event", b'data: {"a":1}', [A]),
     ("non_finite_number", b'data: {"a":-Infinity,"b":"NaN"}\n\n', [{"a": None, "b": "NaN"}]),
