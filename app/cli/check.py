@@ -14,4 +14,5 @@ def check(config: Path | None) -> None:
     settings = settings_from(config)
     keys = len(settings.server.client_keys) + sum(len(client.keys) for client in settings.clients.values())
     click.echo("\n".join([*describe_routes(settings), f"Client keys: {keys or 'none'}", *settings.notes]))
-    click.echo("The settings are valid.")
+    source = f"{config} and the environment" if config else "the environment (no --config was given)"
+    click.echo(f"The settings from {source} are valid.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from app.cli.errors import UnusableInput
 from app.settings.base import SettingsError
 from app.settings.load import load_settings
 from app.settings.root import DEMO, Settings
@@ -17,10 +18,6 @@ config_option = click.option(
     show_envvar=True,
     help="A TOML file of settings. SSEGATE_* variables go over it.",
 )
-
-
-class UnusableInput(click.ClickException):
-    exit_code = 2
 
 
 def settings_from(config: Path | None) -> Settings:

@@ -1,26 +1,22 @@
-"""What the doctor's commands share: the file that they read, and the verdict that they end with."""
+"""The files that the doctor's commands read and write."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
-from adapters.json_values import as_text
 from adapters.presets import PRESETS
 from app.capture.folder import write_private
 from app.capture.format import UnreadableFileError
-from app.cli.config import UnusableInput
+from app.cli.errors import UnusableInput
 from app.doctor.examination import Examination
 from app.doctor.protocols import find_protocol
 from app.doctor.source import MAX_BODY_BYTES, Source, read_source
-from app.doctor.terminal import inert, one_line, show_verdict
-from app.doctor.timeline import timeline_page
-from app.doctor.verdict import EXIT_STATUS, Verdict, verdict_on
+from app.doctor.terminal import one_line
+from app.doctor.verdict import Verdict, verdict_on
 from app.settings.base import canonical, suggestion
 
 MAX_FILE_BYTES = 4 * MAX_BODY_BYTES  # A capture is larger than the body in it.
-EXIT_STATUSES = "Exit status: 0 clean, 3 repaired, 1 broken, 2 a wrong call or an unusable file."
 
 
 def _known_vendor(_: click.Context, __: click.Parameter, vendor: str | None) -> str | None:
@@ -43,8 +39,6 @@ output_option = click.option(
     type=click.Choice(["openai"], case_sensitive=False),
     help="The stream as a client of the gateway would get it.",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print only the verdict, as JSON.")
-html_option = output_file("--html", "Write a timeline of reads, events and output to this page.")
 
 
 def content_of(file: str) -> bytes:
@@ -92,18 +86,3 @@ def write_file(path: Path, content: bytes) -> None:
         write_private(path, content)
     except OSError as error:
         raise unusable(str(path), f"it cannot be written: {error.strerror}") from None
-
-
-def write_timeline(path: Path, seen: Examination, verdict: Verdict) -> None:
-    write_file(path, timeline_page(seen, verdict).encode())
-
-
-def show(verdict: Verdict, as_json: bool) -> None:
-    if as_json:
-        click.echo(inert(as_text(verdict)).encode())
-    else:
-        show_verdict(verdict)
-
-
-def exit_with(verdict: Verdict) -> NoReturn:
-    raise click.exceptions.Exit(EXIT_STATUS[verdict.outcome])

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import click
 
-from app.cli import files
+from app.cli import files, report
 from app.doctor.normalized import normalized
 from app.doctor.terminal import inert
 
 
-@click.command(epilog=files.EXIT_STATUSES)
+@click.command(epilog=report.EXIT_STATUSES)
 @files.file_argument
 @files.vendor_option
 @files.output_option
-@files.json_option
-@files.html_option
+@report.json_option
+@report.html_option
 def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, html: Path | None) -> None:
     """Say whether a saved stream is whole, and if not, why.
 
@@ -24,9 +24,9 @@ def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, ht
         raise click.UsageError("--output and --json each take the whole output. Give one.")
     seen, verdict = files.examine(file, files.open_source(file), vendor)
     if html:
-        files.write_timeline(html, seen, verdict)
+        report.write_timeline(html, seen, verdict)
     if output:
         click.echo(inert(normalized(seen.capture, seen.vendor).body.decode()).encode(), nl=False)
     else:
-        files.show(verdict, as_json)
-    files.exit_with(verdict)
+        report.show(verdict, as_json)
+    report.exit_with(verdict)

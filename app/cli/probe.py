@@ -9,8 +9,9 @@ from adapters.deltas import Delta, Reasoning
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load, without_nulls
 from app.capture.format import lines_of
-from app.cli import files
-from app.cli.config import UnusableInput, config_option, settings_from
+from app.cli import files, report
+from app.cli.config import config_option, settings_from
+from app.cli.errors import UnusableInput
 from app.doctor.examination import Examination, spoken
 from app.doctor.probe import Probe
 from app.doctor.terminal import allow_any_character, inert, one_line
@@ -21,7 +22,7 @@ from app.upstream.caller import Caller
 PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with an emoji."
 
 
-@click.command(epilog=files.EXIT_STATUSES)
+@click.command(epilog=report.EXIT_STATUSES)
 @click.argument("model")
 @config_option
 @click.option("--prompt", help="What to ask, in place of a short question of its own.")
@@ -29,8 +30,8 @@ PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with 
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="A limit on the answer.")
 @click.option("--vendor-key", envvar="SSEGATE_VENDOR_KEY", show_envvar=True, help="For `use_client_key`.")
 @files.output_file("--save", "Keep a capture of the reply in this file.")
-@files.json_option
-@files.html_option
+@report.json_option
+@report.html_option
 def probe(
     model: str,
     config: Path | None,
@@ -70,14 +71,14 @@ def probe(
         verdict = verdict_without_reply(vendor, run.error)
     if seen and seen.answer.has_output and not as_json:
         click.echo("\n")
-    files.show(verdict, as_json)
+    report.show(verdict, as_json)
     if seen and save:
         files.write_file(save, b"".join(lines_of(seen.capture)))
     if seen and html:
-        files.write_timeline(html, seen, verdict)
+        report.write_timeline(html, seen, verdict)
     if not seen and (save or html):
         click.echo("No reply came, so no file was written.", err=True)
-    files.exit_with(verdict)
+    report.exit_with(verdict)
 
 
 def _request(file: str) -> Json:

@@ -6,7 +6,7 @@ import socket
 import click
 
 from app.cli import files
-from app.cli.config import UnusableInput
+from app.cli.errors import UnusableInput
 from app.doctor.normalized import normalized
 from app.doctor.replay import Faults, serve
 

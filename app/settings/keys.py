@@ -12,6 +12,8 @@ def checked_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value().strip()
     if not re.fullmatch(r"[!-~]+", text):
         raise ValueError("a key must be one word of ASCII" if text else "the key is empty")
+    if re.fullmatch(r"\$\{.*\}|\$[A-Z_]+|os\.environ/.*", text):
+        raise ValueError("variables are not expanded. Name one in `api_key_env` or `keys_env`")
     return SecretStr(text)
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from app.settings.base import SettingsError, canonical, suggestion
 
 ANY_NAME = "NAME"
+QUOTE_DOTS = 'Put a name that holds a dot in quotes, as in "gpt-4.1".'
 
 
 def bare(kind: Any) -> Any:
@@ -42,6 +43,10 @@ class Speller:
     def spell(self, value: Any, kind: Any, path: tuple[str, ...] = ()) -> Any:
         if isinstance(value, dict) and (fields := fields_of(kind)):
             return self._table(value, fields, path)
+        if isinstance(value, dict) and get_origin(kind) is list:
+            raise SettingsError(f"{dotted(path)}: it takes a list, not a table. {QUOTE_DOTS}")
+        if isinstance(value, bool) and kind in (int, float):
+            raise SettingsError(f"{dotted(path)}: it takes a number, not {str(value).lower()}.")
         if not isinstance(value, str):
             return value
         if get_origin(kind) in (list, tuple):
@@ -61,9 +66,10 @@ class Speller:
             elif known in fields:
                 spelled[known] = self.spell(value, fields[known], (*path, known))
             else:
-                raise SettingsError(
-                    f"{dotted((*path, name))}: unknown setting. {self._advice(known, fields)}"
-                )
+                # TOML reads [upstreams.llama.cpp] as a table in a table.
+                is_rest_of_name = len(path) == 2 and isinstance(value, dict) and value.keys() & fields.keys()
+                advice = QUOTE_DOTS if is_rest_of_name else self._advice(known, fields)
+                raise SettingsError(f"{dotted((*path, name))}: unknown setting. {advice}")
         return spelled
 
     def _advice(self, name: str, fields: dict[str, Any]) -> str:

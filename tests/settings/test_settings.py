@@ -28,12 +28,12 @@ def load(tmp_path, clean_environment):
 
 def test_the_example_loads_and_shows_the_defaults(load):
     example = (ROOT / "config.example.toml").read_text()
-    settings, defaults = load(example, OPENAI_API_KEY="a", ANTHROPIC_API_KEY="b"), Settings()
-    assert list(settings.upstreams) == ["openai", "claude", "local"]
+    settings, defaults = load(example, ANTHROPIC_API_KEY="b"), Settings()
+    assert list(settings.upstreams) == ["anthropic", "local"]
     assert settings.model_dump(include={"server", "stream"}) == defaults.model_dump(
         include={"server", "stream"}
     )
-    whole = load(re.sub(r"(?m)^# (\[|\w+ = )", r"\1", example), SUPPORT_BOT_KEY="c")
+    whole = load(re.sub(r"(?m)^# (\[|\w+ = )", r"\1", example), OPENAI_API_KEY="a", SUPPORT_BOT_KEY="c")
     assert list(whole.clients) == ["support-bot"] and whole.capture.folder.name == "captures"
 
 
@@ -111,6 +111,11 @@ def test_with_no_upstream_each_usual_key_gives_one_beside_the_demo(load):
         (CLAUDE + f'base_url = "https://me:{SECRET}@host"', {}, "may not hold a user or password"),
         (CLAUDE + 'base_url = "localhost:8000"', {}, "http:// or https://"),
         (CLAUDE + 'api_key = "k"\n[aliases]\nx = "my-claud/m"', {}, "Did you mean `my-claude`?"),
+        (CLAUDE + 'api_key = "${MY_KEY}"', {}, "variables are not expanded"),
+        ("[server]\nport = true", {}, "server.port: it takes a number"),
+        ('[aliases]\ngpt-4.1 = "a/m"', {}, "holds a dot in quotes"),
+        ('[upstreams.llama.cpp]\nvendor = "llama.cpp"', {}, "holds a dot in quotes"),
+        ('[capture]\nfolder = "config.toml"', {}, "capture.folder: it names a file"),
         ('default_upstream = "nobody"', {}, "no such upstream"),
         ("port = 1".encode("utf-16"), {}, "is not UTF-8"),
         ("", {"SSEGATE_SERVER_PORT": "1"}, "Did you mean SSEGATE_SERVER__PORT?"),
