@@ -10,6 +10,8 @@ from collections.abc import Mapping
 
 from adapters.json_values import Json
 
+KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
 
 class GatewayError(Exception):
     def __init__(
@@ -26,7 +28,7 @@ class GatewayError(Exception):
         self.status = status
         self.code = code
         self.message = message
-        self.kind = kind or ("invalid_request_error" if status < 500 else "server_error")
+        self.kind = kind or KINDS.get(status) or ("invalid_request_error" if status < 500 else "server_error")
         self.param = param
         self.headers = dict(headers or {})
 

@@ -8,13 +8,32 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Struct, structs
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
+from adapters.errors import RequestError
+
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 MINIMAL_TO_HIGH, LOW_TO_HIGH = EFFORTS[1:5], EFFORTS[2:5]
 Thinking = Literal["none", "budget", "effort"]
 ThinkingOff = Literal["disabled", "between_tools", "never"]
 
-BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}
+BUDGETS = {
+    "none": 0,
+    "minimal": 1024,
+    "low": 2048,
+    "medium": 8192,
+    "high": 16384,
+    "xhigh": 24576,
+    "max": 32768,
+}
+
+
+def known_effort(wanted: str) -> Effort:
+    """For an effort that has to be translated. Some vendors have words for "as you see fit"."""
+    if wanted in ("auto", "default"):
+        return "medium"
+    if wanted not in EFFORTS:
+        raise RequestError(f"`reasoning_effort` must be one of: {', '.join(EFFORTS)}.", "reasoning_effort")
+    return wanted
 
 
 class ModelRules(Struct, frozen=True):
@@ -30,7 +49,7 @@ class ModelRules(Struct, frozen=True):
 
     def nearest_effort(self, wanted: str) -> Effort:
         """The model's next level up from the one that was asked for, or its highest."""
-        rank = EFFORTS.index(wanted) if wanted in EFFORTS else EFFORTS.index("medium")
+        rank = EFFORTS.index(known_effort(wanted))
         offered = sorted(self.efforts, key=EFFORTS.index)
         return next((effort for effort in offered if EFFORTS.index(effort) >= rank), offered[-1])
 

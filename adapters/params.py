@@ -10,7 +10,7 @@ from adapters.request import Foreign, Request, Tool
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
     *("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options"),
-    "prompt",
+    *("prompt", "text"),
 )
 # The same goes for these, which a `Request` holds apart from its params.
 HELD_APART = ("tools", "tool_choice", "response_format")
@@ -22,6 +22,8 @@ NAMES_OTHER_MODELS = frozenset(("models", "fallbacks"))
 NEUTRAL: Json = {
     "n": 1,
     "stop": [],
+    "functions": [],
+    "function_call": "none",
     "modalities": ["text"],
     "logprobs": False,
     "store": False,
@@ -55,9 +57,12 @@ class Params:
         return rest
 
     def take_max_tokens(self) -> int | None:
-        older = self.take("max_tokens")
-        limit: int | None = self.take("max_completion_tokens", older)
-        return limit
+        """Clients of local servers say -1 for no limit."""
+        limit: int | None = self.take("max_completion_tokens", self.take("max_tokens"))
+        return None if limit is None or limit < 0 else limit
+
+    def take_max_tokens_or(self, usual: int) -> int:
+        return usual if (limit := self.take_max_tokens()) is None else limit
 
     def take_stop(self) -> list[str] | None:
         stop = self.take("stop")

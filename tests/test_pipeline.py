@@ -145,3 +145,8 @@ def test_a_line_of_many_events_is_read_in_turns(line_end):
         turns.append("".join(delta.text for delta in pipeline.take() if isinstance(delta, Text)))
         pipeline.resume()
     assert turns == ["ab", "cd", "e"] and pipeline.answer.is_ended
+
+
+@pytest.mark.parametrize(("status", "kind"), [(401, "authentication_error"), (429, "rate_limit_error")])
+def test_an_error_without_a_type_gets_that_of_its_status(status, kind):
+    assert chat(b'{"message": "No."}', status=status).error.kind == kind

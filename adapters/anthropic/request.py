@@ -19,7 +19,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
     params.drop_in_messages("name")
-    max_tokens = params.take_max_tokens() or rules.max_output_tokens
+    max_tokens = params.take_max_tokens_or(rules.max_output_tokens)
     thinking = plan_thinking(request, turns, rules, params, max_tokens, vendor)
     messages = [turn_message(turn, vendor, thinking.replays) for turn in turns]
     _trim_prefill(messages)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from adapters.errors import unsupported
 from adapters.history.turns import Turn
 from adapters.json_values import Json
-from adapters.model_rules import BUDGETS, ModelRules
+from adapters.model_rules import BUDGETS, ModelRules, known_effort
 from adapters.params import Params
 from adapters.request import Request
 
@@ -51,7 +51,7 @@ def plan_thinking(
         return ThinkingPlan(rules, _adaptive(rules), rules.nearest_effort(params.take("reasoning_effort")))
     if forces_tool or max_tokens <= MIN_BUDGET or not _may_think(turns):
         return ThinkingPlan(rules, replays=False)
-    wanted = BUDGETS.get(params.take("reasoning_effort"), BUDGETS["medium"])
+    wanted = BUDGETS[known_effort(params.take("reasoning_effort"))]
     budget = max(MIN_BUDGET, min(wanted, max_tokens * 3 // 4))  # The answer needs room too.
     return ThinkingPlan(rules, {"type": "enabled", "budget_tokens": budget})
 

@@ -28,7 +28,7 @@ def plan_for_claude(
 ) -> Plan:
     given = request.vendor_params.get(OWN_FIELDS)
     as_claude_sees_it = replace(request, vendor_params=given if isinstance(given, dict) else {})
-    max_tokens = params.take_max_tokens() or rules.max_output_tokens
+    max_tokens = params.take_max_tokens_or(rules.max_output_tokens)
     thinking = plan_thinking(as_claude_sees_it, turns, rules, params, max_tokens, vendor)
     sampling = thinking.sampling(params, SAMPLING | {"top_k": "top_k"})
     own = {

@@ -30,7 +30,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     params.drop_in_messages("name", "cache_control")
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
-    max_tokens = max(params.take_max_tokens() or 0, 0) or None
+    max_tokens = params.take_max_tokens()
     body = {
         "model": model,
         "stream": True,

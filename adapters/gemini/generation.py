@@ -13,7 +13,7 @@ PENALTIES = {"frequency_penalty": "frequencyPenalty", "presence_penalty": "prese
 
 
 def generation_config(request: Request, rules: ModelRules, params: Params, vendor: str) -> Json:
-    max_tokens = max(params.take_max_tokens() or 0, 0) or None
+    max_tokens = params.take_max_tokens()
     own = request.vendor_params.get("generationConfig")
     has_own_thinking = isinstance(own, dict) and "thinkingConfig" in own
     config = {

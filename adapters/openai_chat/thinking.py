@@ -1,9 +1,10 @@
 """`reasoning_effort` as a vendor's switch and a model's level, and what thinking rules out."""
 
 from adapters.json_values import Json
-from adapters.model_rules import BUDGETS, EFFORTS, ModelRules
+from adapters.model_rules import EFFORTS, ModelRules
 from adapters.options import Options, ThinkingSwitch
 from adapters.params import Params
+from adapters.thinking_budget import thinking_budget
 
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
 
@@ -41,8 +42,7 @@ def _level(effort: str, switch: ThinkingSwitch, rules: ModelRules) -> Json:
     if rules.thinking == "effort" or switch == "reasoning_effort":
         return {"reasoning_effort": rules.nearest_effort("minimal" if effort == "none" else effort)}
     if switch == "enable_thinking":
-        least, most = rules.budgets
-        return {"thinking_budget": max(least, min(BUDGETS.get(effort, BUDGETS["minimal"]), most))}
+        return {"thinking_budget": thinking_budget("minimal" if effort == "none" else effort, rules, None)}
     return {}
 
 

@@ -17,7 +17,7 @@ from app.observability.record import Record
 from app.relay.client import Client
 from app.relay.exchange import Exchange
 from app.relay.relay import Relay
-from app.relay.routing import Routes
+from app.relay.routing import Routing
 from app.settings.root import Settings
 from app.upstream.caller import Caller
 from app.upstream.transport import create_client
@@ -43,7 +43,7 @@ class Probe(Client):
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
         request, _ = chat.accept(body, self.record.id)
         async with create_client() as client:
-            target = Routes(settings, create_upstreams(settings, client)).targets(request.model, caller)[0]
+            target = Routing(settings, create_upstreams(settings, client)).targets(request.model, caller)[0]
             target.upstream.stream = target.upstream.stream.model_copy(update=ONE_QUIET_TRY)
             target.upstream.keeper = self
             # Ctrl-C is a client that leaves, so a stream that hangs still gets its verdict.

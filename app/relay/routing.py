@@ -35,7 +35,7 @@ class Target:
         self._demoted_until = time.monotonic() + DEMOTION
 
 
-class Routes:
+class Routing:
     def __init__(self, settings: Settings, upstreams: Mapping[str, Upstream]) -> None:
         self.upstreams = upstreams
         self.aliases = list(settings.aliases)
@@ -51,7 +51,7 @@ class Routes:
             targets = [target for target in targets if self._is_allowed(target, caller.models)]
             if not targets:  # Also for an unknown name, since the 404 lists models that are not this key's.
                 message = f"This key may not use the model {name[:100]!r}."
-                raise GatewayError(403, "model_not_allowed", message, kind="permission_error", param="model")
+                raise GatewayError(403, "model_not_allowed", message, param="model")
         if not targets:
             choices = ", ".join([f"{upstream}/MODEL" for upstream in self.upstreams] + self.aliases)
             message = f"Unknown model {name[:100]!r}. Name one as: {choices}."

@@ -61,10 +61,10 @@ class Access:
         host, origin = _host_name(headers.get("host", "")), headers.get("origin")
         if host is not None and host not in self._hosts:
             message = f"The host name {host[:100]!r} is not in `server.allowed_hosts`."
-            raise GatewayError(403, "host_not_allowed", message, kind="permission_error")
+            raise GatewayError(403, "host_not_allowed", message)
         if origin is not None and origin not in self._server.cors_origins:
             message = f"The origin {origin[:100]!r} is not in `server.cors_origins`."
-            raise GatewayError(403, "origin_not_allowed", message, kind="permission_error")
+            raise GatewayError(403, "origin_not_allowed", message)
         # A form can post other types to any site, and an old browser names no origin when it does.
         media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
         if method == "POST" and media_type != "application/json":
@@ -92,4 +92,4 @@ def _unknown_key(bearer: str) -> GatewayError:
         "This gateway does not know the key." if bearer else "Send a key as `Authorization: Bearer KEY`."
     )
     headers = {"www-authenticate": "Bearer"}
-    return GatewayError(401, "invalid_api_key", message, kind="authentication_error", headers=headers)
+    return GatewayError(401, "invalid_api_key", message, headers=headers)

@@ -16,7 +16,7 @@ from adapters.json_values import Json
 from app.apis import APIS
 from app.observability.metrics import CONTENT_TYPE, Metrics
 from app.relay.exchange import Exchange
-from app.relay.routing import Routes
+from app.relay.routing import Routing
 from app.server.access import Access
 from app.server.answers import answer
 from app.server.embeddings import embed
@@ -39,13 +39,13 @@ class Gated:
 
 def create_app(settings: Settings, is_ready: Callable[[], bool] = lambda: True) -> ASGIApp:
     client = create_client()
-    routes = Routes(settings, create_upstreams(settings, client))
+    routing = Routing(settings, create_upstreams(settings, client))
     access, metrics = Access(settings), Metrics()
     gate = Gate(settings.server, access, metrics)
-    models = Models(routes)
+    models = Models(routing)
     handlers: dict[tuple[str, str], Handler] = {
-        **{("POST", path): partial(answer, routes, api) for path, api in APIS.items()},
-        ("POST", "/v1/embeddings"): partial(embed, routes),
+        **{("POST", path): partial(answer, routing, api) for path, api in APIS.items()},
+        ("POST", "/v1/embeddings"): partial(embed, routing),
         ("GET", "/v1/models"): models.all,
         ("GET", "/v1/models/{id:path}"): models.one,
     }

@@ -6,7 +6,7 @@ from contextlib import suppress
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from app.relay.exchange import Exchange
-from app.relay.routing import Routes
+from app.relay.routing import Routing
 from app.settings.base import canonical
 from app.upstream.caller import Caller
 from app.upstream.model_list import ModelList
@@ -16,10 +16,10 @@ ALIAS_OWNER = "ssegate"
 
 
 class Models:
-    def __init__(self, routes: Routes) -> None:
-        self._routes = routes
-        self._aliases = set(map(canonical, routes.aliases))
-        self._lists = {upstream: ModelList(upstream) for upstream in routes.upstreams.values()}
+    def __init__(self, routing: Routing) -> None:
+        self._routing = routing
+        self._aliases = set(map(canonical, routing.aliases))
+        self._lists = {upstream: ModelList(upstream) for upstream in routing.upstreams.values()}
 
     async def all(self, exchange: Exchange, _: Json) -> None:
         caller = exchange.caller
@@ -30,7 +30,7 @@ class Models:
         asked = [upstream for upstream in upstreams if upstream not in unasked]
         listings = await asyncio.gather(*(self._lists[upstream].get(caller) for upstream in asked))
 
-        owners, failures = dict.fromkeys(self._routes.aliases, ALIAS_OWNER), {}
+        owners, failures = dict.fromkeys(self._routing.aliases, ALIAS_OWNER), {}
         for upstream, listing in zip(asked, listings, strict=True):
             for model in listing.names:
                 owners.setdefault(f"{upstream.name}/{model}", upstream.name)
@@ -47,7 +47,7 @@ class Models:
         if not (name := path["id"]):
             return await self.all(exchange, path)
         exchange.record.model = name
-        target, *_ = self._routes.targets(name, exchange.caller)
+        target, *_ = self._routing.targets(name, exchange.caller)
         upstream, is_alias = target.upstream, canonical(name) in self._aliases
         # Where a vendor has no list, only a request for an answer can show that a name is wrong.
         if not is_alias and upstream.adapter.models_request(None):
@@ -66,12 +66,12 @@ class Models:
         for pattern in caller.models:
             if canonical(pattern) not in self._aliases:
                 with suppress(GatewayError):
-                    named.add(self._routes.targets(pattern, Caller())[0].upstream)
+                    named.add(self._routing.targets(pattern, Caller())[0].upstream)
         return [upstream for upstream in self._lists if upstream in named]
 
     def _may_use(self, caller: Caller, name: str) -> bool:
         try:
-            return caller.models is None or bool(self._routes.targets(name, caller))
+            return caller.models is None or bool(self._routing.targets(name, caller))
         except GatewayError:
             return False
 

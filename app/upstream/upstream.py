@@ -72,7 +72,7 @@ class Upstream:
             return self._key
         if not caller.vendor_key:
             message = "it takes the caller's own vendor key: send that in the `x-ssegate-vendor-key` header"
-            raise UpstreamError(401, "missing_vendor_key", message, kind="authentication_error")
+            raise UpstreamError(401, "missing_vendor_key", message)
         return caller.vendor_key
 
 

@@ -59,3 +59,25 @@ def test_drop_params_refuses_what_changes_the_answer(vendor, name, value):
     assert build(adapter).dropped == []
     with pytest.raises(RequestError, match=f"does not support `{name}`"):
         build(adapter, **{name: value})
+
+
+@pytest.mark.parametrize("vendor", ["anthropic", "gemini", "ollama", "dashscope", "openai-responses"])
+def test_an_unknown_effort_is_refused_where_it_would_be_translated(vendor):
+    with pytest.raises(RequestError, match="must be one of: none, minimal"):
+        build(vendor, reasoning_effort="hihg")
+    assert build(vendor, reasoning_effort="auto").body == build(vendor, reasoning_effort="medium").body
+
+
+def test_an_unknown_effort_may_be_a_compatible_vendors_own_word():
+    assert build("openai-compatible", reasoning_effort="turbo").body["reasoning_effort"] == "turbo"
+
+
+@pytest.mark.parametrize("vendor", ["anthropic", "gemini", "bedrock", "cohere", "ollama", "dashscope"])
+def test_values_that_ask_for_nothing_change_nothing_but_a_limit_of_zero_is_a_limit(vendor):
+    assert build(vendor, functions=[], function_call="none", max_tokens=-1) == build(vendor)
+    assert build(vendor, max_tokens=0) != build(vendor)
+
+
+def test_the_other_routes_format_is_not_dropped():
+    with pytest.raises(RequestError, match="`text`"):
+        build("anthropic", text={"format": {"type": "json_object"}})

@@ -47,7 +47,7 @@ class Body(Struct):
     parallel_tool_calls: bool = True
     vendor_params: Json | None = None
     # Not of this API, but adapters know them from Chat Completions.
-    n: Literal[1] = 1
+    n: Positive = 1
     max_tokens: Positive = 1
     max_completion_tokens: Positive = 1
     frequency_penalty: float = 0
@@ -76,6 +76,10 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         if fields.get(name):
             message = f"`{name}` needs stored responses, and the gateway stores none. {advice}"
             raise RequestError(message, name, "unsupported_parameter")
+    if "response_format" in fields:
+        raise RequestError("On /v1/responses, `response_format` is `text.format`.", "response_format")
+    if body.n > 1:
+        raise RequestError("/v1/responses gives one answer. For `n`, use /v1/chat/completions.", "n")
     if not (body.input or body.instructions or "prompt" in fields):
         hint = " This is /v1/responses: `messages` goes to /v1/chat/completions." * ("messages" in fields)
         raise RequestError(f"Invalid `input`: It is missing or empty.{hint}", "input")
