@@ -1,9 +1,9 @@
 """`ssegate probe`."""
 
-import asyncio
 from pathlib import Path
 
 import click
+import uvloop
 
 from adapters.deltas import Delta, Reasoning
 from adapters.errors import GatewayError, RequestError
@@ -57,7 +57,7 @@ def probe(
     allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:
-        asyncio.run(run.run(settings_from(config), body, Caller(vendor_key=vendor_key)))
+        uvloop.run(run.run(settings_from(config), body, Caller(vendor_key=vendor_key)))
         if isinstance(run.error, RequestError):
             raise run.error
     except GatewayError as error:

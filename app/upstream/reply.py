@@ -26,7 +26,9 @@ class Reply:
         self.body: Body = response.extensions["body"]
         self._secrets = secrets
         response.stream = self.body  # This ends a reference cycle that would keep the request in memory.
-        if (encoding := self.headers.get("content-encoding", "identity").lower()) not in ("identity", ""):
+        encoding = self.headers.get("content-encoding", "").lower()
+        # An error's status says more than that its body cannot be unpacked.
+        if encoding in ("gzip", "deflate") or (encoding not in ("identity", "") and self.status == 200):
             self.body = Inflated(self.body, encoding)
 
     @property

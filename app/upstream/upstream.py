@@ -56,13 +56,12 @@ class Upstream:
                 headers[name] = (
                     f"{headers[name]},{value}" if name.endswith("-beta") and name in headers else value
                 )
+        # Given `content` and not `stream`, httpx would build the headers twice more.
         outgoing = httpx.Request(
             request.method,
             _url(request.url),
             headers=headers | credentials,
-            stream=httpx.ByteStream(
-                request.body
-            ),  # With `content`, httpx would build the headers twice more.
+            stream=httpx.ByteStream(request.body),
             extensions={"timeout": self._timeout},
         )
         return Reply(await self._client.send(outgoing, stream=True), (*credentials.values(), *self._secrets))

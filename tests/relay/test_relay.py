@@ -60,6 +60,11 @@ def test_more_events_in_a_line_than_one_turn_takes_all_arrive(gateway, upstream,
     assert text_and_error(gateway, "plain") == ("".join(words), code)
 
 
+def test_an_error_keeps_its_status_when_its_body_cannot_be_unpacked(gateway, upstream):
+    upstream.play(b"\x0b\x02\x80", status=429, headers={"content-encoding": "br"})
+    assert refusal(gateway, "plain").status_code == 429
+
+
 def test_text_is_forwarded_before_the_next_event_comes(gateway, upstream):
     go_on = threading.Event()
     upstream.play(chunk("first"), go_on, chat_stream([" second"]))

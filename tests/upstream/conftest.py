@@ -94,3 +94,10 @@ def tls(certificate):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(certificate)
     return context
+
+
+@pytest.fixture
+def trusted_tls(network, clean_environment, certificate, tls):
+    clean_environment["SSL_CERT_FILE"] = str(certificate)
+    network.client_again()
+    return tls

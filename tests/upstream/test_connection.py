@@ -1,6 +1,7 @@
 import asyncio
 import socket
 import struct
+from contextlib import nullcontext
 
 import pytest
 
@@ -20,6 +21,7 @@ WHOLE = {
     "chunks with an extension and a trailer": CHUNKED + b"2;x=y\r\nhe\r\n3\r\nllo\r\n0\r\nx-a: b\r\n\r\n",
     "a body that ends with the connection": b"HTTP/1.0 200 OK\r\n\r\nhello",
     "interim responses": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nx-a: b\r\n\r\n" + HELLO,
+    "an encoding that is not chunks": OK + b"Transfer-Encoding: identity\r\n\r\nhello",
     "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
 }
 
@@ -35,6 +37,7 @@ async def test_a_whole_body_is_read_however_it_is_delimited_and_cut(network, rep
 
 BROKEN = {
     "a length that is not reached": OK + b"Content-Length: 6\r\n\r\nhello",
+    "the same with a blank before the colon": OK + b"Content-Length : 6\r\n\r\nhello",
     "no last chunk": CHUNKED + b"5\r\nhello\r\n",
     "half a chunk": CHUNKED + b"9\r\nhello",
     "garbage for a chunk's size": CHUNKED + b"5\r\nhello\r\nzz\r\n",
@@ -151,18 +154,48 @@ async def test_only_a_finished_answer_waits_a_little_for_its_body_to_end(
 
 
 @pytest.mark.parametrize("is_secure", [False, True])
-async def test_a_reader_that_waits_holds_the_upstream_back_and_loses_nothing(
-    network, clean_environment, certificate, tls, is_secure
-):
-    clean_environment["SSL_CERT_FILE"] = str(certificate)
-    network.client_again()
+async def test_a_reader_that_waits_holds_the_upstream_back_and_loses_nothing(network, trusted_tls, is_secure):
     size = 16_000_000
-    url = await network.say(OK + b"\r\n" + b"x" * size, then_close=True, tls=tls if is_secure else None)
+    url = await network.say(
+        OK + b"\r\n" + b"x" * size, then_close=True, tls=trusted_tls if is_secure else None
+    )
     body = await network.open(url)
     await asyncio.sleep(0.2)
     assert sum(map(len, body._pieces)) < 1_000_000
     reads = [len(data) async for data in body]
     assert (sum(reads), max(reads)) == (size, READ_STEP)
+
+
+@pytest.mark.parametrize("has_alert", [True, False])
+async def test_tls_that_closes_on_a_waiting_reader_loses_nothing_and_is_whole_only_with_its_alert(
+    network, trusted_tls, has_alert
+):
+    sizes = (connection.READ_AHEAD + 1000, 20_000)
+
+    async def respond(_, writer):
+        writer.write(OK + b"\r\n")
+        for size in sizes:
+            writer.write(b"x" * size)
+            await asyncio.sleep(0.05)
+        writer.close() if has_alert else writer.transport.abort()
+
+    body, count = await network.open(await network.serve(respond, trusted_tls)), 0
+    await asyncio.sleep(0.3)
+    with nullcontext() if has_alert else pytest.raises(Cut):
+        async for data in body:
+            count += len(data)
+    assert count == sum(sizes)
+
+
+async def test_a_large_request_arrives_whole_over_tls(network, trusted_tls):
+    content = bytes(range(251)) * 20_000
+
+    async def respond(reader, writer):
+        writer.write(HELLO if await reader.readexactly(len(content)) == content else b"wrong")
+
+    url = await network.serve(respond, trusted_tls)
+    assert [await network.fetch(url, content=content) for _ in range(2)] == [b"hello"] * 2
+    assert network.connections == 1
 
 
 async def test_the_pool_has_no_cap(network):

@@ -92,3 +92,10 @@ async def test_a_closed_port_is_named_without_its_address(network):
         deaf.bind(("127.0.0.1", 0))
         await network.send(f"http://127.0.0.1:{deaf.getsockname()[1]}")
     assert failure.value.message == "cannot connect: Connection refused"
+
+
+async def test_a_proxy_that_hangs_up_is_named_whatever_the_host(network, clean_environment):
+    clean_environment["HTTPS_PROXY"] = await network.say(b"HTTP/1.1 200 OK\r\n\r\n", then_close=True)
+    network.client_again()
+    with pytest.raises(UpstreamError, match="through the proxy"):
+        await network.send("https://xn--ls8h.test")  # Only the proxy is told this name.

@@ -1,8 +1,10 @@
 """One connection to an upstream, and the response that it is carrying."""
 
 import asyncio
+import ssl
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import cast
 
 import httptools
 
@@ -11,6 +13,8 @@ from app.upstream.body import READ_STEP, Body, Cut
 
 # Past this many unread bytes the socket is left alone. It is also the limit on a response's headers.
 READ_AHEAD = 128 * 1024
+# A TLS buffer keeps its greatest size for as long as the connection lives.
+WRITE_STEP = 32 * 1024
 # How long a body may take to end after the answer's end, for its connection to serve again.
 LINGER = 1.0
 
@@ -22,19 +26,31 @@ class Ending(Enum):
 
 
 class Connection(asyncio.Protocol):
-    socket: asyncio.Transport
+    tcp: asyncio.Transport  # The one to pause: a paused TLS layer drops what it holds when the peer closes.
+    _socket: asyncio.Transport  # The same, or TLS on top of it.
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.response: Response | None = None
         self.is_open = True
 
+    async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
+        """What came before it, a proxy's consent, is over."""
+        if self.response:
+            self.response.close()
+        if not self.is_open:
+            raise ConnectionResetError
+        secure = await self.loop.start_tls(self._socket, self, context, server_hostname=host)
+        self._socket = cast(asyncio.Transport, secure)
+
     async def ask(self, head: bytes, body: bytes, on_end: Callable[[bool], None]) -> "Response":
         """Returns when the response's headers are in. `on_end` is told whether the connection is reusable."""
         response = self.response = Response(self, on_end)
         try:
-            if self.is_open and not self.socket.is_closing():
-                self.socket.writelines((head, body))
+            if self.is_open and not self._socket.is_closing():
+                self._socket.write(head)
+                for start in range(0, len(body), WRITE_STEP):
+                    self._socket.write(memoryview(body)[start : start + WRITE_STEP])
             else:
                 response.end(Ending.CUT)
             await response.begin()
@@ -45,10 +61,11 @@ class Connection(asyncio.Protocol):
 
     def close(self) -> None:
         self.is_open = False
-        self.socket.abort()
+        self._socket.abort()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.socket = transport
+        self.tcp = self._socket = transport
+        transport.set_write_buffer_limits(2**31 - 1)  # So that a request waits here, and not inside TLS.
 
     def data_received(self, data: bytes) -> None:
         if self.response:
@@ -57,12 +74,15 @@ class Connection(asyncio.Protocol):
             self.close()  # Nothing was asked, so the next caller must not take this for an answer.
 
     def eof_received(self) -> None:
-        self.connection_lost(None)
+        """Under TLS, uvloop calls this only for a closure alert, which no one on the way can forge."""
+        self.is_open = False
+        if self.response:
+            self.response.end(Ending.WHOLE if self.response.ends_with_connection else Ending.CUT)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
-        if response := self.response:
-            response.end(Ending.WHOLE if response.ends_with_connection and not exc else Ending.CUT)
+        if self.response:
+            self.response.end(Ending.CUT)
 
 
 class Response(Body):
@@ -79,7 +99,7 @@ class Response(Body):
         self._linger: asyncio.TimerHandle | None = None
         self.on_body = self._pieces.append  # So that no Python runs for each chunk.
         self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(  # As browsers read responses.
+        self._parser.set_dangerous_leniencies(  # Slips that other clients forgive too.
             lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )
 
@@ -111,7 +131,7 @@ class Response(Body):
             return data[:READ_STEP]
         self._pieces.clear()
         if self._unread > READ_AHEAD and not self._ending:
-            self._connection.socket.resume_reading()
+            self._connection.tcp.resume_reading()
         self._unread = 0
         return data
 
@@ -129,16 +149,16 @@ class Response(Body):
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._keeps_alive = False
-            return self.end(Ending.WHOLE if self._is_complete else Ending.NOT_HTTP)
+            self.end(Ending.WHOLE if self._is_complete else Ending.NOT_HTTP)
         if self._is_complete:
-            return self.end(Ending.WHOLE)
-        if self._unread > READ_AHEAD:
-            if not self._pieces:  # Headers or trailers without end.
-                return self.end(Ending.NOT_HTTP)
-            self._connection.socket.pause_reading()
+            self.end(Ending.WHOLE)
+        elif self._unread > READ_AHEAD and not self._ending:
+            if self._pieces:
+                self._connection.tcp.pause_reading()
+            else:  # Headers or trailers without end.
+                self.end(Ending.NOT_HTTP)
         if self._news and not self._news.done():
             self._news.set_result(None)
-        return None
 
     def end(self, ending: Ending) -> None:
         """From here on the connection may be another request's."""
@@ -149,13 +169,16 @@ class Response(Body):
         if self._linger:
             self._linger.cancel()
         # An upstream may refuse a request before it has read all of it.
-        self._on_end(self._keeps_alive and not self._connection.socket.get_write_buffer_size())
+        self._on_end(self._keeps_alive and not self._connection.tcp.get_write_buffer_size())
         if self._news and not self._news.done():
             self._news.set_result(None)
 
     @property
     def ends_with_connection(self) -> bool:
-        is_delimited = any(name in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
+        is_delimited = any(
+            name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower())
+            for name, value in self.headers
+        )
         return bool(self.status) and not is_delimited
 
     # For the parser.
@@ -167,7 +190,7 @@ class Response(Body):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # Else it is a trailer.
-            self.headers.append((name.lower(), value.strip()))
+            self.headers.append((name.strip().lower(), value.strip()))
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:

@@ -43,10 +43,7 @@ class Dialer:
         """The messages leave out addresses: a client has no business with them."""
         try:
             async with asyncio.timeout(timeout):
-                connection = await self._open(self._proxy or self._origin)
-                if self._proxy and self._tunnels:
-                    await self._tunnel(connection, self._proxy)
-                return connection
+                return await self._open(self._proxy or self._origin)
         except TimeoutError:
             raise _unreachable("no connection within `connect_timeout`", status=504) from None
         except ssl.SSLCertVerificationError as error:
@@ -55,33 +52,33 @@ class Dialer:
             failure = "cannot connect through the proxy" if self._proxy else "cannot connect"
             raise _unreachable(f"{failure}: {_reason(error)}") from error
 
-    async def _open(self, url: httpx.URL) -> Connection:
+    async def _open(self, first_hop: httpx.URL) -> Connection:
         loop = asyncio.get_running_loop()
-        addresses = await loop.getaddrinfo(url.raw_host.decode(), _port(url), type=socket.SOCK_STREAM)
+        addresses = await loop.getaddrinfo(first_hop.raw_host, _port(first_hop), type=socket.SOCK_STREAM)
         sock = await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_DELAY)
-        tls, name = (self._tls, _tls_name(url)) if url.scheme == "https" else (None, None)
-        return (await loop.create_connection(Connection, sock=sock, ssl=tls, server_hostname=name))[1]
-
-    async def _tunnel(self, connection: Connection, proxy: httpx.URL) -> None:
-        origin = self._origin
-        place = origin.netloc if origin.port else origin.netloc + b":443"
-        head = _head(b"CONNECT", place, [(b"host", place), *_credentials(proxy)])
+        _, connection = await loop.create_connection(Connection, sock=sock)
         try:
-            response = await connection.ask(head, b"", on_end=lambda _: None)
-            if response.status >= 300:
-                raise _unreachable(f"the proxy answered {response.status}")
-            response.close()
-            connection.socket = await connection.loop.start_tls(  # type: ignore[assignment]
-                connection.socket, connection, self._tls, server_hostname=_tls_name(origin)
-            )
+            if first_hop.scheme == "https":
+                await connection.start_tls(self._tls, _tls_name(first_hop))
+            if self._tunnels:
+                await self._ask_for_tunnel(connection, first_hop)
+                await connection.start_tls(self._tls, _tls_name(self._origin))
         except BaseException:
             connection.close()
             raise
+        return connection
+
+    async def _ask_for_tunnel(self, connection: Connection, proxy: httpx.URL) -> None:
+        place = self._origin.netloc if self._origin.port else self._origin.netloc + b":443"
+        head = _head(b"CONNECT", place, [(b"host", place), *_credentials(proxy)])
+        response = await connection.ask(head, b"", on_end=lambda _: None)
+        if response.status >= 300:
+            raise _unreachable(f"the proxy answered {response.status}")
 
 
 def _proxy_for(origin: httpx.URL, proxies: dict[str, str]) -> httpx.URL | None:
     address = proxies.get(origin.scheme) or proxies.get("all")
-    if not address or proxy_bypass_environment(f"{origin.host}:{_port(origin)}", proxies):
+    if not address or proxy_bypass_environment(f"{origin.raw_host.decode()}:{_port(origin)}", proxies):
         return None
     try:
         proxy = httpx.URL(address if "://" in address else f"http://{address}")
@@ -122,4 +119,6 @@ def _reason(error: OSError | UnicodeError) -> str:
         return f"TLS failed ({error.reason})"
     if isinstance(error, socket.gaierror | UnicodeError):
         return "the host's name is not known"
-    return os.strerror(error.errno) if error.errno else "no address answered"
+    if error.errno:
+        return os.strerror(error.errno)
+    return "it hung up before TLS began" if isinstance(error, ConnectionError) else "no address answered"
