@@ -8,7 +8,7 @@ import pytest
 from adapters.errors import UpstreamError
 from app.upstream import transport
 from app.upstream.body import READ_STEP, Cut
-from app.upstream.transport import connection
+from app.upstream.transport import response as responses
 
 pytestmark = pytest.mark.anyio
 
@@ -137,7 +137,7 @@ async def test_a_refusal_that_comes_before_the_request_is_sent_ends_the_connecti
 async def test_only_a_finished_answer_waits_a_little_for_its_body_to_end(
     network, monkeypatch, is_finished, ends, connections
 ):
-    monkeypatch.setattr(connection, "LINGER", 60 if ends else 0.01)
+    monkeypatch.setattr(responses, "LINGER", 60 if ends else 0.01)
     was_closed = asyncio.Event()
 
     async def respond(_, writer):
@@ -170,7 +170,7 @@ async def test_a_reader_that_waits_holds_the_upstream_back_and_loses_nothing(net
 async def test_tls_that_closes_on_a_waiting_reader_loses_nothing_and_is_whole_only_with_its_alert(
     network, trusted_tls, has_alert
 ):
-    sizes = (connection.READ_AHEAD + 1000, 20_000)
+    sizes = (responses.READ_AHEAD + 1000, 20_000)
 
     async def respond(_, writer):
         writer.write(OK + b"\r\n")

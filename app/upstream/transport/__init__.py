@@ -68,7 +68,9 @@ class Pool:
 
     def give_back(self, connection: Connection, is_reusable: bool) -> None:
         if is_reusable:
-            self._idle[connection] = connection.loop.call_later(KEEP_IDLE, self._expire, connection)
+            self._idle[connection] = asyncio.get_running_loop().call_later(
+                KEEP_IDLE, self._expire, connection
+            )
         else:
             connection.close()
 

@@ -1,201 +1,83 @@
-"""One connection to an upstream, and the response that it is carrying."""
+"""One connection to an upstream, which carries one request at a time."""
 
 import asyncio
 import ssl
 from collections.abc import Callable
-from enum import Enum, auto
+from functools import partial
 from typing import cast
 
-import httptools
+from app.upstream.transport.response import Ending, Response
 
-from adapters.errors import malformed, truncated
-from app.upstream.body import READ_STEP, Body, Cut
-
-# Past this many unread bytes the socket is left alone. It is also the limit on a response's headers.
-READ_AHEAD = 128 * 1024
 # A TLS buffer keeps its greatest size for as long as the connection lives.
-WRITE_STEP = 32 * 1024
-# How long a body may take to end after the answer's end, for its connection to serve again.
-LINGER = 1.0
-
-
-class Ending(Enum):
-    WHOLE = auto()
-    CUT = auto()
-    NOT_HTTP = auto()
+WRITE_STEP = 64 * 1024
 
 
 class Connection(asyncio.Protocol):
-    tcp: asyncio.Transport  # The one to pause: a paused TLS layer drops what it holds when the peer closes.
+    _tcp: asyncio.Transport  # The one to pause: a paused TLS layer drops what it holds when the peer closes.
     _socket: asyncio.Transport  # The same, or TLS on top of it.
 
     def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
-        self.response: Response | None = None
+        self._response: Response | None = None
         self.is_open = True
+        self._has_unsent = False
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
         """What came before it, a proxy's consent, is over."""
-        if self.response:
-            self.response.close()
+        if self._response:
+            self._response.close()
         if not self.is_open:
             raise ConnectionResetError
-        secure = await self.loop.start_tls(self._socket, self, context, server_hostname=host)
+        secure = await asyncio.get_running_loop().start_tls(self._socket, self, context, server_hostname=host)
         self._socket = cast(asyncio.Transport, secure)
 
-    async def ask(self, head: bytes, body: bytes, on_end: Callable[[bool], None]) -> "Response":
+    async def ask(self, head: bytes, body: bytes, on_end: Callable[[bool], None]) -> Response:
         """Returns when the response's headers are in. `on_end` is told whether the connection is reusable."""
-        response = self.response = Response(self, on_end)
+        response = self._response = Response(self._tcp, partial(self._release, on_end))
         try:
-            if self.is_open and not self._socket.is_closing():
-                self._socket.write(head)
-                for start in range(0, len(body), WRITE_STEP):
-                    self._socket.write(memoryview(body)[start : start + WRITE_STEP])
-            else:
-                response.end(Ending.CUT)
+            await self._send(head, body)
             await response.begin()
         except BaseException:
             response.close()
             raise
         return response
 
+    async def _send(self, head: bytes, body: bytes) -> None:
+        self._has_unsent = True
+        for start in range(0, len(body) or 1, WRITE_STEP):
+            if start:
+                await asyncio.sleep(0)  # A refusal is lost if a write fails before it has been read.
+            if not self.is_open or self._socket.is_closing():
+                self.connection_lost(None)
+                return
+            self._socket.write((b"" if start else head) + body[start : start + WRITE_STEP])
+        self._has_unsent = False
+
+    def _release(self, on_end: Callable[[bool], None], keeps_alive: bool) -> None:
+        """An upstream may refuse a request before it has read all of it."""
+        self._response = None
+        on_end(keeps_alive and not self._has_unsent and not self._tcp.get_write_buffer_size())
+
     def close(self) -> None:
         self.is_open = False
         self._socket.abort()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.tcp = self._socket = transport
+        self._tcp = self._socket = transport
         transport.set_write_buffer_limits(2**31 - 1)  # So that a request waits here, and not inside TLS.
 
     def data_received(self, data: bytes) -> None:
-        if self.response:
-            self.response.feed(data)
+        if self._response:
+            self._response.feed(data)
         else:
             self.close()  # Nothing was asked, so the next caller must not take this for an answer.
 
     def eof_received(self) -> None:
         """Under TLS, uvloop calls this only for a closure alert, which no one on the way can forge."""
         self.is_open = False
-        if self.response:
-            self.response.end(Ending.WHOLE if self.response.ends_with_connection else Ending.CUT)
+        if self._response:
+            self._response.end(Ending.WHOLE if self._response.ends_with_connection else Ending.CUT)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
-        if self.response:
-            self.response.end(Ending.CUT)
-
-
-class Response(Body):
-    def __init__(self, connection: Connection, on_end: Callable[[bool], None]) -> None:
-        self.status = 0  # Set once the headers are in.
-        self.headers: list[tuple[bytes, bytes]] = []
-        self._connection = connection
-        self._on_end = on_end
-        self._pieces: list[bytes] = []
-        self._unread = 0  # What has come since the reader last had it all.
-        self._has_rest = self._is_complete = self._keeps_alive = False
-        self._ending: Ending | None = None
-        self._news: asyncio.Future[None] | None = None
-        self._linger: asyncio.TimerHandle | None = None
-        self.on_body = self._pieces.append  # So that no Python runs for each chunk.
-        self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(  # Slips that other clients forgive too.
-            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
-        )
-
-    # For the reader.
-
-    async def begin(self) -> None:
-        while not self.status:
-            if self._ending is Ending.NOT_HTTP:
-                raise malformed("its reply is not valid HTTP")
-            if self._ending:
-                raise truncated("the connection broke before a reply came")
-            self._news = self._connection.loop.create_future()
-            await self._news
-
-    async def read(self) -> bytes:
-        if self._has_rest:
-            await asyncio.sleep(0)
-        while not self._pieces:
-            if self._ending is Ending.WHOLE:
-                return b""
-            if self._ending:
-                raise Cut
-            self._news = self._connection.loop.create_future()
-            await self._news
-        data = b"".join(self._pieces)
-        self._has_rest = len(data) > READ_STEP
-        if self._has_rest:
-            self._pieces[:] = [data[READ_STEP:]]
-            return data[:READ_STEP]
-        self._pieces.clear()
-        if self._unread > READ_AHEAD and not self._ending:
-            self._connection.tcp.resume_reading()
-        self._unread = 0
-        return data
-
-    def close(self, is_finished: bool = False) -> None:
-        if not is_finished:
-            self.end(Ending.CUT)
-        elif not self._ending:
-            self._linger = self._connection.loop.call_later(LINGER, self.close)
-
-    # For the connection.
-
-    def feed(self, data: bytes) -> None:
-        self._unread += len(data)
-        try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._keeps_alive = False
-            self.end(Ending.WHOLE if self._is_complete else Ending.NOT_HTTP)
-        if self._is_complete:
-            self.end(Ending.WHOLE)
-        elif self._unread > READ_AHEAD and not self._ending:
-            if self._pieces:
-                self._connection.tcp.pause_reading()
-            else:  # Headers or trailers without end.
-                self.end(Ending.NOT_HTTP)
-        if self._news and not self._news.done():
-            self._news.set_result(None)
-
-    def end(self, ending: Ending) -> None:
-        """From here on the connection may be another request's."""
-        if self._ending:
-            return
-        self._ending, self._connection.response = ending, None
-        del self._parser  # It refers back to this response, and only the garbage collector would free them.
-        if self._linger:
-            self._linger.cancel()
-        # An upstream may refuse a request before it has read all of it.
-        self._on_end(self._keeps_alive and not self._connection.tcp.get_write_buffer_size())
-        if self._news and not self._news.done():
-            self._news.set_result(None)
-
-    @property
-    def ends_with_connection(self) -> bool:
-        is_delimited = any(
-            name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower())
-            for name, value in self.headers
-        )
-        return bool(self.status) and not is_delimited
-
-    # For the parser.
-
-    def on_message_begin(self) -> None:
-        if self._is_complete:
-            raise ValueError("a second response to one request")
-        self.headers.clear()  # Those of an interim response.
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if not self.status:  # Else it is a trailer.
-            self.headers.append((name.strip().lower(), value.strip()))
-
-    def on_headers_complete(self) -> None:
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status = status
-
-    def on_message_complete(self) -> None:
-        if self.status:
-            self._is_complete, self._keeps_alive = True, self._parser.should_keep_alive()
+        if self._response:
+            self._response.end(Ending.CUT)

@@ -1,0 +1,138 @@
+"""One HTTP/1.1 response: parsed as its bytes arrive, and held until its reader takes them."""
+
+import asyncio
+from collections.abc import Callable
+from enum import Enum, auto
+
+import httptools
+
+from adapters.errors import malformed, truncated
+from app.upstream.body import READ_STEP, Body, Cut
+
+# Past this many unread bytes the socket is left alone. It is also the limit on a response's headers.
+READ_AHEAD = 128 * 1024
+# How long a body may take to end after the answer's end, for its connection to serve again.
+LINGER = 1.0
+
+
+class Ending(Enum):
+    WHOLE = auto()
+    CUT = auto()
+    NOT_HTTP = auto()
+
+
+class Response(Body):
+    def __init__(self, socket: asyncio.Transport, on_end: Callable[[bool], None]) -> None:
+        """`on_end` is told whether the upstream offers to keep the connection."""
+        self.status = 0  # Set once the headers are in.
+        self.headers: list[tuple[bytes, bytes]] = []
+        self._loop = asyncio.get_running_loop()
+        self._socket = socket
+        self._on_end = on_end
+        self._pieces: list[bytes] = []
+        self._unread = 0  # What has come since the reader last had it all.
+        self._has_rest = self._is_complete = self._keeps_alive = False
+        self._ending: Ending | None = None
+        self._news: asyncio.Future[None] | None = None
+        self._linger: asyncio.TimerHandle | None = None
+        self.on_body = self._pieces.append  # So that no Python runs for each chunk.
+        self._parser = httptools.HttpResponseParser(self)
+        self._parser.set_dangerous_leniencies(  # Slips that other clients forgive too.
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
+
+    # For the reader.
+
+    async def begin(self) -> None:
+        while not self.status:
+            if self._ending is Ending.NOT_HTTP:
+                raise malformed("its reply is not valid HTTP")
+            if self._ending:
+                raise truncated("the connection broke before a reply came")
+            self._news = self._loop.create_future()
+            await self._news
+
+    async def read(self) -> bytes:
+        if self._has_rest:
+            await asyncio.sleep(0)
+        while not self._pieces:
+            if self._ending is Ending.WHOLE:
+                return b""
+            if self._ending:
+                raise Cut
+            self._news = self._loop.create_future()
+            await self._news
+        data = b"".join(self._pieces)
+        self._has_rest = len(data) > READ_STEP
+        if self._has_rest:
+            self._pieces[:] = [data[READ_STEP:]]
+            return data[:READ_STEP]
+        self._pieces.clear()
+        if self._unread > READ_AHEAD and not self._ending:
+            self._socket.resume_reading()
+        self._unread = 0
+        return data
+
+    def close(self, is_finished: bool = False) -> None:
+        if not is_finished:
+            self.end(Ending.CUT)
+        elif not self._ending:
+            self._linger = self._loop.call_later(LINGER, self.close)
+
+    # For the connection.
+
+    def feed(self, data: bytes) -> None:
+        self._unread += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._keeps_alive = False
+            self.end(Ending.WHOLE if self._is_complete else Ending.NOT_HTTP)
+        if self._is_complete:
+            self.end(Ending.WHOLE)
+        elif self._unread > READ_AHEAD and not self._ending:
+            if self._pieces:
+                self._socket.pause_reading()
+            else:  # Headers or trailers without end.
+                self.end(Ending.NOT_HTTP)
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+
+    def end(self, ending: Ending) -> None:
+        """From here on the connection may be another request's."""
+        if self._ending:
+            return
+        self._ending = ending
+        del self._parser  # It refers back to this response, and only the garbage collector would free them.
+        if self._linger:
+            self._linger.cancel()
+        self._on_end(self._keeps_alive)
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+
+    @property
+    def ends_with_connection(self) -> bool:
+        is_delimited = any(
+            name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower())
+            for name, value in self.headers
+        )
+        return bool(self.status) and not is_delimited
+
+    # For the parser.
+
+    def on_message_begin(self) -> None:
+        if self._is_complete:
+            raise ValueError("a second response to one request")
+        self.headers.clear()  # Those of an interim response.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:  # Else it is a trailer.
+            self.headers.append((name.strip().lower(), value.strip()))
+
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:
+            self.status = status
+
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._is_complete, self._keeps_alive = True, self._parser.should_keep_alive()
