@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from time import monotonic
 
 from starlette.types import Message, Send
@@ -11,18 +12,23 @@ from adapters.json_values import encode
 from app.apis.base import Writer
 from app.settings.stream import StreamSettings
 
+# The server's ASGI extension: it sends a piece of an open stream if that needs no wait, and says if it did.
+SEND_NOW = "ssegate.send_now"
+SendNow = Callable[[bytes], bool]
+
 KEEPALIVE = b": keepalive\n\n"
 NO_BUFFERING = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
 EVENT_STREAM = [(b"content-type", b"text/event-stream; charset=utf-8")]
 
 
 class Client:
-    def __init__(self, send: Send, request_id: str) -> None:
+    def __init__(self, send: Send, request_id: str, send_now: SendNow | None = None) -> None:
         self.headers: dict[str, str] = {}  # They go out with the first bytes.
         self.status: int | None = None  # Set once they have.
         self.is_done = False
         self.unsent = b""  # While a write waits for the client, so that an interruption loses nothing.
         self._send = send
+        self._send_now = send_now
         self._request_id = request_id
         self._filler: asyncio.Task[None] | None = None
         self.last_frame = self._last_filler = monotonic()
@@ -48,6 +54,14 @@ class Client:
             await self._open_stream()
         await self._send({"type": "http.response.body", "body": self.unsent, "more_body": not is_last})
         self.unsent, self.is_done, self.last_frame = b"", is_last, monotonic()
+
+    def write_now(self, frames: bytes) -> bool:
+        """If that would mean to wait, the frames are left in `unsent` for the next `write`."""
+        if self._send_now and self.status and not (self.unsent or self._filler) and self._send_now(frames):
+            self.last_frame = monotonic()
+            return True
+        self.unsent += frames
+        return False
 
     @property
     def is_streaming(self) -> bool:

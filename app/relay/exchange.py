@@ -36,7 +36,7 @@ class Exchange(Struct):
     ) -> None:
         """End the response with the bytes that `work` returns, or its error. A `writer` makes it a stream.
 
-        The work gets a task of its own, so that a read wakes only its few frames and none of the server's.
+        The work gets a task of its own, while this one listens for the client's leaving.
         """
         task = asyncio.create_task(self._finish(work, watchdog, writer))
         try:

@@ -36,13 +36,15 @@ class Relay:
         reply = await self._ask(target)
         seed = exchange.record.id[-16:]
         pipeline = Pipeline(upstream.adapter, upstream.stream, reply.status, seed=seed, choices=self._choices)
-        attempt = Attempt(reply, pipeline, exchange, self._watchdog, self._writer, self._commit)
+        attempt = Attempt(
+            reply, pipeline, exchange, self._watchdog, self._writer, self._is_streamed, self._commit
+        )
         if not (keeper := upstream.keeper):
-            return await attempt.read(self._is_streamed)
+            return await attempt.read()
         reading = Reading.of(self._choices, upstream.stream, upstream.adapter.endpoint.options)
         recording = Recording(reply, upstream.settings.vendor, reading, sent_at, keeper.max_bytes)
         with offered(recording, keeper, pipeline.repairs, exchange.record):
-            return await attempt.read(self._is_streamed)
+            return await attempt.read()
 
     async def _ask(self, target: Target) -> Reply:
         assert self._request

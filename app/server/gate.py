@@ -10,7 +10,7 @@ from adapters.json_values import Json
 from app.observability.log import log_request
 from app.observability.metrics import Metrics
 from app.observability.record import Record
-from app.relay.client import Client
+from app.relay.client import SEND_NOW, Client
 from app.relay.exchange import Exchange, shutting_down
 from app.server.access import Access
 from app.server.intake import read_json
@@ -39,7 +39,7 @@ class Gate:
 
     async def serve(self, route: str, handler: Handler, scope: Scope, receive: Receive, send: Send) -> None:
         record = Record(route)
-        client = Client(send, record.id)
+        client = Client(send, record.id, scope.get("extensions", {}).get(SEND_NOW))
         self._open += 1
         self._metrics.open_streams.inc()
         try:

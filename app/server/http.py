@@ -11,11 +11,13 @@ from typing import Any
 import httptools
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from adapters.errors import GatewayError
 from adapters.json_values import encode
 from app.observability.log import log
+from app.relay.client import SEND_NOW
 from app.server.intake import too_slow
 from app.settings.server import ServerSettings
 
@@ -110,6 +112,8 @@ class Protocol(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
+        send_now: Any = partial(_send_now, self.transport, self.flow)
+        cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
         super()._start_asgi_task(cycle, app)
 
     @property
@@ -163,6 +167,14 @@ class Protocol(HttpToolsProtocol):
             self.loop.call_later(LAST_CALL, super().shutdown)
         else:
             super().shutdown()
+
+
+def _send_now(transport: asyncio.Transport, flow: FlowControl, piece: bytes) -> bool:
+    """What ASGI's `send` does with a piece of a chunked body, where there is no task to await it."""
+    if flow.write_paused or transport.is_closing():
+        return False
+    transport.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+    return True
 
 
 def _invalid_http(message: str) -> GatewayError:

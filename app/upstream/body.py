@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import httpx
 
@@ -21,6 +21,10 @@ class Body(httpx.AsyncByteStream, ABC):
     @abstractmethod
     async def read(self) -> bytes:
         """The bytes that have arrived, or none at a clean end. Raises `Cut`."""
+
+    async def pour(self, take: Callable[[bytes], bool]) -> None:
+        """Wait for news, and give `take` what `read` would. While it returns True, it may be given more."""
+        take(await self.read())
 
     def close(self, is_finished: bool = False) -> None:
         """`is_finished` says that the answer is over, so that the connection may serve again."""

@@ -198,6 +198,31 @@ async def test_a_large_request_arrives_whole_over_tls(network, trusted_tls):
     assert network.connections == 1
 
 
+@pytest.mark.parametrize("stops_by", ["saying so", "raising"])
+async def test_reads_are_poured_without_waking_the_task_until_the_taker_stops(network, stops_by):
+    taken, was_taken = [], asyncio.Event()
+
+    async def respond(_, writer):
+        writer.write(CHUNKED)
+        for piece in (b"a", b"b", b"c"):
+            await was_taken.wait()
+            was_taken.clear()
+            writer.write(b"1\r\n%b\r\n" % piece)
+
+    def take(data):
+        taken.append((data, asyncio.current_task()))
+        was_taken.set()
+        if data == b"b" and stops_by == "raising":
+            raise LookupError
+        return data != b"b"
+
+    body = await network.open(await network.serve(respond))
+    was_taken.set()
+    with pytest.raises(LookupError) if stops_by == "raising" else nullcontext():
+        await body.pour(take)
+    assert (taken, await body.read()) == ([(b"a", None), (b"b", None)], b"c")
+
+
 async def test_the_pool_has_no_cap(network):
     url = await network.say(CHUNKED)
     await asyncio.gather(*(network.open(url) for _ in range(120)))

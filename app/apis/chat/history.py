@@ -66,18 +66,15 @@ class File(Struct):
 
 
 def read_messages(messages: list[Any]) -> list[Message]:
-    return [
-        Message(fields["role"], fields["content"])
-        if _is_plain(fields)
-        else _message(fields, f"messages[{at}]")
-        for at, fields in enumerate(messages)
-    ]
-
-
-def _is_plain(fields: Any) -> bool:
-    """Most of a long history is so, and needs no closer look."""
-    is_pair = type(fields) is dict and len(fields) == 2
-    return is_pair and type(fields.get("content")) is str and fields.get("role") in PLAIN_ROLES
+    read = []
+    for at, fields in enumerate(messages):
+        # Most of a long history is a role and a text, which need no closer look.
+        is_pair = type(fields) is dict and len(fields) == 2
+        if is_pair and type(text := fields.get("content")) is str and fields.get("role") in PLAIN_ROLES:
+            read.append(Message(fields["role"], text))
+        else:
+            read.append(_message(fields, f"messages[{at}]"))
+    return read
 
 
 def _message(raw: Any, param: str) -> Message:

@@ -34,6 +34,7 @@ class Response(Body):
         self._has_rest = self._is_complete = self._keeps_alive = False
         self._ending: Ending | None = None
         self._news: asyncio.Future[None] | None = None
+        self._take: Callable[[bytes], bool] | None = None
         self._linger: asyncio.TimerHandle | None = None
         self.on_body = self._pieces.append  # So that no Python runs for each chunk.
         self._parser = httptools.HttpResponseParser(self)
@@ -49,8 +50,7 @@ class Response(Body):
                 raise malformed("its reply is not valid HTTP")
             if self._ending:
                 raise truncated("the connection broke before a reply came")
-            self._news = self._loop.create_future()
-            await self._news
+            await self._wait()
 
     async def read(self) -> bytes:
         if self._has_rest:
@@ -60,8 +60,7 @@ class Response(Body):
                 return b""
             if self._ending:
                 raise Cut
-            self._news = self._loop.create_future()
-            await self._news
+            await self._wait()
         data = b"".join(self._pieces)
         self._has_rest = len(data) > READ_STEP
         if self._has_rest:
@@ -72,6 +71,17 @@ class Response(Body):
             self._socket.resume_reading()
         self._unread = 0
         return data
+
+    async def pour(self, take: Callable[[bytes], bool]) -> None:
+        """A model's events come one by one, and to wake a task for each would cost a tenth more."""
+        if self._pieces or self._ending:
+            take(await self.read())
+        else:
+            await self._wait(take)
+
+    def _wait(self, take: Callable[[bytes], bool] | None = None) -> asyncio.Future[None]:
+        self._take, self._news = take, self._loop.create_future()
+        return self._news
 
     def close(self, is_finished: bool = False) -> None:
         if not is_finished:
@@ -95,15 +105,27 @@ class Response(Body):
                 self._socket.pause_reading()
             else:  # Headers or trailers without end.
                 self.end(Ending.NOT_HTTP)
-        if self._news and not self._news.done():
-            self._news.set_result(None)
+        if not (news := self._news) or news.done():
+            return
+        if self._take and self._pieces and self._unread <= READ_STEP:
+            data, self._unread = b"".join(self._pieces), 0
+            self._pieces.clear()
+            try:
+                if self._take(data):
+                    return
+            except Exception as error:
+                news.set_exception(error)
+                return
+        news.set_result(None)
 
     def end(self, ending: Ending) -> None:
         """From here on the connection may be another request's."""
         if self._ending:
             return
         self._ending = ending
-        del self._parser  # It refers back to this response, and only the garbage collector would free them.
+        # These refer back to this response, so that only the garbage collector would free it.
+        self._take = None
+        del self._parser
         if self._linger:
             self._linger.cancel()
         self._on_end(self._keeps_alive)
