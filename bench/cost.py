@@ -22,7 +22,7 @@ def parse_arguments() -> Namespace:
     options.add_choice(parser, "--peers", at_hand, nargs="*")
     options.add_choice(parser, "--protocols", MODELS)
     options.add_choice(parser, "--figures", FIGURES)
-    default_chart = Path("docs/performance.svg")
+    default_chart = Path("docs/images/performance.svg")
     parser.add_argument(
         "--chart", nargs="?", type=Path, const=default_chart, help=f"draw it too; default: {default_chart}"
     )
