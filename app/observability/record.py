@@ -79,4 +79,5 @@ class Record(Struct):
                 500, "internal_error", f"The gateway failed. Its log has request {self.id}."
             )
         self.error = self.error or failure.label
-        return failure
+        # Its traceback and the caller's frame would hold each other, and the prompt, until a collection.
+        return failure.with_traceback(None)
