@@ -49,8 +49,9 @@ class Plan:
                 _blame(target, error)
                 if self._is_committed or _blames_request(error) or error.label == "upstream_total_timeout":
                     raise
+                error.__traceback__ = None  # Its frames hold the error too, and that cycle holds the prompt.
                 if target is self._targets[0]:
-                    self._first_error = error.with_traceback(None)
+                    self._first_error = error
                 if (wait := self._wait_after(error)) is not None:
                     queue.append((target, self._round + 1, time.monotonic() + wait))
             else:

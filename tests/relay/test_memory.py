@@ -24,11 +24,11 @@ ERROR = b'{"error": {"message": "No."}}'
 REPLIES = {
     "whole": Script([chat_stream(["a"])]),
     "refused": Script([ERROR], 400),
-    "retried": Script([ERROR], 429),
+    "rate limit": Script([ERROR], 429),
     "cut early": Script([CUT]),
     "cut late": Script([chunk("a"), 0.02, CUT]),
-    "error event": Script([chunk("a"), 0.02, sse({"error": {"message": "No."}})]),
-    "wrong shape": Script([chunk("a"), 0.02, sse({"choices": [7]})]),
+    "error event": Script([chunk("a"), 0.02, sse({"error": {"message": "No."}}), FOR_EVER]),
+    "wrong shape": Script([chunk("a"), 0.02, sse({"choices": [7]}), FOR_EVER]),
     "silent": Script([chunk("a"), FOR_EVER]),
     "not gzip": Script([b"plain"], headers={"content-encoding": "gzip"}),
 }
@@ -48,6 +48,7 @@ def gateway(shared_upstream, tmp_path_factory):
     for name, seconds in {"hasty": 0.3, "patient": 60}.items():
         config += f'[upstreams.{name}]\nvendor = "openai"\nbase_url = "{shared_upstream.url}"\n'
         config += f'api_key = "key"\nstream.network_timeout = {seconds}\n'
+    config += '[aliases]\npair = ["hasty/first", "hasty/second"]\n'
     with Gateway(config, {"PYTHONPATH": str(folder)}) as running:
         yield running
 
@@ -61,7 +62,7 @@ def held(gateway):
 
 def assert_freed(gateway, route, fields, **options):
     with suppress(httpx.ReadTimeout):
-        gateway.http.post(f"/v1/{route}", json={"model": "hasty/m"} | fields, **options)
+        gateway.http.post(f"/v1/{route}", json={"model": "pair"} | fields, **options)
     wait_for(lambda: held(gateway) == 0, 10)
 
 

@@ -115,6 +115,7 @@ class Response(Body):
                     return
             except Exception as error:
                 news.set_exception(error)
+                self._news = news = None  # The error's traceback leads back here, and would close a cycle.
                 return
         news.set_result(None)
 
