@@ -22,6 +22,8 @@ from app.settings.root import Settings
 from app.settings.server import ServerSettings
 
 SPARE_FILES = 256
+# Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
+GC_THRESHOLDS = (2000, 10, 100)
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -47,6 +49,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
         work = partial(_work, Server(partial(create_app, settings), settings.server), listener)
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
+        gc.set_threshold(*GC_THRESHOLDS)
         if workers > 1:
             Supervisor(work, listener).run(workers)
         else:
