@@ -2,7 +2,6 @@ import json
 import signal
 import socket
 import subprocess
-import threading
 from contextlib import contextmanager
 
 import httpx
@@ -13,11 +12,10 @@ from app.doctor.replay import Faults, playback_of
 from tests.doctor.streams import captured
 from tests.support.gateway import COMMAND, ENVIRONMENT
 from tests.support.samples import chat_stream, chunk, sse
-from tests.support.upstream import CUT
+from tests.support.upstream import CUT, FOR_EVER
 
 KEY = "sk-live/0123456789"
 HELLO = chat_stream(["你", "好"])
-NEVER = threading.Event()
 
 
 @pytest.fixture
@@ -67,13 +65,13 @@ def test_probe_shows_the_answer_and_saves_what_inspect_judges_alike(ssegate, ups
     ("steps", "status", "code"),
     [
         ([chunk("a"), CUT], 200, "upstream_truncated"),
-        ([chunk("a"), NEVER], 200, "upstream_network_timeout"),
+        ([chunk("a"), FOR_EVER], 200, "upstream_network_timeout"),
         ([b'{"error": {"code": "overloaded"}}'], 503, "overloaded"),
     ],
 )
 def test_probe_asks_once_and_names_the_failure(ssegate, upstream, config, steps, status, code):
     upstream.play(*steps, status=status)
-    limit = "[stream]\nnetwork_timeout = 0.3" if NEVER in steps else ""
+    limit = "[stream]\nnetwork_timeout = 0.3" if FOR_EVER in steps else ""
     result = ssegate("probe", "up/m", "--config", config(upstream.url, limit), "--json")
     assert (result.exit_code, json.loads(result.stdout)["error"]["code"]) == (1, code)
     assert len(upstream.requests) == 1
@@ -122,7 +120,7 @@ def test_a_terminal_without_unicode_gets_escapes(upstream, config):
 
 
 def test_ctrl_c_ends_a_probe_that_hangs_with_a_verdict(upstream, config):
-    upstream.play(chunk("so far\n"), NEVER)
+    upstream.play(chunk("so far\n"), FOR_EVER)
     with running("probe", "up/m", "--config", config(upstream.url)) as process:
         assert process.stdout.readline() == "so far\n"
         process.send_signal(signal.SIGINT)

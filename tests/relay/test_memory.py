@@ -1,7 +1,5 @@
 """A request is freed when it ends, however it ends. The garbage collector would come too late for prompts."""
 
-import signal
-import threading
 from contextlib import suppress
 
 import httpx
@@ -9,17 +7,16 @@ import pytest
 
 from tests.support.gateway import Gateway, wait_for
 from tests.support.samples import HI, chat_stream, chunk, sse
-from tests.support.upstream import CUT, Script
+from tests.support.upstream import CUT, FOR_EVER, Script
 
 # Python runs this as it starts. At SIGUSR1 the gateway says how many requests it still holds.
 PROBE = """
 import gc, signal
 gc.disable()
 def report(*_):
-    print("held", sum(type(thing).__name__ == "Record" for thing in gc.get_objects()), flush=True)
+    print("probe", sum(type(thing).__name__ == "Record" for thing in gc.get_objects()), flush=True)
 signal.signal(signal.SIGUSR1, report)
 """
-FOR_EVER = threading.Event()
 ERROR = b'{"error": {"message": "No."}}'
 REPLIES = {
     "whole": Script([chat_stream(["a"])]),
@@ -54,10 +51,7 @@ def gateway(shared_upstream, tmp_path_factory):
 
 
 def held(gateway):
-    before = gateway.output
-    gateway.process.send_signal(signal.SIGUSR1)
-    wait_for(lambda: gateway.output != before and gateway.output.endswith("\n"))
-    return int(gateway.output.split()[-1])
+    return gateway.ask_probe()[0]
 
 
 def assert_freed(gateway, route, fields, **options):

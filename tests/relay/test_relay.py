@@ -12,10 +12,9 @@ import pytest
 from app.relay.attempt import EVENTS_PER_TURN
 from tests.support.gateway import wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk, sse
-from tests.support.upstream import CUT, Script
+from tests.support.upstream import CUT, FOR_EVER, Script
 
 STOP = chunk(finish="stop")
-FOR_EVER = threading.Event()
 ROUTE = "/v1/chat/completions"
 
 

@@ -7,9 +7,7 @@ import threading
 import pytest
 
 from tests.support.gateway import Gateway, wait_for
-from tests.support.upstream import CUT, Script
-
-NEVER = threading.Event()
+from tests.support.upstream import CUT, FOR_EVER, Script
 
 
 def reply(*vectors, **fields):
@@ -200,12 +198,12 @@ def test_the_limit_of_size_is_for_all_batches_together(embed, upstream):
 
 
 def test_a_silent_upstream_times_out(embed, upstream):
-    upstream.play(NEVER)
+    upstream.play(FOR_EVER)
     assert failure(embed(model="hasty/a")) == (504, "upstream_network_timeout")
 
 
 def test_a_client_that_leaves_ends_every_batch(gateway, upstream):
-    upstream.play(NEVER)
+    upstream.play(FOR_EVER)
     body = json.dumps({"model": "small/a", "input": ["leaving"] * 20})
     head = f"POST /v1/embeddings HTTP/1.1\r\nauthorization: Bearer unused\r\ncontent-length: {len(body)}"
 

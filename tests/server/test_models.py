@@ -11,9 +11,7 @@ from app.upstream.caller import Caller
 from app.upstream.transport import create_client
 from app.upstream.upstream import Upstream
 from tests.support.gateway import Gateway
-from tests.support.upstream import CUT, Script
-
-NEVER = threading.Event()
+from tests.support.upstream import CUT, FOR_EVER, Script
 
 
 def page(*names, **fields):
@@ -32,7 +30,7 @@ def vendors(request):
             return page(request.headers["authorization"].removeprefix("Bearer ") + "-model")
         case "dead":
             return Script([b'{"error":{"message":"sk-dead-secret was revoked"}}'], 401)
-    return Script([NEVER])
+    return Script([FOR_EVER])
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,6 @@
 import asyncio
 import json
 import os
-import re
-import signal
 from collections import Counter
 from pathlib import Path
 
@@ -73,15 +71,6 @@ async def play_all(gateway, numbers):
         return [end for ends in await asyncio.gather(*(client() for _ in range(AT_ONCE))) for end in ends]
 
 
-def tasks_and_objects(gateway):
-    def reports():
-        return re.findall(r"probe (\d+) (\d+)\n", gateway.output)
-
-    seen = len(reports())
-    gateway.process.send_signal(signal.SIGUSR1)
-    return tuple(map(int, wait_for(lambda: reports()[seen:])[0]))
-
-
 def test_every_answer_is_whole_or_flagged_and_nothing_is_left_over(upstream):
     tried = set()
 
@@ -100,14 +89,14 @@ def test_every_answer_is_whole_or_flagged_and_nothing_is_left_over(upstream):
         gateway.http.headers["connection"] = "close"
         total(gateway, "ssegate_open_streams")
         wait_for(lambda: len(process.net_connections()) == 1)
-        idle_tasks, _ = tasks_and_objects(gateway)
+        idle_tasks, _ = gateway.ask_probe()
 
         ends, memory, objects = Counter(), [], []
         for start in range(ROUNDS):
             ends.update(asyncio.run(play_all(gateway, range(start, REQUESTS, ROUNDS))))
-            wait_for(lambda: tasks_and_objects(gateway)[0] == idle_tasks)
+            wait_for(lambda: gateway.ask_probe()[0] == idle_tasks)
             memory.append(round(process.memory_info().rss / 2**20, 1))
-            objects.append(tasks_and_objects(gateway)[1])
+            objects.append(gateway.ask_probe()[1])
         print(f"\n{dict(ends)}\nMiB after each round: {memory}\nobjects after each round: {objects}")
 
         assert total(gateway, "ssegate_requests_total") == REQUESTS
@@ -117,4 +106,4 @@ def test_every_answer_is_whole_or_flagged_and_nothing_is_left_over(upstream):
         wait_for(lambda: len(process.net_connections()) == 1, 60)
         assert '"level":"error"' not in gateway.log
         assert memory[-1] - memory[WARM_UP_ROUNDS - 1] < 4
-        assert tasks_and_objects(gateway)[1] - objects[WARM_UP_ROUNDS - 1] < 1000
+        assert gateway.ask_probe()[1] - objects[WARM_UP_ROUNDS - 1] < 1000

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -86,6 +87,16 @@ class Gateway:
 
         [line] = wait_for(find)
         return json.loads(line)
+
+    def ask_probe(self):
+        """The numbers that a test's `sitecustomize` prints at SIGUSR1, after the word `probe`."""
+
+        def reports():
+            return re.findall(r"probe ([\d ]+)\n", self.output)
+
+        seen = len(reports())
+        self.process.send_signal(signal.SIGUSR1)
+        return tuple(map(int, wait_for(lambda: reports()[seen:])[0].split()))
 
     def _address(self):
         assert self.process.poll() is None, self.log

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CUT = object()  # A step that closes the connection in the middle of the body.
+FOR_EVER = threading.Event()  # A step that waits until the gateway hangs up.
 
 
 @dataclass
