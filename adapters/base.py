@@ -1,4 +1,4 @@
-"""What an adapter is: one wire protocol, in both directions, without I/O."""
+"""What an adapter is: one wire protocol, in both directions. Only `credentials` may do I/O."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from adapters.catalog.model_rules import ModelRules, rules_for
+from adapters.catalog.options import Options
 from adapters.deltas import Delta
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
-from adapters.model_rules import ModelRules, rules_for
-from adapters.options import Options
 from adapters.request import Request
 
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
@@ -52,6 +52,7 @@ class UpstreamRequest(Struct):
     headers: dict[str, str] = {}
     dropped: Sequence[str] = ()  # The client's fields that the body leaves out.
     method: str = "POST"
+    adjusted: Sequence[str] = ()  # The client's fields that the body holds with another name or value.
 
 
 class ModelPage(Struct):
@@ -115,6 +116,15 @@ class Adapter(ABC):
 
     def verify(self, has_key: bool) -> None:  # noqa: B027
         """Called at start-up. Raises ValueError if the upstream cannot work, as for want of an extra."""
+
+    def for_request(self, request: Request, model: str) -> "Adapter":
+        """The adapter that sends this request and reads its reply, at a vendor with several protocols."""
+        return self
+
+    @property
+    def reads_as(self) -> str:
+        """The `vendor` under which a capture of its replies can be read."""
+        return self.endpoint.vendor
 
     @abstractmethod
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:

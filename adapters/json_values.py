@@ -64,8 +64,7 @@ def without_nulls(fields: Mapping[str, Any]) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def without(fields: Mapping[str, Any], *names: str) -> Json:
-    """The fields that hold a value, less the named ones."""
+def non_null_except(fields: Mapping[str, Any], *names: str) -> Json:
     return {name: value for name, value in fields.items() if value is not None and name not in names}
 
 

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from adapters.anthropic import Anthropic
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter, Endpoint
 from adapters.bedrock import Bedrock
+from adapters.catalog.options import ChatOptions, CommonOptions, Options
+from adapters.catalog.presets import PRESETS
 from adapters.cohere import Cohere
 from adapters.dashscope import DashScope
 from adapters.gemini import Gemini, Vertex
@@ -14,8 +16,6 @@ from adapters.ollama import Ollama
 from adapters.openai_chat import OpenAICompatible
 from adapters.openai_chat.azure import Azure
 from adapters.openai_responses import OpenAIResponses
-from adapters.options import ChatOptions, CommonOptions, Options
-from adapters.presets import PRESETS
 
 PROTOCOLS: dict[str, type[Adapter]] = {
     "openai-compatible": OpenAICompatible,

@@ -56,8 +56,8 @@ class FilePart(Struct):
     extra: Json = field(default_factory=dict)
 
 
-class Foreign(Struct):
-    """A part, tool or param that only an upstream of the request's own `api` understands."""
+class Native(Struct):
+    """A part, tool or param in the client API's own form. Only an upstream of that API can take it."""
 
     fields: Json
 
@@ -66,7 +66,7 @@ class Foreign(Struct):
         return str(self.fields.get("type"))[:60]
 
 
-Part = TextPart | ImagePart | AudioPart | FilePart | Foreign
+Part = TextPart | ImagePart | AudioPart | FilePart | Native
 
 
 class ToolCall(Struct):
@@ -134,11 +134,11 @@ class Request(Struct):
     model: str
     messages: list[Message]
     stream: bool = False
-    tools: list[Tool | Foreign] = field(default_factory=list)
+    tools: list[Tool | Native] = field(default_factory=list)
     tool_choice: ToolChoice | None = None
     response_format: JsonFormat | None = None
     # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
     params: Json = field(default_factory=dict)
     vendor_params: Json = field(default_factory=dict)
-    api: Literal["chat", "responses"] = "chat"  # Whose vocabulary `Foreign` and the unknown params are in.
+    api: Literal["chat", "responses"] = "chat"  # Whose vocabulary `Native` and the unknown params are in.
     source: Json = field(default_factory=dict)  # A Responses client's body, for an upstream of that API.

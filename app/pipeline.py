@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from adapters.base import Adapter
 from adapters.deltas import Delta
 from adapters.errors import malformed, upstream_error
-from adapters.vendor_errors import vendor_error
+from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import choose_framer, visible_start
 from app.framing.events import Event, Framer
 from app.normalizer import Normalizer

@@ -6,8 +6,8 @@ from adapters.anthropic.request import build_body
 from adapters.anthropic.stream import AnthropicReader
 from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, encode, without_nulls
-from adapters.params import Params
 from adapters.request import Request
+from adapters.translation.params import Params
 
 # The newer version rejects temperature and top_p on every model, also those that can use them.
 VERSION = {"anthropic-version": "2023-06-01"}

@@ -4,8 +4,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.parts import file_text, unsupported_part
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
+from adapters.translation.parts import file_text, unsupported_part
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")

@@ -8,8 +8,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import IdRule, prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
-from adapters.params import Params
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
+from adapters.translation.params import Params
 
 IDS = IdRule(r"[a-zA-Z0-9_-]{1,128}", prefix="toolu_")
 TOOL_MODES = {"auto": "auto", "none": "none", "required": "any"}

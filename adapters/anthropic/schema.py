@@ -3,7 +3,7 @@
 from typing import Any
 
 from adapters.json_values import Json
-from adapters.schemas import restricted
+from adapters.translation.schemas import restricted
 
 KEPT = (
     *("$defs", "$ref", "type", "title", "description", "enum", "const", "anyOf", "allOf"),

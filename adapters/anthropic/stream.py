@@ -20,8 +20,8 @@ from adapters.deltas import (
     Usage,
     vendor_citation,
 )
-from adapters.json_values import Json, load, without, without_nulls
-from adapters.vendor_errors import failed_finish, vendor_error
+from adapters.json_values import Json, load, non_null_except, without_nulls
+from adapters.replies.vendor_errors import failed_finish, vendor_error
 
 FINISH_REASONS: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -98,7 +98,7 @@ class AnthropicReader(StreamReader):
         self._stop_reason = fields.get("stop_reason") or self._stop_reason
         if self._stop_reason in FAILURES:
             raise failed_finish(self._stop_reason)
-        if own := without(fields, *MESSAGE_FIELDS):
+        if own := non_null_except(fields, *MESSAGE_FIELDS):
             yield Extra("choice", own)
         if usage:
             self._usage |= without_nulls(usage)
@@ -174,5 +174,5 @@ def _usage(counts: Json) -> Usage:
         completion_tokens=counts.get("output_tokens", 0),
         prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
         completion_details=without_nulls({"reasoning_tokens": thinking}),
-        extra=without(counts, "input_tokens", "output_tokens", "output_tokens_details"),
+        extra=non_null_except(counts, "input_tokens", "output_tokens", "output_tokens_details"),
     )

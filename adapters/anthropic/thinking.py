@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from adapters.catalog.model_rules import BUDGETS, ModelRules, known_effort
 from adapters.errors import unsupported
 from adapters.history.turns import Turn
 from adapters.json_values import Json
-from adapters.model_rules import BUDGETS, ModelRules, known_effort
-from adapters.params import Params
 from adapters.request import Request
+from adapters.translation.params import Params
 
 MIN_BUDGET = 1024
 

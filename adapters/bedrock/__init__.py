@@ -17,10 +17,10 @@ from adapters.bedrock.regions import find_region, on_control_plane, runtime_addr
 from adapters.bedrock.request import build_body
 from adapters.bedrock.signing import Signer, verify_extra
 from adapters.bedrock.stream import BedrockReader
+from adapters.catalog.options import Options
 from adapters.json_values import Json, encode, without_nulls
-from adapters.options import Options
-from adapters.params import Params
 from adapters.request import Request
+from adapters.translation.params import Params
 
 # The list is the foundation models and then the inference profiles. A cursor is this and the latter's token.
 PROFILES = "profiles:"

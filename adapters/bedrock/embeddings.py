@@ -4,7 +4,7 @@ from adapters.base import EmbeddingRequest, Embeddings
 from adapters.bedrock.media import refuse_s3
 from adapters.errors import unsupported
 from adapters.json_values import Json, merged, without_nulls
-from adapters.text_batches import text_batches
+from adapters.translation.text_batches import text_batches
 
 COHERE_BATCH_SIZE = 96
 

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, as_text
-from adapters.parts import file_text, unsupported_part
-from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Inline, inline
+from adapters.request import AudioPart, FilePart, ImagePart, Inline, Native, inline
+from adapters.translation.parts import file_text, unsupported_part
 
 IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
 DOCUMENT_FORMATS = {
@@ -36,7 +36,7 @@ class Media:
         self._names: set[str] = set()
         self._numbers = count(2)
 
-    def block(self, part: ImagePart | AudioPart | FilePart | Foreign) -> Json:
+    def block(self, part: ImagePart | AudioPart | FilePart | Native) -> Json:
         match part:
             case ImagePart():
                 data = self._inline(part.url, "an `image_url`")

@@ -10,8 +10,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import arguments_object, arguments_text
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json
-from adapters.params import Params
 from adapters.request import Message, Part, TextPart, ToolCall
+from adapters.translation.params import Params
 
 
 def tools_in_words(message: Message) -> Message:

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from adapters.anthropic.thinking import ThinkingPlan, plan_thinking
 from adapters.bedrock.families import Family
+from adapters.catalog.model_rules import ModelRules
 from adapters.history.turns import Turn
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
-from adapters.params import Params
 from adapters.request import Request
+from adapters.translation.params import Params
 
 OWN_FIELDS = "additionalModelRequestFields"
 SAMPLING = {"temperature": "temperature", "top_p": "topP"}

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from adapters.options import Options
+from adapters.catalog.options import Options
 
 VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"

@@ -11,8 +11,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, as_text, without_nulls
-from adapters.params import Params
 from adapters.request import JsonFormat, Request
+from adapters.translation.params import Params
 
 SERVICE_TIERS = ("default", "flex", "priority")
 # In these lists, what `vendor_params` gives goes beside what we wrote, such as a `systemTool`.

@@ -8,8 +8,8 @@ from adapters.bedrock.tools import ANSWER_TOOL
 from adapters.bedrock.whole import as_events
 from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Reasoning, Text, Usage
 from adapters.errors import malformed
-from adapters.json_values import Json, without, without_nulls
-from adapters.vendor_errors import failed_finish, vendor_error
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.replies.vendor_errors import failed_finish, vendor_error
 
 FINISH_REASONS: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -115,13 +115,13 @@ class BedrockReader(StreamReader):
             raise failed_finish(word)
         for index in list(self._blocks):
             yield from self._close_block(index)
-        if own := without(fields, "stopReason", PADDING):
+        if own := non_null_except(fields, "stopReason", PADDING):
             yield Extra("choice", own)
         self._is_stopped = True
         yield Finish(FINISH_REASONS.get(word), word)
 
     def _read_metadata(self, fields: Json) -> Iterator[Delta]:
-        if own := without(fields, "usage", PADDING):
+        if own := non_null_except(fields, "usage", PADDING):
             yield Extra("chunk", own)
         if usage := fields.get("usage"):
             yield _usage(usage)
@@ -135,5 +135,5 @@ def _usage(counts: Json) -> Usage:
         prompt_tokens=int(counts.get("inputTokens", 0) + (read or 0) + (written or 0)),
         completion_tokens=int(counts.get("outputTokens", 0)),
         prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
-        extra=without(counts, "inputTokens", "outputTokens", "totalTokens"),
+        extra=non_null_except(counts, "inputTokens", "outputTokens", "totalTokens"),
     )

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from adapters.anthropic.schema import closed_schema
 from adapters.bedrock.families import Family
 from adapters.bedrock.messages import Blocks
+from adapters.catalog.model_rules import ModelRules
 from adapters.history.turns import is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
-from adapters.params import Params
 from adapters.request import Request, Tool, ToolChoice
+from adapters.translation.params import Params
 
 # Stands in for a `response_format`. The reader makes the answer's text of its input.
 ANSWER_TOOL = "ssegate_final_answer"

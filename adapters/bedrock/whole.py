@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adapters.json_values import Json, as_text, without
+from adapters.json_values import Json, as_text, non_null_except
 
 
 def as_events(answer: Json) -> Iterator[tuple[str, Json]]:
@@ -16,7 +16,7 @@ def as_events(answer: Json) -> Iterator[tuple[str, Json]]:
     stop = {name: answer.get(name) for name in ("stopReason", "additionalModelResponseFields")}
     if stop["stopReason"]:
         yield "messageStop", stop
-    yield "metadata", without(answer, "output", *stop)
+    yield "metadata", non_null_except(answer, "output", *stop)
 
 
 def _take_apart(block: Json) -> tuple[Json, list[Json]]:

@@ -6,9 +6,9 @@ from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, Stre
 from adapters.cohere.request import build_body
 from adapters.cohere.stream import CohereReader
 from adapters.json_values import Json, encode, without_nulls
-from adapters.params import Params
 from adapters.request import Request
-from adapters.text_batches import text_batches
+from adapters.translation.params import Params
+from adapters.translation.text_batches import text_batches
 
 SERVED_ENDPOINTS = frozenset(("chat", "embed"))
 EMBEDDING_BATCH = 96

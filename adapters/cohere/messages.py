@@ -6,8 +6,8 @@ from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.parts import unsupported_part
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart
+from adapters.translation.parts import unsupported_part
 
 DETAILS = ("auto", "low", "high")
 

@@ -3,16 +3,16 @@
 from math import inf
 
 from adapters.base import Endpoint
+from adapters.catalog.model_rules import ModelRules
 from adapters.cohere.messages import chat_messages
 from adapters.cohere.schema import cohere_schema
 from adapters.errors import unsupported
 from adapters.history.calls import IdRule, prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
-from adapters.params import Params
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
-from adapters.thinking_budget import thinking_budget
+from adapters.translation.params import Params
+from adapters.translation.thinking_budget import thinking_budget
 
 IDS = IdRule(r"[!-~]{1,128}")
 MAX_STOPS = 5

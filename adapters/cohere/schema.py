@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from adapters.json_values import Json
-from adapters.schemas import restricted
+from adapters.translation.schemas import restricted
 
 KEPT = (
     *("$defs", "$ref", "type", "title", "description", "enum", "const", "anyOf"),

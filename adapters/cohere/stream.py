@@ -17,8 +17,8 @@ from adapters.deltas import (
     Usage,
     vendor_citation,
 )
-from adapters.json_values import Json, without, without_nulls
-from adapters.vendor_errors import failed_finish, vendor_error
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.replies.vendor_errors import failed_finish, vendor_error
 
 FINISH_REASONS: dict[str, FinishReason] = {
     "COMPLETE": "stop",
@@ -128,7 +128,7 @@ def _end(fields: Json) -> Iterator[Delta]:
             prompt_tokens=int(tokens.get("input_tokens") or 0),
             completion_tokens=int(tokens.get("output_tokens") or 0),
             prompt_details=without_nulls({"cached_tokens": cached and int(cached)}),
-            extra=without(usage, "tokens", "cached_tokens"),
+            extra=non_null_except(usage, "tokens", "cached_tokens"),
         )
     if word:
         yield Finish(FINISH_REASONS.get(word), word)

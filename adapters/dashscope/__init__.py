@@ -3,16 +3,16 @@
 from urllib.parse import urlencode, urlsplit
 
 from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, StreamReader, UpstreamRequest
+from adapters.catalog.options import Options
 from adapters.dashscope.messages import write_messages
 from adapters.dashscope.request import build_parameters
 from adapters.dashscope.stream import DashScopeReader
 from adapters.history.calls import IdRule, prepare
 from adapters.json_values import Json, encode, merged, without_nulls
 from adapters.openai_chat.shapes import check_for_error
-from adapters.options import Options
-from adapters.params import Params
 from adapters.request import Request, TextPart
-from adapters.text_batches import text_batches
+from adapters.translation.params import Params
+from adapters.translation.text_batches import text_batches
 
 IDS = IdRule(r".{1,64}")
 STREAMED = {"x-dashscope-sse": "enable", "accept": "text/event-stream"}

@@ -7,8 +7,8 @@ from adapters.history.thoughts import thought_of
 from adapters.history.turns import EMPTY, is_blank, split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.openai_chat.messages import chat_call
-from adapters.parts import unsupported_part
-from adapters.request import AudioPart, Foreign, ImagePart, Message, Part, TextPart
+from adapters.request import AudioPart, ImagePart, Message, Native, Part, TextPart
+from adapters.translation.parts import unsupported_part
 
 PART_FIELDS = ("cache_control", "min_pixels", "max_pixels", "total_pixels", "fps")
 
@@ -61,7 +61,7 @@ def _part(part: Part, vendor: str) -> Json:
             fields, extra = {"image": part.url}, part.extra
         case AudioPart():
             fields, extra = {"audio": f"data:audio/{part.format};base64,{part.base64}"}, part.extra
-        case Foreign({"type": "video_url", "video_url": {"url": str(url)}}):
+        case Native({"type": "video_url", "video_url": {"url": str(url)}}):
             fields, extra = {"video": url}, part.fields
         case _:
             raise unsupported_part(part, vendor)

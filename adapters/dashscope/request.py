@@ -1,12 +1,12 @@
 """The `parameters` of a generation request."""
 
+from adapters.catalog.model_rules import ModelRules
 from adapters.errors import unsupported
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
 from adapters.openai_chat.request import chat_format, chat_tool
-from adapters.params import Params
 from adapters.request import Request, Tool, ToolChoice
-from adapters.thinking_budget import thinking_budget
+from adapters.translation.params import Params
+from adapters.translation.thinking_budget import thinking_budget
 
 SAME_NAME = (
     *("temperature", "top_p", "top_k", "seed", "presence_penalty", "repetition_penalty"),

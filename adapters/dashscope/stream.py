@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
 from adapters.deltas import CallPiece, Citation, Delta, Extra, Finish, Reasoning, Start, Text, Usage
-from adapters.json_values import Json, without
+from adapters.json_values import Json, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs, read_usage
 from adapters.openai_chat.stream import FINISH_REASONS
 
@@ -83,7 +83,7 @@ def _read_rest(message: Json, index: int) -> Iterator[Delta]:
         function = call.get("function") or {}
         name, arguments = function.get("name"), function.get("arguments")
         yield CallPiece(call.get("index", place), call.get("id"), name, arguments, index)
-    if own := without(message, "tool_calls"):
+    if own := non_null_except(message, "tool_calls"):
         yield Extra("delta", own, index)
 
 
@@ -96,12 +96,12 @@ def _read_usage(by_choice: list[Json]) -> Iterator[Usage]:
         "prompt_tokens_details": prompt_details,
         "completion_tokens_details": last.get("output_tokens_details"),
     }
-    return read_usage(without(last, *COUNTS) | in_openai_names)
+    return read_usage(non_null_except(last, *COUNTS) | in_openai_names)
 
 
 def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
     for part in parts:
         if text := part.get("text"):
             yield Text(text, index)
-        if own := without(part, "text", "type"):
+        if own := non_null_except(part, "text", "type"):
             yield Extra("delta", {"vendor_blocks": [own]}, index, is_output=True)

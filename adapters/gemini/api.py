@@ -12,12 +12,12 @@ from adapters.base import (
     UpstreamRequest,
     path_segment,
 )
+from adapters.catalog.options import Options
 from adapters.gemini.request import build_body, in_camel_case
 from adapters.gemini.stream import GeminiReader
 from adapters.json_values import Json, encode, without_nulls
-from adapters.options import Options
 from adapters.request import Request
-from adapters.text_batches import text_batches
+from adapters.translation.text_batches import text_batches
 
 SERVED_METHODS = frozenset(("generateContent", "embedContent"))
 EMBEDDING_BATCH = 100

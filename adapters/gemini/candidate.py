@@ -18,8 +18,8 @@ from adapters.deltas import (
 from adapters.errors import malformed
 from adapters.gemini.contents import SIGNATURE
 from adapters.gemini.sources import Sources
-from adapters.json_values import Json, without
-from adapters.vendor_errors import failed_finish
+from adapters.json_values import Json, non_null_except
+from adapters.replies.vendor_errors import failed_finish
 
 FILTERS = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
@@ -58,7 +58,7 @@ class Candidate:
         yield from self.sources.grounding(fields.get("groundingMetadata") or {})
         yield from self.sources.recitations(fields.get("citationMetadata") or {})
         yield from (self._block({name: fields[name]}) for name in SOURCES if fields.get(name))
-        self._remarks |= without(fields, *READ_HERE)
+        self._remarks |= non_null_except(fields, *READ_HERE)
         if (word := fields.get("finishReason")) and word != "FINISH_REASON_UNSPECIFIED":
             yield from self._finish(word, fields.get("finishMessage"))
 
@@ -85,7 +85,7 @@ class Candidate:
             yield from self._call(call, part.get(SIGNATURE))
         elif (blob := part.get("inlineData")) and not part.get("thought"):
             yield self._media(blob)
-        elif own := without(part, "text", "thought", SIGNATURE):
+        elif own := non_null_except(part, "text", "thought", SIGNATURE):
             if own.keys() & OWN_TOOLS:  # A call that follows is signed with this work, so it goes back too.
                 yield State(part, self.choice)
             yield self._block(own)

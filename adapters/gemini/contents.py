@@ -7,8 +7,8 @@ from adapters.errors import RequestError, unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.parts import unsupported_part
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall, inline
+from adapters.translation.parts import unsupported_part
 
 SIGNATURE = "thoughtSignature"
 # Google's documented stand-in, for a call whose signature is lost or that another vendor made.

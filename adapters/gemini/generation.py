@@ -1,12 +1,12 @@
 """A request's `generationConfig`: limits, sampling, thinking and the form of the answer."""
 
+from adapters.catalog.model_rules import ModelRules
 from adapters.errors import RequestError, unsupported
 from adapters.gemini.schema import gemini_schema
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
-from adapters.params import Params
 from adapters.request import JsonFormat, Request
-from adapters.thinking_budget import thinking_budget
+from adapters.translation.params import Params
+from adapters.translation.thinking_budget import thinking_budget
 
 SAMPLING = {"temperature": "temperature", "top_p": "topP", "top_k": "topK"}
 PENALTIES = {"frequency_penalty": "frequencyPenalty", "presence_penalty": "presencePenalty"}

@@ -12,8 +12,8 @@ from adapters.gemini.schema import gemini_schema
 from adapters.history.calls import IdRule, prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
-from adapters.params import Params
 from adapters.request import Request, Tool, ToolChoice
+from adapters.translation.params import Params
 
 IDS = IdRule(r"[!-~]{1,64}")
 # With these in `generationConfig`, Vertex picks a model other than the one in the path.

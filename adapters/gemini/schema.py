@@ -1,7 +1,7 @@
 """JSON schemas in the subset that Gemini can be held to."""
 
 from adapters.json_values import Json
-from adapters.schemas import restricted
+from adapters.translation.schemas import restricted
 
 KEPT = frozenset(
     (

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from adapters.base import StreamReader
 from adapters.deltas import Delta, End, Extra, Finish, Start, Text, Usage
 from adapters.gemini.candidate import Candidate
-from adapters.json_values import Json, without, without_nulls
-from adapters.vendor_errors import vendor_error
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.replies.vendor_errors import vendor_error
 
 READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
 PROMPT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
@@ -47,7 +47,7 @@ class GeminiReader(StreamReader):
         if payload.get("error"):
             raise vendor_error(payload)
         yield Start(payload.get("responseId"), payload.get("modelVersion"))
-        if (remarks := without(payload, *READ_HERE)) and remarks != self._remarks:
+        if (remarks := non_null_except(payload, *READ_HERE)) and remarks != self._remarks:
             self._remarks = remarks
             yield Extra("chunk", remarks)
         if self._counts:
@@ -74,7 +74,7 @@ def _usage(counts: Json) -> Usage:
         prompt_details=without_nulls({"cached_tokens": cached}) | _media(counts.get("promptTokensDetails")),
         completion_details=without_nulls({"reasoning_tokens": thoughts})
         | _media(counts.get("candidatesTokensDetails")),
-        extra=without(
+        extra=non_null_except(
             counts, "promptTokenCount", *COMPLETION_COUNTS, "totalTokenCount", "cachedContentTokenCount"
         ),
     )

@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 from pydantic import ValidationError
 
 from adapters.base import EmbeddingRequest, Embeddings, Endpoint, ModelPage, UpstreamRequest, path_segment
+from adapters.catalog.options import Options
 from adapters.gemini.api import Gemini, as_content, embedding_config
 from adapters.gemini.credentials import DefaultCredentials, verify_setup
 from adapters.json_values import Json, encode, without_nulls
-from adapters.options import Options
-from adapters.text_batches import text_batches
+from adapters.translation.text_batches import text_batches
 
 VERSION = "/v1beta1"
 MULTI_REGIONS = ("us", "eu")

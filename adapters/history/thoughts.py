@@ -1,6 +1,6 @@
 """Unsigned reasoning that a vendor wants back in a tool loop. Most clients keep only the call's id."""
 
-from adapters.options import Options
+from adapters.catalog.options import Options
 from adapters.request import Message
 
 

@@ -5,9 +5,9 @@ from adapters.json_values import Json, encode, merged, without_nulls
 from adapters.ollama.request import build_body
 from adapters.ollama.stream import OllamaReader
 from adapters.openai_chat.shapes import check_for_error
-from adapters.params import Params
 from adapters.request import Request
-from adapters.text_batches import text_batches
+from adapters.translation.params import Params
+from adapters.translation.text_batches import text_batches
 
 
 class Ollama(Adapter):

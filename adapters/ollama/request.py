@@ -1,16 +1,16 @@
 """The body of a request to `/api/chat`."""
 
 from adapters.base import Endpoint
+from adapters.catalog.model_rules import ModelRules
 from adapters.errors import unsupported
 from adapters.history.calls import IdRule, arguments_object, prepare
 from adapters.history.thoughts import thought_of
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
-from adapters.model_rules import ModelRules
 from adapters.ollama.schema import SchemaWriter
-from adapters.params import Params
-from adapters.parts import unsupported_part
-from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Message, Request, TextPart, inline
+from adapters.request import AudioPart, FilePart, ImagePart, Message, Native, Request, TextPart, inline
+from adapters.translation.params import Params
+from adapters.translation.parts import unsupported_part
 
 IDS = IdRule(r".{1,64}")
 SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty")
@@ -81,7 +81,7 @@ def _message(message: Message, endpoint: Endpoint) -> Json:
     return without_nulls(fields)
 
 
-def _image(part: ImagePart | FilePart | AudioPart | Foreign, vendor: str) -> str:
+def _image(part: ImagePart | FilePart | AudioPart | Native, vendor: str) -> str:
     if not isinstance(part, ImagePart):
         raise unsupported_part(part, vendor)
     if not (data := inline(part.url)):

@@ -6,7 +6,7 @@ It silently forgets the others, so a parameter that is only a `$ref` would reach
 from typing import Any
 
 from adapters.errors import RequestError
-from adapters.json_values import MAX_NESTING, Json, as_text, encode, without
+from adapters.json_values import MAX_NESTING, Json, as_text, encode, non_null_except
 from adapters.request import Tool
 
 KEPT = ("type", "enum", "required", "description")
@@ -36,9 +36,9 @@ class SchemaWriter:
             if ref in open_refs:  # A type that holds itself is written out once.
                 target = {key: target[key] for key in ("type", "description") if key in target}
             self._room -= len(encode(target))
-            return self._plain(target | without(schema, "$ref"), (*open_refs, ref), depth + 1)
+            return self._plain(target | non_null_except(schema, "$ref"), (*open_refs, ref), depth + 1)
         if isinstance(only := schema.get("allOf"), list) and len(only) == 1 and isinstance(only[0], dict):
-            return self._plain(only[0] | without(schema, "allOf"), open_refs, depth + 1)
+            return self._plain(only[0] | non_null_except(schema, "allOf"), open_refs, depth + 1)
         plain: Json = {}
         in_words: Json = {}
         for key, value in schema.items():

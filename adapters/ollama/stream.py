@@ -5,9 +5,9 @@ from itertools import count
 
 from adapters.base import StreamReader
 from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Reasoning, Start, Text, Usage
-from adapters.json_values import Json, without
+from adapters.json_values import Json, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
-from adapters.vendor_errors import failed_finish
+from adapters.replies.vendor_errors import failed_finish
 
 FINISH_REASONS: dict[str, FinishReason] = {"stop": "stop", "length": "length"}
 NOTHING_GENERATED = ("load", "unload")
@@ -48,7 +48,7 @@ class OllamaReader(StreamReader):
             yield CallPiece(
                 number, call.get("id"), name, call["function"].get("arguments"), name_is_whole=True
             )
-        if own := without(message, "tool_calls"):
+        if own := non_null_except(message, "tool_calls"):
             yield Extra("delta", own, is_output=bool(own.get("images")))
 
 
@@ -59,5 +59,5 @@ def _read_end(line: Json) -> Iterator[Delta]:
     yield Finish(FINISH_REASONS.get(word), word)
     if any(name in line for name in COUNTS):  # A count of 0 is left out.
         prompt, completion = (int(line.get(name) or 0) for name in COUNTS)
-        yield Usage(prompt, completion, extra=without(line, *LINE_FIELDS, *COUNTS))
+        yield Usage(prompt, completion, extra=non_null_except(line, *LINE_FIELDS, *COUNTS))
     yield End()

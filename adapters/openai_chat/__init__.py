@@ -5,8 +5,8 @@ from adapters.json_values import encode
 from adapters.openai_chat.request import build_body
 from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_chat.stream import ChatReader
-from adapters.params import Params
 from adapters.request import Request
+from adapters.translation.params import Params
 
 
 class OpenAICompatible(OpenAIStyle):

@@ -4,8 +4,8 @@ import re
 from urllib.parse import urlsplit
 
 from adapters.base import path_segment
+from adapters.catalog.options import Options
 from adapters.openai_chat import OpenAICompatible
-from adapters.options import Options
 
 DEPLOYMENTS = "/openai/deployments"
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from adapters.base import Endpoint
 from adapters.history.calls import IdRule, prepare
 from adapters.history.turns import EMPTY, as_aside, is_blank
-from adapters.json_values import without
-from adapters.params import Params
-from adapters.request import Foreign, Message, Part, TextPart, ToolCall
+from adapters.json_values import non_null_except
+from adapters.request import Message, Native, Part, TextPart, ToolCall
+from adapters.translation.params import Params
 
 Piece = TypeVar("Piece", bound=Message | Part | ToolCall)
 
@@ -37,12 +37,12 @@ def fitted(history: list[Message], endpoint: Endpoint, params: Params) -> Iterab
 
 def _without_fields(message: Message, names: list[str], dropped: list[str]) -> Message:
     def strip(piece: Piece) -> Piece:
-        if isinstance(piece, Foreign) or not piece.extra:
+        if isinstance(piece, Native) or not piece.extra:
             return piece
         dropped.extend(
             n for name in names if name in piece.extra and (n := f"messages.{name}") not in dropped
         )
-        return replace(piece, extra=without(piece.extra, *names))
+        return replace(piece, extra=non_null_except(piece.extra, *names))
 
     content = message.content if isinstance(message.content, str) else list(map(strip, message.content))
     return replace(strip(message), content=content, calls=tuple(map(strip, message.calls)))

@@ -1,11 +1,11 @@
 """Messages and their parts in Chat Completions form."""
 
 from adapters.base import Endpoint
+from adapters.catalog.options import Options
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
 from adapters.history.thoughts import thought_of
 from adapters.json_values import Json, without_nulls
-from adapters.options import Options
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall
 
 LOST_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}

@@ -7,8 +7,8 @@ from adapters.openai_chat.history import fitted
 from adapters.openai_chat.messages import chat_message
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import SAMPLING, drop_rejected_sampling, thinking_fields
-from adapters.params import Params
-from adapters.request import Foreign, JsonFormat, Request, Tool, ToolChoice
+from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
+from adapters.translation.params import Params
 
 # What a request from another API has in common with this one.
 SHARED_PARAMS = (*SAMPLING, "reasoning_effort", "parallel_tool_calls", "user")
@@ -45,8 +45,8 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
 
 
 def _offer(
-    tools: list[Tool | Foreign], choice: ToolChoice | None, endpoint: Endpoint
-) -> tuple[list[Tool | Foreign], ToolChoice | None]:
+    tools: list[Tool | Native], choice: ToolChoice | None, endpoint: Endpoint
+) -> tuple[list[Tool | Native], ToolChoice | None]:
     """A vendor that lacks a form of `tool_choice` is offered only the tools that the choice allows."""
     forms = endpoint.options.tool_choices
     if not (tools and choice):
@@ -62,8 +62,8 @@ def _offer(
     return ([], None) if choice.mode == "none" and "none" not in forms else (tools, choice)
 
 
-def chat_tool(tool: Tool | Foreign) -> Json:
-    if isinstance(tool, Foreign):
+def chat_tool(tool: Tool | Native) -> Json:
+    if isinstance(tool, Native):
         return tool.fields
     function = {
         "name": tool.name,

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from adapters.deltas import Citation, Delta, Extra, Logprobs, Usage
-from adapters.json_values import Json, without, without_nulls
-from adapters.vendor_errors import vendor_error
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.replies.vendor_errors import vendor_error
 
 # OpenAI's figure for a token that is out of the question. Others write -Infinity, which we read as null.
 UNLIKELY = -9999.0
@@ -42,7 +42,7 @@ def token_logprobs(entries: Any) -> list[Json] | None:
 def read_logprobs(logprobs: Any, choice: int) -> Iterator[Delta]:
     try:
         content, refusal = token_logprobs(logprobs.get("content")), token_logprobs(logprobs.get("refusal"))
-        own = without(logprobs, "content", "refusal")
+        own = non_null_except(logprobs, "content", "refusal")
     except (AttributeError, msgspec.ValidationError):
         content, refusal, own = None, None, logprobs
     if content or refusal:
@@ -57,7 +57,7 @@ def read_annotations(annotations: list[Json], choice: int) -> Iterator[Delta]:
         if is_web_source := isinstance(source.get("url"), str):
             start, end = int(source.get("start_index") or 0), int(source.get("end_index") or 0)
             yield Citation(source["url"], str(source.get("title") or ""), start, end, choice)
-        if not is_web_source or without(source, "type", "url", "title", "start_index", "end_index"):
+        if not is_web_source or non_null_except(source, "type", "url", "title", "start_index", "end_index"):
             yield Extra("delta", {"citations": [annotation]}, choice)
 
 
@@ -73,7 +73,7 @@ def read_usage(usage: Json) -> Iterator[Usage]:
         total,
         without_nulls({"cached_tokens": cached}) | prompt_details,
         without_nulls({"reasoning_tokens": count(usage.get("reasoning_tokens"))}) | completion_details,
-        without(usage, *COUNTS, *DETAILS),
+        non_null_except(usage, *COUNTS, *DETAILS),
     )
 
 
@@ -87,7 +87,9 @@ def count(value: Any) -> int | None:
 
 
 def chunk_extras(fields: Json) -> Json:
-    own = without(fields, "id", "object", "created", "model", "error", "p")  # `p` is Mistral's padding.
+    own = non_null_except(
+        fields, "id", "object", "created", "model", "error", "p"
+    )  # `p` is Mistral's padding.
     moderation = own.get("moderation")
     fits = {
         "service_tier": own.get("service_tier") in SERVICE_TIERS,

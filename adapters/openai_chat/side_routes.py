@@ -5,10 +5,10 @@ from base64 import b64decode
 from typing import Any
 
 from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, UpstreamRequest
+from adapters.catalog.options import Options
 from adapters.errors import malformed, unsupported
-from adapters.json_values import Json, encode, merged, without, without_nulls
+from adapters.json_values import Json, encode, merged, non_null_except, without_nulls
 from adapters.openai_chat.shapes import check_for_error, count
-from adapters.options import Options
 
 
 class OpenAIStyle(Adapter):
@@ -31,7 +31,7 @@ class OpenAIStyle(Adapter):
         if request.dimensions and "dimensions" in options.drop_params:
             raise unsupported("dimensions", self.endpoint.vendor)
         dropped = [name for name in request.params if name in options.drop_params]
-        given = without(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
+        given = non_null_except(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
         fields = merged(renamed(given, options), request.vendor_params) | {"model": model}
         url, size = self.url("/embeddings", model), options.embedding_batch_size
         return [

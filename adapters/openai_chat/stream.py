@@ -18,7 +18,7 @@ from adapters.deltas import (
     State,
     Text,
 )
-from adapters.json_values import Json, without, without_nulls
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.reasoning_details import ReasoningDetails
 from adapters.openai_chat.shapes import (
     check_for_error,
@@ -27,7 +27,7 @@ from adapters.openai_chat.shapes import (
     read_logprobs,
     read_usage,
 )
-from adapters.vendor_errors import failed_finish, vendor_error
+from adapters.replies.vendor_errors import failed_finish, vendor_error
 
 FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "normal"), "stop"),
@@ -154,7 +154,9 @@ def _read_choice_fields(choice: Json, index: int) -> Iterator[Delta]:
     if usage := choice.get("usage"):
         yield from read_usage(usage)
     if own := {
-        name: value for name, value in without(choice, "message", "text", "usage").items() if value != {}
+        name: value
+        for name, value in non_null_except(choice, "message", "text", "usage").items()
+        if value != {}
     }:
         yield Extra("choice", own, index)
 

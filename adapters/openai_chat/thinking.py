@@ -1,10 +1,10 @@
 """`reasoning_effort` as a vendor's switch and a model's level, and what thinking rules out."""
 
+from adapters.catalog.model_rules import EFFORTS, ModelRules
+from adapters.catalog.options import Options, ThinkingSwitch
 from adapters.json_values import Json
-from adapters.model_rules import EFFORTS, ModelRules
-from adapters.options import Options, ThinkingSwitch
-from adapters.params import Params
-from adapters.thinking_budget import thinking_budget
+from adapters.translation.params import Params
+from adapters.translation.thinking_budget import thinking_budget
 
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from adapters.deltas import Delta, End, Extra, Finish, ItemEvent
-from adapters.json_values import Json, without, without_nulls
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.shapes import chunk_extras, read_usage
-from adapters.vendor_errors import failed_finish, vendor_error
+from adapters.replies.vendor_errors import failed_finish, vendor_error
 
 USAGE_NAMES = {
     "input_tokens": "prompt_tokens",
@@ -31,7 +31,7 @@ def check_success(response: Json, status: str) -> None:
 
 
 def read_ending(response: Json, status: str) -> Iterator[Delta]:
-    own = without(response, "output", "output_text", "usage", "instructions", "tools")
+    own = non_null_except(response, "output", "output_text", "usage", "instructions", "tools")
     yield ItemEvent(-1, {"type": f"response.{status}", "response": own})
     for_chat = {name: own.get(name) for name in FOR_CHAT} | {"vendor_moderation": own.get("moderation")}
     if fields := chunk_extras(without_nulls(for_chat)):

@@ -7,7 +7,7 @@ from itertools import groupby
 from adapters.base import Endpoint
 from adapters.history.calls import IdRule, arguments_text, prepare
 from adapters.history.packed_ids import unpack
-from adapters.json_values import Json, without
+from adapters.json_values import Json, non_null_except
 from adapters.openai_responses.messages import items_of
 from adapters.request import Request, ToolCall
 
@@ -77,15 +77,17 @@ def _unsealed(item: Json, issuer: str) -> list[Json]:
 def _tidied(item: Json, keeps_id: bool) -> Json:
     """SDKs add fields and nulls to the items that they hand out."""
     if _kind(item) in CALLS:
-        return without(item, "parsed_arguments", *(() if keeps_id else ("id", "status")))
+        return non_null_except(item, "parsed_arguments", *(() if keeps_id else ("id", "status")))
     if _kind(item) != "message":
         return item
     content = item.get("content") or ""
     if keeps_id and item.get("id") and isinstance(content, list):
-        return without(item) | {"content": [without(part, "parsed") for part in content]}
+        return non_null_except(item) | {"content": [non_null_except(part, "parsed") for part in content]}
     if isinstance(content, list):
         content = "".join(str(part.get("text") or part.get("refusal") or "") for part in content)
-    return without({"type": "message", "role": "assistant", "content": content, "phase": item.get("phase")})
+    return non_null_except(
+        {"type": "message", "role": "assistant", "content": content, "phase": item.get("phase")}
+    )
 
 
 def _with_state(before: list[Json], call: Json, state: list[Json]) -> list[Json]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from adapters.deltas import Citation, Delta, Extra, ItemEvent, image
-from adapters.json_values import Json, without
+from adapters.json_values import Json, non_null_except
 
 ADDED, DONE = "response.output_item.added", "response.output_item.done"
 OFFSETS = ("start_index", "end_index", "index")
@@ -40,7 +40,7 @@ class Item:
 
     def names(self, event: str, fields: Json) -> ItemEvent:
         """What a message or call has beside its content: its id, its `phase`, its `namespace`."""
-        own = without(fields, "content", "arguments", "name", "call_id", "status", "role")
+        own = non_null_except(fields, "content", "arguments", "name", "call_id", "status", "role")
         return ItemEvent(self.number, {"type": event, "item": own})
 
     def citations(self, parts: list[Json]) -> Iterator[Delta]:
@@ -66,7 +66,7 @@ class Item:
             form = fields.get("output_format") or "png"
             url = f"data:image/{'svg+xml' if form == 'svg' else form};base64,{fields['result']}"
             yield image(url, is_copy=True)
-            fields = without(fields, "result")
+            fields = non_null_except(fields, "result")
         yield Extra("delta", {"vendor_blocks": [fields]}, is_copy=True)
 
 

@@ -4,8 +4,8 @@ import mimetypes
 
 from adapters.errors import unsupported
 from adapters.json_values import Json, without_nulls
-from adapters.parts import unsupported_part
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
+from adapters.translation.parts import unsupported_part
 
 
 def items_of(message: Message, vendor: str) -> list[Json]:

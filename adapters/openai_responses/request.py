@@ -1,12 +1,12 @@
 """The body of a Responses request: a chat client's is translated, a Responses client's passes through."""
 
 from adapters.base import Endpoint
-from adapters.json_values import Json, without, without_nulls
-from adapters.model_rules import ModelRules
+from adapters.catalog.model_rules import ModelRules
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import input_items
-from adapters.params import Params
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
+from adapters.translation.params import Params
 
 ENCRYPTED, LOGPROBS = "reasoning.encrypted_content", "message.output_text.logprobs"
 SAME_NAME = (
@@ -27,14 +27,17 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     if rules.thinking != "none" and ENCRYPTED not in body.get("include", ()):
         body["include"] = [*body.get("include", ()), ENCRYPTED]
     if "reasoning.summary" in rejected and "reasoning" in body:  # OpenAI refuses it to unverified accounts.
-        body["reasoning"] = without(body["reasoning"], "summary")
-    body = {options.rename_params.get(name, name): value for name, value in without(body, *rejected).items()}
+        body["reasoning"] = non_null_except(body["reasoning"], "summary")
+    body = {
+        options.rename_params.get(name, name): value
+        for name, value in non_null_except(body, *rejected).items()
+    }
     return body | {"model": model, "input": input_items(request, endpoint), "stream": True}
 
 
 def _passed_on(request: Request, params: Params) -> Json:
     params.take_rest()
-    body = without(request.source, "model", "input", "stream", *params.dropped)
+    body = non_null_except(request.source, "model", "input", "stream", *params.dropped)
     if "reasoning_effort" in params.dropped:
         body.pop("reasoning", None)
     if "logprobs" in params.dropped and "include" in body:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from adapters.base import StreamReader
 from adapters.deltas import CallPiece, Delta, ItemEvent, Reasoning, Refusal, Start, State, Text
 from adapters.errors import malformed
-from adapters.json_values import Json, as_text, without
+from adapters.json_values import Json, as_text, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.openai_responses.ending import check_success, read_ending
 from adapters.openai_responses.items import ADDED, DONE, Item, Items
-from adapters.vendor_errors import vendor_error
+from adapters.replies.vendor_errors import vendor_error
 
 OUR_ITEMS = ("message", "reasoning", "function_call")
 ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
@@ -136,11 +136,13 @@ class ResponsesReader(StreamReader):
         # With nothing stored, an item that holds neither of these is an id that the vendor no longer knows.
         if held := {name: fields[name] for name in ("encrypted_content", "content") if fields.get(name)}:
             self._has_state = True
-            yield State(without({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held)
+            yield State(
+                non_null_except({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held
+            )
 
     def _place_of(self, fields: Json, mark: str) -> Iterator[State]:
         """Reasoning must go back in front of the very item that followed it, which is known by its id."""
-        kept = without({"id": fields.get("id") if self._has_state else None, mark: fields.get(mark)})
+        kept = non_null_except({"id": fields.get("id") if self._has_state else None, mark: fields.get(mark)})
         self._has_state &= fields["type"] != "function_call"
         if kept:
             yield State({"type": fields["type"]} | kept, is_copy=True)
@@ -149,7 +151,7 @@ class ResponsesReader(StreamReader):
         item = self._items.find(None, event.get("item_id"), event.get("output_index"))
         is_hosted = item and item.kind not in OUR_ITEMS and not item.is_done
         if item and is_hosted and EVENT_TYPE.fullmatch(kind):
-            return (_hosted(item, without(event, "item", "response") | {"type": kind}),)
+            return (_hosted(item, non_null_except(event, "item", "response") | {"type": kind}),)
         return ()
 
     def _end(self, response: Json, event_status: str) -> Iterator[Delta]:

@@ -1,6 +1,7 @@
 """The APIs that clients speak. Each is a request reader and a writer (stage four), and no more."""
 
-from app.apis import chat, responses
 from app.apis.base import ClientApi
+from app.apis.chat import ChatApi
+from app.apis.responses import ResponsesApi
 
-APIS: dict[str, ClientApi] = {"/v1/chat/completions": chat.accept, "/v1/responses": responses.accept}
+APIS: dict[str, ClientApi] = {"/v1/chat/completions": ChatApi(), "/v1/responses": ResponsesApi()}

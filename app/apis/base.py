@@ -2,14 +2,15 @@
 
 import mimetypes
 import re
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, RequestError
-from adapters.json_values import Json
+from adapters.json_values import Json, encode
 from adapters.request import Request
 
 Shape = TypeVar("Shape")
@@ -33,8 +34,28 @@ class Writer(Protocol):
         """The body for a client without `stream`, from all the deltas at once."""
 
 
-# Takes a request's body and id.
-ClientApi = Callable[[Json, str], tuple[Request, Writer]]
+class Dialect:
+    """Where a client puts its key, and how it expects an error. This one is OpenAI's."""
+
+    def keys(self, headers: Mapping[str, str]) -> list[str]:
+        """The keys that a request shows. One valid key is enough."""
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        return [key.strip()] if scheme.lower() == "bearer" and key.strip() else []
+
+    def error(self, error: GatewayError) -> tuple[int, bytes]:
+        """The status and body of an error that comes before any of the response was sent."""
+        return error.status, encode({"error": error.fields()})
+
+
+OPENAI = Dialect()
+
+
+class ClientApi(Dialect, ABC):
+    """An API that asks a model for an answer."""
+
+    @abstractmethod
+    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
+        """The request, and the writer for its answer. Raises `RequestError`."""
 
 
 def checked(value: Any, shape: type[Shape], param: str = "") -> Shape:

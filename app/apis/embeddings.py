@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 
 from adapters.base import EmbeddingRequest, Embeddings
 from adapters.errors import RequestError, malformed
-from adapters.json_values import Json, encode, without, without_nulls
+from adapters.json_values import Json, encode, non_null_except, without_nulls
 from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 
 MAX_INPUTS = 16_384
@@ -68,7 +68,7 @@ class EmbeddingWriter:
 
 def accept(fields: Json) -> tuple[EmbeddingRequest, EmbeddingWriter]:
     body = checked(without_nulls(fields), Body)
-    params, own = without(fields, *Body.__struct_fields__), checked_vendor_params(body.vendor_params)
+    params, own = non_null_except(fields, *Body.__struct_fields__), checked_vendor_params(body.vendor_params)
     request = EmbeddingRequest(body.model, _inputs(body.input), body.dimensions, params, own)
     return request, EmbeddingWriter(request, body.encoding_format == "base64")
 

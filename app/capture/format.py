@@ -13,8 +13,8 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from adapters.catalog.options import Options
 from adapters.json_values import encode, without_nulls
-from adapters.options import Options
 from app.settings.stream import StreamSettings
 from app.upstream.playback import Read
 

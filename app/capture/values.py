@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from itertools import accumulate
 
-from adapters import structure
+from adapters.replies import structure
 from app.capture.arguments import mask_arguments
 from app.capture.masks import Aliases, mask_number, mask_string
 

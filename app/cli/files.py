@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from adapters.presets import PRESETS
+from adapters.catalog.presets import PRESETS
 from app.capture.folder import write_private
 from app.capture.format import UnreadableFileError
 from app.cli.errors import UnusableInput

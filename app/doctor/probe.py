@@ -10,7 +10,7 @@ from starlette.types import Message
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.apis import chat
+from app.apis.chat import ChatApi
 from app.capture.format import Capture
 from app.capture.recording import Recording
 from app.observability.record import Record
@@ -41,7 +41,7 @@ class Probe(Client):
 
     async def run(self, settings: Settings, body: Json, caller: Caller) -> None:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
-        request, _ = chat.accept(body, self.record.id)
+        request, _ = ChatApi().accept(body, {}, self.record.id)
         async with create_client() as client:
             target = Routing(settings, create_upstreams(settings, client)).targets(request.model, caller)[0]
             target.upstream.stream = target.upstream.stream.model_copy(update=ONE_QUIET_TRY)

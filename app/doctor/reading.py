@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from adapters.catalog.options import Options
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, upstream_error
-from adapters.options import Options
 from adapters.registry import create_adapter
 from app.capture.format import Capture
 from app.pipeline import Pipeline

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from adapters.base import Framing
 from adapters.errors import UpstreamError, malformed, upstream_error
-from adapters.vendor_errors import vendor_error
+from adapters.replies.vendor_errors import vendor_error
 from app.framing.aws import AwsParser
 from app.framing.events import Event, Framer
 from app.framing.json_events import json_event

@@ -23,7 +23,7 @@ from adapters.deltas import (
     Usage,
 )
 from adapters.errors import malformed, truncated
-from adapters.vendor_errors import failed_finish
+from adapters.replies.vendor_errors import failed_finish
 from app.normalizer.calls import CallIds, Calls
 from app.repairs import Repair, Repairs
 

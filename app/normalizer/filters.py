@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from adapters.catalog.options import Options
 from adapters.deltas import Delta
-from adapters.options import Options
 from app.normalizer.cumulative import CumulativeText
 from app.normalizer.kept_thoughts import KeptThoughts
 from app.normalizer.surrogates import SurrogateMender

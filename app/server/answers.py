@@ -11,7 +11,7 @@ from app.server.bound_keys import refuse_other_models
 
 
 def answer(routing: Routing, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-    request, writer = api(body, exchange.record.id)
+    request, writer = api.accept(body, {}, exchange.record.id)
     exchange.record.model = request.model
     refuse_other_models(exchange.caller, request.params, request.vendor_params)
     return Relay(exchange, request, writer, routing.targets(request.model, exchange.caller)).run()

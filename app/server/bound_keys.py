@@ -2,7 +2,7 @@
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from adapters.params import NAMES_OTHER_MODELS
+from adapters.translation.params import NAMES_OTHER_MODELS
 from app.upstream.caller import Caller
 
 

@@ -6,7 +6,7 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from adapters.presets import Preset
+from adapters.catalog.presets import Preset
 
 
 def checked_address(url: str) -> str:

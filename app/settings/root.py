@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from adapters.presets import PRESETS
+from adapters.catalog.presets import PRESETS
 from app.settings.base import canonical, suggestion
 from app.settings.capture import CaptureSettings
 from app.settings.environment import Environment

@@ -9,8 +9,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter
-from adapters.options import Options
-from adapters.presets import PRESETS, Preset
+from adapters.catalog.options import Options
+from adapters.catalog.presets import PRESETS, Preset
 from adapters.registry import create_adapter, options_of
 from app.settings.addresses import address_in_variable, checked_address, may_get_usual_key
 from app.settings.base import suggestion

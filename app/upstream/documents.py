@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from adapters.errors import GatewayError, malformed
 from adapters.json_values import Json
-from adapters.vendor_errors import vendor_error
+from adapters.replies.vendor_errors import vendor_error
 from app.pipeline import WRONG_SHAPE
 from app.upstream.reply import Reply
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.base import Endpoint
+from adapters.catalog.model_rules import ModelOverride, rules_for
 from adapters.history.calls import IdRule, arguments_object, prepare
 from adapters.history.packed_ids import pack, unpack
 from adapters.history.turns import split_turns
-from adapters.model_rules import ModelOverride, rules_for
 from adapters.request import Message, ToolCall
 
 HERE = Endpoint("vendor", "http://127.0.0.1", issuer="here")

@@ -41,7 +41,7 @@ def ending(*items, status="completed", **fields):
 
 
 def completion(body):
-    writer = chat.accept({"model": "m", "messages": HI}, "id")[1]
+    writer = chat.ChatApi().accept({"model": "m", "messages": HI}, {}, "id")[1]
     return json.loads(writer.whole(read(VENDOR, body).deltas))
 
 

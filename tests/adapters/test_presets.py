@@ -4,8 +4,8 @@ import json
 import pytest
 
 from adapters.base import EmbeddingRequest
+from adapters.catalog.presets import PRESETS
 from adapters.errors import RequestError
-from adapters.presets import PRESETS
 from adapters.registry import create_adapter, options_of
 from app.settings.base import SettingsError
 from app.settings.load import load_settings

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from adapters.base import EmbeddingRequest
+from adapters.catalog.presets import PRESETS
 from adapters.errors import RequestError
-from adapters.presets import PRESETS
 from tests.support.offline import adapter_for
 
 pytestmark = pytest.mark.usefixtures("clean_environment")

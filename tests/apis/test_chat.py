@@ -16,7 +16,7 @@ STOP = chunk(finish="stop")
 
 
 def writer(**fields):
-    return chat.accept({"model": "asked", "messages": HI, **fields}, "id")[1]
+    return chat.ChatApi().accept({"model": "asked", "messages": HI, **fields}, {}, "id")[1]
 
 
 def chunks_of(frames):

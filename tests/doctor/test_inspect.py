@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.presets import PRESETS
+from adapters.catalog.presets import PRESETS
 from app.capture.format import Cause, Ending, Reading
 from tests.doctor.streams import captured, every_protocol
 from tests.support.samples import DONE, chat_stream, chunk, sse

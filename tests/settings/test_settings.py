@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from adapters.model_rules import ModelOverride
-from adapters.options import Options
+from adapters.catalog.model_rules import ModelOverride
+from adapters.catalog.options import Options
 from app.settings.base import SettingsError
 from app.settings.load import load_settings
 from app.settings.root import Settings

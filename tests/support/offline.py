@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from adapters.catalog.options import Options
 from adapters.deltas import CallArguments, CallOpened, Finish, Reasoning, Text, Usage
 from adapters.errors import GatewayError
 from adapters.json_values import decode, encode, load
-from adapters.options import Options
 from adapters.registry import create_adapter
 from app.apis import chat
 from app.pipeline import Pipeline
@@ -99,6 +99,6 @@ def build(adapter, model="some-model", **fields):
     """What goes upstream for a chat request with these fields."""
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
     body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], **fields}
-    request, _ = chat.accept(load(encode(body)), "id")
+    request, _ = chat.ChatApi().accept(load(encode(body)), {}, "id")
     sent = adapter.chat_request(request, model)
     return Sent(sent.url, sent.headers, decode(sent.body), list(sent.dropped))

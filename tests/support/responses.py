@@ -13,7 +13,9 @@ USAGE = {"input_tokens": 3, "output_tokens": 5, "total_tokens": 8}
 
 
 def accept(**fields):
-    return responses.accept(load(encode({"model": "some-model", "input": "Hi", **fields})), "id")
+    return responses.ResponsesApi().accept(
+        load(encode({"model": "some-model", "input": "Hi", **fields})), {}, "id"
+    )
 
 
 def sent_for(adapter, **fields):

@@ -1,15 +1,18 @@
 """POST /v1/chat/completions."""
 
+from collections.abc import Mapping
+
 from adapters.json_values import Json
 from adapters.request import Request
-from app.apis.base import Writer
+from app.apis.base import ClientApi, Writer
 from app.apis.chat.reader import read_request
 from app.apis.chat.writer import ChatWriter
 
 
-def accept(body: Json, request_id: str) -> tuple[Request, Writer]:
-    request = read_request(body)
-    include_usage = request.params.get("stream_options", {}).pop("include_usage", None) is True
-    if not request.params.get("stream_options"):
-        request.params.pop("stream_options", None)
-    return request, ChatWriter(f"chatcmpl-{request_id}", request.model, include_usage)
+class ChatApi(ClientApi):
+    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
+        request = read_request(body)
+        include_usage = request.params.get("stream_options", {}).pop("include_usage", None) is True
+        if not request.params.get("stream_options"):
+            request.params.pop("stream_options", None)
+        return request, ChatWriter(f"chatcmpl-{request_id}", request.model, include_usage)

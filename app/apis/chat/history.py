@@ -5,13 +5,13 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from adapters.errors import RequestError
-from adapters.json_values import Json, as_text, without
+from adapters.json_values import Json, as_text, non_null_except
 from adapters.request import (
     AudioPart,
     FilePart,
-    Foreign,
     ImagePart,
     Message,
+    Native,
     Part,
     Role,
     TextPart,
@@ -82,7 +82,7 @@ def _message(raw: Any, param: str) -> Message:
     if fields.role == "tool" and fields.tool_call_id is None:
         raise RequestError(f"A tool result needs `{param}.tool_call_id`.", f"{param}.tool_call_id")
     content = fields.content or fields.refusal or ""
-    extra = without(raw, *READ_HERE, *ONLY_IN_ANSWERS)
+    extra = non_null_except(raw, *READ_HERE, *ONLY_IN_ANSWERS)
     if isinstance(audio := extra.get("audio"), dict):
         extra["audio"] = {"id": audio.get("id")}
     reasoning = fields.reasoning if fields.reasoning_content is None else fields.reasoning_content
@@ -102,13 +102,13 @@ def _call(call: Call) -> ToolCall:
     arguments = call.function.arguments or ""
     text = arguments if isinstance(arguments, str) else as_text(arguments)
     return ToolCall(
-        call.id or "", call.function.name, text, extra=without({"cache_control": call.cache_control})
+        call.id or "", call.function.name, text, extra=non_null_except({"cache_control": call.cache_control})
     )
 
 
 def _part(fields: Json, param: str) -> Part:
     kind = checked(fields.get("type"), str, f"{param}.type")
-    value, extra = fields.get(kind), without(fields, "type", kind, "index", "annotations")
+    value, extra = fields.get(kind), non_null_except(fields, "type", kind, "index", "annotations")
     param = f"{param}.{kind}"
     match kind:
         case "text" | "refusal":
@@ -122,4 +122,4 @@ def _part(fields: Json, param: str) -> Part:
         case "file":
             file = checked(value, File, param)
             return FilePart(file_url(file.file_data, file.filename), file.file_id, file.filename, extra)
-    return Foreign(fields)
+    return Native(fields)

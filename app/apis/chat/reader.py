@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from adapters.errors import RequestError
-from adapters.json_values import Json, without, without_nulls
-from adapters.request import Foreign, JsonFormat, Request, Tool, ToolChoice
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.history import read_messages
 
@@ -70,7 +70,7 @@ def read_request(fields: Json) -> Request:
         [_tool(tool, f"tools[{at}]") for at, tool in enumerate(body.tools)],
         _tool_choice(body.tool_choice) if body.tool_choice else None,
         _format(body.response_format) if body.response_format else None,
-        without(fields, *READ_HERE),
+        non_null_except(fields, *READ_HERE),
         checked_vendor_params(body.vendor_params),
     )
     if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
@@ -80,13 +80,13 @@ def read_request(fields: Json) -> Request:
     return request
 
 
-def _tool(fields: Json, param: str) -> Tool | Foreign:
+def _tool(fields: Json, param: str) -> Tool | Native:
     if fields.get("type") == "custom":
         raise RequestError("Tools of type `custom` cannot be streamed on this route: use a function.", param)
     if fields.get("type", "function") != "function":
-        return Foreign(fields)
+        return Native(fields)
     function = checked(fields, NamedTool, param).function
-    extra = without(fields, "type", "function")
+    extra = non_null_except(fields, "type", "function")
     return Tool(function.name, function.description, function.parameters, function.strict, extra)
 
 

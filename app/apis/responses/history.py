@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from adapters.errors import RequestError
 from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json, as_text
-from adapters.request import Foreign, Message, Part, TextPart, ToolCall
+from adapters.request import Message, Native, Part, TextPart, ToolCall
 from app.apis.base import checked
 from app.apis.responses.parts import read_content, simplest
 from app.apis.responses.toolbox import Toolbox, wrapped_input
@@ -93,7 +93,7 @@ class History:
         elif kind in HOSTED_WORK:
             self.params[f"input.{kind}"] = True
         else:
-            self.params.setdefault("input", Foreign(item))
+            self.params.setdefault("input", Native(item))
 
     def _add(self, message: Message) -> None:
         self._end_turn()

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from adapters.deltas import CallOpened, Citation, ItemEvent, Prose, Reasoning, Text
 from adapters.history.packed_ids import unpack
-from adapters.json_values import Json, without, without_nulls
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import Inline
 from app.apis.responses.events import Events
 from app.apis.responses.items import CallItem, CustomCallItem, Item, MessageItem, Part, ReasoningItem
@@ -99,7 +99,7 @@ class Output:
             item.fields = fields | {"id": item.fields["id"]}
             item.close(None)
         else:
-            self._events.send(kind, without(delta.event, "type") | self._hosted[delta.item].place)
+            self._events.send(kind, non_null_except(delta.event, "type") | self._hosted[delta.item].place)
 
     def close_item(self, status: str = "completed") -> None:
         self._leave_part()

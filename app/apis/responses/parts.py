@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from adapters.errors import RequestError
 from adapters.json_values import Json, without_nulls
-from adapters.request import AudioPart, FilePart, Foreign, ImagePart, Part, TextPart
+from adapters.request import AudioPart, FilePart, ImagePart, Native, Part, TextPart
 from app.apis.base import checked, file_url
 from app.apis.chat.history import Audio
 
@@ -54,4 +54,4 @@ def _part(fields: Json, param: str) -> Part:
         case "input_audio":
             audio = checked(fields.get("input_audio"), Audio, f"{param}.input_audio")
             return AudioPart(audio.data, audio.format, extra)
-    return Foreign(fields)
+    return Native(fields)

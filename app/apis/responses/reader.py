@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from adapters.errors import RequestError
-from adapters.json_values import Json, without, without_nulls
-from adapters.request import Foreign, JsonFormat, Message, Request, Tool, ToolChoice
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.request import JsonFormat, Message, Native, Request, Tool, ToolChoice
 from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.reader import Positive, Schema
 from app.apis.responses.history import History, untagged
@@ -97,7 +97,7 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         params=_params(fields, body) | history.params,
         vendor_params=checked_vendor_params(body.vendor_params),
         api="responses",
-        source=without(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
+        source=non_null_except(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
     )
     if body.tool_choice:
         _choose_tools(request, body.tool_choice, toolbox)
@@ -113,11 +113,15 @@ def _params(fields: Json, body: Body) -> Json:
         "include": [name for name in body.include if name not in (LOGPROBS, SEALED)] or None,
     }
     untranslated = {
-        "reasoning": without(body.reasoning, "effort", "summary", "generate_summary"),
-        "text": without(body.text, "format", "verbosity"),
+        "reasoning": non_null_except(body.reasoning, "effort", "summary", "generate_summary"),
+        "text": non_null_except(body.text, "format", "verbosity"),
     }
     return (
-        {name: value for name, value in without(fields, *READ_HERE).items() if value != USUAL.get(name)}
+        {
+            name: value
+            for name, value in non_null_except(fields, *READ_HERE).items()
+            if value != USUAL.get(name)
+        }
         | {f"{outer}.{name}": value for outer, inner in untranslated.items() for name, value in inner.items()}
         | without_nulls(translated)
     )
@@ -127,7 +131,7 @@ def _choose_tools(request: Request, wanted: str | Json, toolbox: Toolbox) -> Non
     if isinstance(wanted, str):
         choice = checked({"mode": wanted}, ToolChoice, "tool_choice")
         has_function = any(isinstance(tool, Tool) for tool in request.tools)
-        hosted = [tool for tool in request.tools if isinstance(tool, Foreign)]
+        hosted = [tool for tool in request.tools if isinstance(tool, Native)]
     else:
         is_list = wanted.get("type") == "allowed_tools"
         allowed = (
@@ -139,7 +143,7 @@ def _choose_tools(request: Request, wanted: str | Json, toolbox: Toolbox) -> Non
         names = tuple(toolbox.flat_name(tool.name, tool.namespace) for tool in named)
         choice = ToolChoice(allowed.mode if names or allowed.mode == "required" else "none", names)
         has_function = bool(names and request.tools)
-        hosted = [Foreign(tool) for tool in allowed.tools if tool.get("type") not in CALLABLE]
+        hosted = [Native(tool) for tool in allowed.tools if tool.get("type") not in CALLABLE]
     if choice.mode != "required" or has_function:
         request.tool_choice = choice
     elif hosted:

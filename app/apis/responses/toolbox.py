@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from adapters.json_values import Json, as_text, load, without_nulls
-from adapters.request import Foreign, Tool
+from adapters.request import Native, Tool
 from app.apis.base import checked
 
 CALLABLE = ("function", "custom")
@@ -45,7 +45,7 @@ class Origin(Struct, frozen=True):
 
 class Toolbox:
     def __init__(self) -> None:
-        self.tools: list[Tool | Foreign] = []
+        self.tools: list[Tool | Native] = []
         self.origins: dict[str, Origin] = {}  # By the name that the vendor sees.
         self._flat_names: dict[tuple[str | None, str], str] = {}
 
@@ -78,7 +78,7 @@ class Toolbox:
         elif kind in CALLABLE:
             self._add_function(fields, checked(fields, Declared, param), kind == "custom", namespace)
         else:
-            self.tools.append(Foreign(fields))
+            self.tools.append(Native(fields))
 
     def _add_function(self, fields: Json, tool: Declared, is_custom: bool, group: Declared | None) -> None:
         namespace = group.name if group else None

@@ -23,7 +23,7 @@ from adapters.deltas import (
     Usage,
 )
 from adapters.errors import GatewayError
-from adapters.json_values import Json, encode, without
+from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Inline, inline
 from app.apis.chat.completion import Choice
 from app.apis.responses.events import Events
@@ -78,7 +78,7 @@ class ResponsesWriter:
         self._write_each(self._order.give_up())
         fields = error.fields() | {"code": error.code or error.kind}
         # The SDK's types have the flat fields; OpenAI sends the nested ones, and other clients read those.
-        self._events.send("error", without(fields, "type") | {"param": error.param, "error": fields})
+        self._events.send("error", non_null_except(fields, "type") | {"param": error.param, "error": fields})
         self._fields |= {"status": "failed", "error": {"code": fields["code"], "message": error.message}}
         self._announce("response.failed")
         return self._events.take()
@@ -151,8 +151,8 @@ class ResponsesWriter:
         for citation in self._output.unplaced:
             self._rest.add(citation)
         choice = self._rest.whole(0)
-        of_message = without(choice["message"], "role", "content")
-        if rest := self._of_chunks | without(choice, "index", "message") | of_message:
+        of_message = non_null_except(choice["message"], "role", "content")
+        if rest := self._of_chunks | non_null_except(choice, "index", "message") | of_message:
             self._fields["vendor_fields"] = rest
 
     def _begin(self, model: str | None = None) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from adapters.bedrock.tools import ANSWER_TOOL
-from adapters.vendor_errors import PROMPT_TOO_LONG
+from adapters.replies.vendor_errors import PROMPT_TOO_LONG
 
 
 def _names(text: str) -> frozenset[str]:

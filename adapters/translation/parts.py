@@ -3,12 +3,12 @@
 import base64
 
 from adapters.errors import RequestError, unsupported
-from adapters.request import AudioPart, FilePart, Foreign, Inline
+from adapters.request import AudioPart, FilePart, Inline, Native
 
 
-def unsupported_part(part: AudioPart | FilePart | Foreign, vendor: str, advice: str = "") -> RequestError:
+def unsupported_part(part: AudioPart | FilePart | Native, vendor: str, advice: str = "") -> RequestError:
     """Names the part by its `type` in the client's request."""
-    kind = part.kind if isinstance(part, Foreign) else "file" if isinstance(part, FilePart) else "input_audio"
+    kind = part.kind if isinstance(part, Native) else "file" if isinstance(part, FilePart) else "input_audio"
     return unsupported("messages", vendor, f"`{kind}` parts", advice)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveInt, StringConstraints
 
-from adapters.model_rules import ModelOverride
+from adapters.catalog.model_rules import ModelOverride
 
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9:.-]*$", to_lower=True)]
 ToolChoiceForm = Literal["none", "required", "named", "allowed_tools"]

@@ -1,6 +1,6 @@
 """`reasoning_effort` as a number of tokens, for a model that is asked that way."""
 
-from adapters.model_rules import BUDGETS, ModelRules, known_effort
+from adapters.catalog.model_rules import BUDGETS, ModelRules, known_effort
 
 
 def thinking_budget(effort: str, rules: ModelRules, max_tokens: int | None) -> int:

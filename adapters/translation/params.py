@@ -5,7 +5,7 @@ from typing import Any
 
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, merged
-from adapters.request import Foreign, Request, Tool
+from adapters.request import Native, Request, Tool
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
@@ -72,7 +72,7 @@ class Params:
         for name in names:
             if name in HELD_APART and getattr(self._request, name):
                 raise unsupported(name, self._vendor)
-            if isinstance(value := self._left.get(name), Foreign):
+            if isinstance(value := self._left.get(name), Native):
                 raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
@@ -87,7 +87,7 @@ class Params:
                 found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
             if message.calls or not isinstance(message.content, str):
                 for piece in (*message.calls, *message.parts):
-                    found.update(() if isinstance(piece, Foreign) else piece.extra)
+                    found.update(() if isinstance(piece, Native) else piece.extra)
         self.dropped += [f"messages.{name}" for name in names if name in found]
 
     def functions(self) -> list[Tool]:
@@ -96,7 +96,7 @@ class Params:
         allowed = set(choice.names if choice and not choice.forced_name else ())
         functions = []
         for tool in self._request.tools:
-            if not isinstance(tool, Foreign):
+            if not isinstance(tool, Native):
                 functions += [tool] if not allowed or tool.name in allowed else []
             elif self._request.api == "responses":
                 # Agents offer OpenAI's hosted tools to every model, and get by without them.

@@ -1,0 +1,1 @@
+"""What is known of vendors and models, as data."""

@@ -1,0 +1,1 @@
+"""What holds for the replies of every protocol."""
