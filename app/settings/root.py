@@ -10,8 +10,9 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from adapters.catalog.presets import PRESETS
 from app.settings.base import canonical, suggestion
 from app.settings.capture import CaptureSettings
+from app.settings.clients import ClientSettings
 from app.settings.environment import Environment
-from app.settings.server import ClientSettings, ServerSettings
+from app.settings.server import ServerSettings
 from app.settings.spelling import dotted, problems
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings, usual_variable

@@ -1,4 +1,4 @@
-"""`[server]` and `[clients.NAME]`: where the gateway listens, whom it serves, and within which limits."""
+"""`[server]`: where the gateway listens, whom it serves, and within which limits."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from app.settings.addresses import is_loopback
 from app.settings.base import Seconds, SecondsOrOff, Section
-from app.settings.keys import Key, keys_in_file, keys_in_variable
+from app.settings.keys import Key, keys_in_file
 
 
 def _origin(text: str) -> str:
@@ -60,22 +60,3 @@ class ServerSettings(Section):
     @property
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
-
-
-class ClientSettings(Section):
-    """A client may have several keys, so that one can be replaced while the other still works."""
-
-    keys: list[Key] = []
-    keys_env: str | None = None
-    keys_file: Path | None = None
-    models: list[str] | None = None
-
-    @model_validator(mode="after")
-    def _read_keys(self) -> Self:
-        if self.keys_env:
-            self.keys += keys_in_variable(self.keys_env, "keys_env")
-        if self.keys_file:
-            self.keys += keys_in_file(self.keys_file, "keys_file")
-        if not self.keys:
-            raise ValueError("it has no key. Set `keys`, `keys_env` or `keys_file`.")
-        return self

@@ -1,0 +1,52 @@
+"""How an attempt ended. Logs, metrics, cost and traces read these, and steer nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from adapters.deltas import Usage
+from adapters.errors import GatewayError
+
+# Why an attempt was made. A retry is also the turn of a fallback.
+Purpose = Literal["first", "retry", "hedge", "mend", "continuation"]
+
+
+class AttemptResult(Struct, frozen=True, kw_only=True):
+    """Times are those of the monotonic clock. Text from the upstream is redacted, and then cut short."""
+
+    upstream: str
+    vendor: str
+    model: str
+    purpose: Purpose = "first"
+    error: GatewayError | None = None
+
+    started: float
+    ended: float
+    first_output: float | None = None
+    network_silence: float = 0
+    content_silence: float = 0
+
+    # Of the request:
+    request_bytes: int = 0  # 0 if none was sent.
+    dropped: Sequence[str] = ()
+    adjusted: Sequence[str] = ()
+    mended: Sequence[str] = ()  # The fields that were changed because the attempt before was refused.
+
+    # Of the reply:
+    status: int | None = None
+    request_id: str | None = None
+    content_type: str | None = None
+    answer_id: str | None = None
+    answered_model: str | None = None
+    last_event: str | None = None
+    finish_reason: str | None = None
+    finish_word: str | None = None  # The vendor's own.
+    usage: Usage | None = None  # As last reported, which is the final count only if the attempt succeeded.
+    output_size: int = 0  # Characters of text, reasoning and arguments.
+    repairs: Mapping[str, int] = {}
+    capture: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        return self.error.label if self.error else "ok"
