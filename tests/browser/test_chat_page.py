@@ -6,6 +6,8 @@ from threading import Event
 import pytest
 from playwright.sync_api import expect
 
+from app.upstream import demo
+from tests.doctor.streams import call_piece
 from tests.support.gateway import Gateway
 from tests.support.samples import DONE, chat_stream, chunk
 from tests.support.upstream import CUT, Script, Upstream
@@ -160,3 +162,34 @@ def test_stop_closes_the_upstream_and_the_next_answer_starts_clean(page, ask, up
     assert upstream.requests[0].was_left.wait(20)
     page.click("[name=send]")
     assert ending(page) == ("finished", "Finished.", "Whole")
+
+
+def test_the_failure_of_a_long_answer_is_on_the_screen(page, ask, upstream):
+    upstream.play(chunk("A line.\n" * 300), CUT)
+    ask()
+    assert ending(page)[0] == "failed"
+    expect(page.locator("#status")).to_be_in_viewport()
+
+
+def test_tool_calls_are_shown_and_are_a_finished_answer(page, ask, upstream):
+    opened = call_piece('{"city":', 0, "weather", "a") + call_piece('{"zone":', 1, "time", "b")
+    upstream.play(opened + call_piece('"Oslo"}', 0) + call_piece("1}", 1) + chunk(finish="tool_calls") + DONE)
+    ask()
+    assert ending(page)[0] == "finished"
+    assert page.locator("#calls div").all_inner_texts() == ['weather {"city":"Oslo"}', 'time {"zone":1}']
+
+
+def test_reasoning_is_shown_apart_from_the_answer_and_only_if_there_is_some(page, ask, upstream):
+    upstream.play(chunk(reasoning_content=MARKUP) + chat_stream(["Yes"]))
+    upstream.play(chat_stream(["No"]))
+    ask()
+    assert ending(page) == ("finished", "Finished.", "Yes")
+    assert page.inner_text("#reasoning") == MARKUP and page.is_visible("#reasoning")
+    page.click("[name=send]")
+    wait_for_answer(page, "No")
+    assert not page.is_visible("summary")
+
+
+def test_the_page_names_every_model_of_the_demo(page):
+    page.goto(PAGE.as_uri())
+    assert [name for name in demo.MODELS if f"demo/{name}" not in page.inner_text("#hint")] == []
