@@ -8,19 +8,25 @@ from starlette.types import Receive
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
 from app.relay.exchange import client_left
+from app.server.body_budget import BodyBudget, Hold
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
 
 
-async def read_json(receive: Receive, headers: Mapping[str, str], limits: ServerSettings) -> Json:
-    if float(headers.get("content-length", 0)) > limits.max_request_bytes:
+async def read_json(
+    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold | None = None
+) -> Json:
+    """The body's bytes are added to `hold`, which the caller releases."""
+    hold = hold or BodyBudget().hold()
+    if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
+    hold.check_room(announced, limits)
     if headers.get("content-encoding", "").lower() not in ("", "identity"):
         raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
     try:
         async with asyncio.timeout(limits.request_timeout):
-            content = await _read(receive, limits)
+            content = await _read(receive, limits, hold)
     except TimeoutError:
         raise too_slow(limits) from None
     try:
@@ -32,7 +38,7 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Server
     return body
 
 
-async def _read(receive: Receive, limits: ServerSettings) -> bytes:
+async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> bytes:
     pieces, size = [], 0
     while True:
         message = await receive()
@@ -42,6 +48,7 @@ async def _read(receive: Receive, limits: ServerSettings) -> bytes:
         size += len(message["body"])
         if size > limits.max_request_bytes:
             raise _too_large(limits)
+        hold.add(len(message["body"]), limits)
         if not message["more_body"]:
             return b"".join(pieces)
 

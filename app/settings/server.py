@@ -45,6 +45,7 @@ class ServerSettings(Section):
     public_metrics: bool = False
 
     max_request_bytes: PositiveInt = 64 * 2**20
+    max_held_bytes: PositiveInt = 256 * 2**20
     max_open_requests: PositiveInt = 8192
     request_timeout: Seconds = 120
     client_read_timeout: Seconds = 180
