@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from adapters.deltas import (
+    CallArguments,
     CallPiece,
     Citation,
     Delta,
@@ -75,6 +76,10 @@ class Normalizer:
         self.is_ended = False
         self.usage: Usage | None = None
         self.finish_reason: FinishReason | None = None  # Of the first choice, once ended.
+        self.finish_word: str | None = None  # The vendor's own word for that.
+        self.output_size = 0  # Characters of text, reasoning, refusals and calls' arguments.
+        self.is_plain_text = True  # Whether all the output so far is text.
+        self.has_run_tools = False  # Whether a tool that the vendor runs itself has begun.
         self.start = Start(issuer=call_ids.issuer)
         self.ready.append(self.start)
         self._repairs = repairs
@@ -94,6 +99,9 @@ class Normalizer:
                     choice = self._choices.get(delta.choice) or self._choice(delta.choice)
                     choice.last_output = self.last_output = event
                     self.has_output = True
+                    self.output_size += len(delta.text)
+                    if type(delta) is not Text:
+                        self.is_plain_text = False
                     self.ready.append(delta)
             else:
                 self._take(delta)
@@ -136,6 +144,7 @@ class Normalizer:
                 choice = self._choice(delta.choice)
                 if delta.name or delta.arguments:
                     choice.last_output = self.last_output = self._event
+                    self.is_plain_text = False
                 self._put_output(choice.calls.add(delta))
             case Start():
                 self._name(delta)
@@ -154,13 +163,17 @@ class Normalizer:
                 self.ready.append(delta)
             case Extra(is_output=True) | ItemEvent(is_output=True):
                 self._choice(delta.choice).last_output = self.last_output = self._event
+                self.is_plain_text = False
+                self.has_run_tools |= isinstance(delta, ItemEvent)
                 self._put_output([delta])
             case Extra() | ItemEvent() | Logprobs() | Citation():
                 self._choice(delta.choice)
+                self.is_plain_text &= not isinstance(delta, Logprobs)
                 self.ready.append(delta)
 
     def _put_output(self, deltas: list[Delta]) -> None:
         self.has_output |= bool(deltas)
+        self.output_size += sum(len(delta.text) for delta in deltas if isinstance(delta, CallArguments))
         self.ready += deltas
 
     def _name(self, names: Start) -> None:
@@ -179,7 +192,10 @@ class Normalizer:
             if "error" in finish.word.lower() or "abort" in finish.word.lower():
                 raise failed_finish(finish.word)
             self._repairs.note(Repair.UNKNOWN_FINISH_REASON)
-        choice.reason = max(choice.reason, reason or "stop", key=GRAVITY.index)
+        if GRAVITY.index(reason or "stop") > GRAVITY.index(choice.reason):
+            choice.reason = reason or "stop"
+            if not finish.choice:
+                self.finish_word = finish.word or None
         choice.first_finish, choice.last_finish = choice.first_finish or self._event, self._event
         self.has_finish = True
 
