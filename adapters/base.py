@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from adapters.catalog.model_rules import ModelRules, rules_for
+from adapters.catalog.model_rules import ModelRules
+from adapters.catalog.models import rules_for
 from adapters.catalog.options import Options
 from adapters.deltas import Delta
 from adapters.errors import RequestError, malformed, unsupported
@@ -30,6 +31,7 @@ class Endpoint:
     query: str = ""  # From the configured address, such as Azure's `api-version=...`.
     issuer: str = ""  # Reasoning state goes back only to the issuer that it came from.
     max_state_bytes: int = DEFAULT_MAX_STATE_BYTES
+    former_issuer: str = ""  # Histories that users have stored may hold its state under this name.
 
     def url(self, path: str, query: str = "") -> str:
         queries = "&".join(filter(None, (query, self.query)))

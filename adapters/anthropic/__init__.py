@@ -21,9 +21,13 @@ class Anthropic(Adapter):
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor)
         body = build_body(request, model, self.endpoint, params)
-        headers = VERSION | BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else VERSION
-        content = encode(params.close(body))
-        return UpstreamRequest(self.endpoint.url("/v1/messages"), content, headers, params.dropped)
+        betas = BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else {}
+        url, body, headers = self.addressed(params.close(body), model)
+        return UpstreamRequest(url, encode(body), headers | betas, params.dropped)
+
+    def addressed(self, body: Json, model: str) -> tuple[str, Json, dict[str, str]]:
+        """The URL, body and headers with which this host takes a Messages request."""
+        return self.endpoint.url("/v1/messages"), body, VERSION
 
     def reader(self) -> StreamReader:
         return AnthropicReader()

@@ -7,11 +7,21 @@ from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from adapters.base import EmbeddingRequest, Embeddings, Endpoint, ModelPage, UpstreamRequest, path_segment
+from adapters.anthropic.vertex import VertexClaude, is_claude
+from adapters.base import (
+    Adapter,
+    EmbeddingRequest,
+    Embeddings,
+    Endpoint,
+    ModelPage,
+    UpstreamRequest,
+    path_segment,
+)
 from adapters.catalog.options import Options
 from adapters.gemini.api import Gemini, as_content, embedding_config
 from adapters.gemini.credentials import DefaultCredentials, verify_setup
 from adapters.json_values import Json, encode, without_nulls
+from adapters.request import Request
 from adapters.translation.text_batches import text_batches
 
 VERSION = "/v1beta1"
@@ -24,7 +34,7 @@ PREDICT_BATCH = 9
 
 
 class Vertex(Gemini):
-    pasted_suffix = r"(/v1(beta1)?)*(/publishers/google(/models(/[^/]+)?)?|/endpoints/openapi.*)?"
+    pasted_suffix = r"(/v1(beta1)?)*(/publishers/\w+(/models(/[^/]+)?)?|/endpoints/openapi.*)?"
     is_vertex = True
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -39,6 +49,7 @@ class Vertex(Gemini):
         # Without a project it is express mode, where the key says whose request it is.
         self._scope = f"/projects/{project}/locations/{location}" if project else ""
         self._default_credentials = DefaultCredentials()
+        self._claude = VertexClaude(self, self._scope)
 
     @classmethod
     def address(cls, given: str | None, options: Options) -> str:
@@ -55,6 +66,9 @@ class Vertex(Gemini):
         if not self._scope:
             raise ValueError("it needs `project` (or GOOGLE_CLOUD_PROJECT), or an `api_key`.")
         verify_setup()
+
+    def for_request(self, request: Request, model: str) -> Adapter:
+        return self._claude if is_claude(model) else self
 
     async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
         return await (super().credentials(request, key) if key else self._default_credentials.headers())

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.base import Endpoint
-from adapters.catalog.model_rules import ModelOverride, rules_for
+from adapters.catalog.model_rules import ModelOverride
+from adapters.catalog.models import rules_for
 from adapters.history.calls import IdRule, arguments_object, prepare
 from adapters.history.packed_ids import pack, unpack
 from adapters.history.turns import split_turns
