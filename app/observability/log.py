@@ -1,42 +1,83 @@
 """Log lines on standard error: JSON, or for a terminal, text. Either way one line each, all else escaped."""
 
+import atexit
+import json
 import logging
+import os
 import sys
+import traceback
+from collections.abc import Callable
+from functools import cache
 from time import monotonic
 
+import msgspec
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 from adapters.json_values import without_nulls
+from app.observability.log_writer import LogWriter
 from app.observability.record import Record
 
 MAX_TEXT = 200
 
 log = structlog.get_logger()
 
+_encode = msgspec.json.Encoder(enc_hook=repr).encode
+_processors: list[Processor] = []  # A logger that is in use keeps this list, and so follows a new format.
+
+
+@cache
+def log_writer() -> LogWriter:
+    descriptor = sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY)
+    writer = LogWriter(descriptor, lambda count: log.warning("log_lines_dropped", count=count))
+    atexit.register(writer.flush)
+    return writer
+
 
 def set_up_logging(log_format: str) -> None:
-    is_terminal = sys.stderr.isatty()
-    render: Processor = structlog.processors.JSONRenderer(separators=(",", ":"))
-    if log_format == "text" or (log_format == "auto" and is_terminal):
-        render = structlog.dev.ConsoleRenderer(
-            pad_event_to=0, colors=is_terminal, repr_native_str=True, sort_keys=False, timestamp_key="time"
-        )
-    stamps: list[Processor] = [
+    set_log_format(log_format)
+    writer = log_writer()
+    structlog.configure(_processors, logger_factory=lambda: writer, cache_logger_on_first_use=True)
+    logging.basicConfig(handlers=[_LibraryLines()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+
+
+def set_log_format(log_format: str) -> None:
+    is_terminal = bool(sys.stderr) and sys.stderr.isatty()
+    is_text = log_format == "text" or (log_format == "auto" and is_terminal)
+    _processors[:] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso", key="time"),
+        _text_renderer(is_terminal) if is_text else _as_json,
     ]
-    structlog.configure(
-        [*stamps, render],
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-        cache_logger_on_first_use=True,
+
+
+def _as_json(_: object, __: str, fields: EventDict) -> bytes:
+    """msgspec is several times as fast as json, but does not escape what lies beyond printable ASCII."""
+    try:
+        if (line := _encode(fields)).isascii() and b"\x7f" not in line:
+            return line
+    except UnicodeEncodeError:
+        pass
+    return json.dumps(fields, separators=(",", ":"), default=repr).encode()
+
+
+def _text_renderer(has_colors: bool) -> Callable[[object, str, EventDict], bytes]:
+    render = structlog.dev.ConsoleRenderer(
+        pad_event_to=0, colors=has_colors, repr_native_str=True, sort_keys=False, timestamp_key="time"
     )
-    # The warnings of uvicorn and asyncio take the same form.
-    handler = logging.StreamHandler(sys.stderr)
-    before: list[Processor] = [*stamps, structlog.processors.format_exc_info]
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=before))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)
+    return lambda logger, level, fields: render(logger, level, fields).encode(errors="backslashreplace")
+
+
+class _LibraryLines(logging.Handler):
+    """The warnings of uvicorn, asyncio and other libraries take the same form and the same way."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        write = log.error if record.levelno >= logging.ERROR else log.warning
+        if record.exc_info:
+            write(record.getMessage(), exception="".join(traceback.format_exception(*record.exc_info)))
+        else:
+            write(record.getMessage())
 
 
 def log_request(record: Record) -> None:

@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from types import FrameType
 
 from app.observability import metrics
-from app.observability.log import log
+from app.observability.log import log, log_writer
 from app.server.application import create_app
 from app.server.http import BACKLOG, Server
 from app.settings.root import Settings
@@ -110,7 +110,10 @@ class Supervisor:
 
     def _be_worker(self) -> None:
         os.setpgid(0, 0)  # Else Ctrl-C would reach it twice, and the second one means "now".
-        self._work()
+        try:
+            self._work()
+        finally:
+            log_writer().flush()  # A forked process runs no exit handlers.
 
     def _stop(self, number: int, frame: FrameType | None) -> None:
         self._is_stopping = True
