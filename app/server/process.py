@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import resource
 import signal
 import socket
 import time
@@ -17,11 +16,11 @@ from types import FrameType
 from app.observability import metrics
 from app.observability.log import log, log_writer
 from app.server.application import create_app
-from app.server.http import BACKLOG, Server
+from app.server.http.server import BACKLOG, Server
+from app.server.open_files import raise_open_file_limit
 from app.settings.root import Settings
 from app.settings.server import ServerSettings
 
-SPARE_FILES = 256
 # Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
 GC_THRESHOLDS = (2000, 10, 100)
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -47,25 +46,15 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     workers = settings.server.workers
     with metrics.shared_between_workers() if workers > 1 else nullcontext():
         # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
-        work = partial(_work, Server(partial(create_app, settings), settings.server), listener)
+        app = create_app(settings, lambda: not server.should_exit)
+        server: Server = Server(app, lambda: settings.server)
+        work = partial(_work, server, listener)
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
         gc.set_threshold(*GC_THRESHOLDS)
         if workers > 1:
             Supervisor(work, listener).run(workers)
         else:
             work()
-
-
-def raise_open_file_limit(open_requests: int) -> None:
-    needed = 2 * open_requests + SPARE_FILES  # A socket to the client and one to the upstream.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        wanted = max(soft, 2 * needed) if hard == resource.RLIM_INFINITY else hard
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-        soft = wanted
-    if 0 <= soft < needed:
-        advice = "Raise it (ulimit -Hn), or lower server.max_open_requests."
-        log.warning("open_file_limit_too_low", limit=soft, needed=needed, advice=advice)
 
 
 def _work(server: Server, listener: socket.socket) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from structlog.testing import capture_logs
 
-from app.server.process import raise_open_file_limit
+from app.server.open_files import raise_open_file_limit
 from tests.server.wire import (
     CHAT,
     HELLO,
@@ -27,7 +27,7 @@ from tests.server.wire import (
     upstream_table,
 )
 from tests.support.gateway import Gateway, wait_for
-from tests.support.samples import chunk
+from tests.support.samples import DONE, chunk
 from tests.support.upstream import Script
 
 MAX_BYTES = 100_000
@@ -143,6 +143,32 @@ def test_an_offer_to_upgrade_is_declined_and_the_body_is_kept(gateway, upstream)
         for _ in range(2):
             connection.sendall(raw_request("connection: Upgrade, HTTP2-Settings", "upgrade: h2c"))
             assert is_whole(read_response(connection)[1])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [(), ("connection: keep-alive", "expect: 100-continue"), ("connection: upgrade", "upgrade: h2c")],
+    ids=["plain", "keep-alive", "upgrade"],
+)
+def test_an_http_1_0_client_gets_a_stream_without_chunks_that_ends_with_the_connection(
+    gateway, upstream, lines
+):
+    upstream.play(chunk("One"), 0.05, chunk("Two"), 0.05, chunk("Three"), 0.05, chunk(finish="stop") + DONE)
+    with connect(gateway) as connection:
+        connection.sendall(raw_request(*lines).replace(b"HTTP/1.1", b"HTTP/1.0"))
+        headers, _, text = connection.makefile("rb").read().decode().partition("\r\n\r\n")
+    assert "200 OK" in headers and "connection: close" in headers and "chunked" not in headers
+    assert is_whole(text) and "Three" in text
+    assert all(line.startswith("data: ") for line in text.splitlines() if line)
+
+
+def test_an_http_1_0_client_gets_a_whole_answer_with_its_length(gateway, upstream):
+    upstream.play(HELLO)
+    with connect(gateway) as connection:
+        connection.sendall(raw_request(stream=False).replace(b"HTTP/1.1", b"HTTP/1.0"))
+        headers, _, content = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    assert b"content-length: %d\r\n" % len(content) in headers
+    assert json.loads(content)["choices"][0]["message"]["content"] == "Hello"
 
 
 def test_requests_that_never_arrive_are_timed_out_and_a_longer_answer_is_not(impatient, upstream):

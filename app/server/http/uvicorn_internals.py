@@ -1,0 +1,141 @@
+"""Every use of uvicorn's private parts, under names of our own.
+
+pyproject.toml holds uvicorn to one minor version, and tests/server/test_uvicorn_internals.py fails if a
+name that is used here has moved.
+"""
+
+import asyncio
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import httptools
+import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.flow_control import FlowControl
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+from app.relay.client import SEND_NOW
+
+
+class BaseProtocol(HttpToolsProtocol):
+    """Beside these members, a subclass uses only the callbacks of asyncio and of httptools."""
+
+    _served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined request.
+    _is_last_request = False
+
+    @property
+    def is_new(self) -> bool:
+        return not self._served
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._served or self._served.response_complete
+
+    @property
+    def is_mid_response(self) -> bool:
+        return bool(self._served and self._served.response_started and not self._served.response_complete)
+
+    @property
+    def waiting_requests(self) -> int:
+        return len(self.pipeline)
+
+    def request_head(self) -> tuple[httptools.HttpRequestParser, bytes, list[tuple[bytes, bytes]]]:
+        """The parser, and the URL and headers that it has read."""
+        return self.parser, self.url, self.headers
+
+    def parse(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self.parser.feed_data(data)
+
+    def restart_parser(self) -> None:
+        self.parser = httptools.HttpRequestParser(self)
+
+    def start_request(self) -> None:
+        super().on_headers_complete()
+        self.headers = []  # Trailers go here, and not among the request's headers.
+        # To close on a client that is still sending would lose it an early refusal, so that waits.
+        self._is_last_request, self.cycle.keep_alive = not self.cycle.keep_alive, True
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+            if self._is_last_request:
+                super().shutdown()
+
+    def after_response(self) -> None:
+        """For a subclass."""
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self.after_response()
+
+    def grace_at_shutdown(self) -> float:
+        """For a subclass: how long this connection may still bring a request."""
+        return 0
+
+    def shutdown(self) -> None:
+        if grace := self.grace_at_shutdown():
+            self.retire(grace)
+            self.loop.call_later(grace, super().shutdown)
+        else:
+            super().shutdown()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._served and not self._served.response_complete:
+            self._served.disconnected = True
+            self._served.message_event.set()
+        super().connection_lost(exc)
+        self._unset_keepalive_if_required()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._served = cycle
+        has_chunks = cycle.scope["http_version"] == "1.1"
+        send_now: Any = partial(_send_now, self.transport, self.flow, has_chunks)
+        cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
+        super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
+
+
+def _send_now(transport: asyncio.Transport, flow: FlowControl, has_chunks: bool, piece: bytes) -> bool:
+    """What ASGI's `send` does with a piece of a stream, where there is no task to await it."""
+    if flow.write_paused or transport.is_closing():
+        return False
+    transport.write(b"%x\r\n%b\r\n" % (len(piece), piece) if has_chunks else piece)
+    return True
+
+
+async def _without_chunks(
+    cycle: RequestResponseCycle, app: ASGIApp, scope: Scope, receive: Receive, send: Send
+) -> None:
+    """HTTP/1.0 has no chunks, so a stream ends with its connection. uvicorn would send them all the same."""
+
+    async def send_plain(message: Message) -> None:
+        if message["type"] == "http.response.body":
+            cycle.expected_content_length = len(message.get("body", b""))
+        elif all(name != b"content-length" for name, _ in message.get("headers", ())):
+            cycle.chunked_encoding = cycle.keep_alive = False
+        await send(message)
+
+    cycle.waiting_for_100_continue = False  # Nor has it interim responses.
+    await app(scope, receive, send_plain)
+
+
+class BaseServer(uvicorn.Server):
+    @property
+    def request_tasks(self) -> set[asyncio.Task[None]]:
+        return self.server_state.tasks
+
+    @property
+    def transports(self) -> list[asyncio.Transport]:
+        return [connection.transport for connection in self.server_state.connections]
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self._captured_signals.clear()  # uvicorn would raise the signal again, and the exit status be 143.
+
+    async def drain(self) -> None:
+        """For a subclass: see the open requests to their end, once the port is closed."""
+
+    async def _wait_tasks_to_complete(self) -> None:
+        await self.drain()
+        self.force_exit = False  # So that the lifespan ends too, and closes the upstream connections.
