@@ -7,6 +7,7 @@ GatewayError              has a status and OpenAI's four error fields
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from adapters.json_values import Json
 
@@ -54,6 +55,7 @@ def unsupported(param: str, vendor: str, what: str | None = None, advice: str = 
 
 class UpstreamError(GatewayError):
     transient = False  # Whether the same request may work if it is sent again.
+    blames_request = False  # The vendor has read the request and found fault with it, as any other would.
 
 
 def upstream_error(code: str, message: str, *, status: int = 502, transient: bool = False) -> UpstreamError:
@@ -70,8 +72,17 @@ def truncated(message: str) -> UpstreamError:
     return upstream_error("upstream_truncated", message, transient=True)
 
 
+class Complaint(NamedTuple):
+    """One fault that a vendor found. It is not redacted, so it must never be shown or logged."""
+
+    text: str
+    path: str = ""  # The field at fault, where the error names it apart from the text.
+    code: str = ""
+
+
 class VendorError(UpstreamError):
-    blames_request = False  # The vendor has read the request and found fault with it, as any other would.
+    is_out_of_quota = False  # A 429 that waiting will not cure, unless a Retry-After header says so.
+    complaints: tuple[Complaint, ...] = ()
 
     @property
     def label(self) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 from adapters.errors import VendorError
 from adapters.json_values import Json, as_text, without_surrogates
-
-MAX_MESSAGE_LENGTH = 8000
+from adapters.replies.accounts import is_about_account, is_out_of_quota
+from adapters.replies.complaints import MAX_READ, any_of, complaints_in
 
 # An error inside a 200 has no status of its own, so its type or code has to tell. First match wins.
 STATUS_BY_WORDING = {
@@ -20,31 +20,51 @@ STATUS_BY_WORDING = {
     504: r"timeout",
 }
 
-PROMPT_TOO_LONG = re.compile(
-    r"(prompt|input) (is )?too long|too many (input )?tokens(?!,? (per|please wait))"
-    r"|(context|prompt).?(length|window|size|limit).{0,20}exceed|maximum (context|prompt) length"
-    r"|exceed.{0,40}(context.?(length|window|size|limit)|max(imum)? (number of tokens|length)|token limit)"
-    r"|longer than the (maximum model|model's context) length|range of input length"
-    r"|reduce the length of the messages",
-    re.IGNORECASE,
+
+CONTEXT = r"(context.?(length|window|size|limit)|\bn_ctx|max.?(model|seq(uence)?).?len)"
+PROMPT_TOO_LONG = any_of(
+    r"(prompt|input|conversation) (is |was )?too long",
+    r"too many (input )?tokens(?!,? (per|please wait))",
+    r"(context|prompt).?(length|window|size|limit).{0,20}exceed",
+    r"maximum (context|prompt) length",
+    rf"exceed.{{0,40}}({CONTEXT}|token limit)",
+    r"exceed.{0,40}max(imum)? (number of tokens|(allowed |input |sequence )?length)",
+    rf"((longer|greater|larger|more) than|too (long|large|big) for|not fit).{{0,40}}{CONTEXT}",
+    r"longer than the maximum model length",
+    r"context.{0,12}(overflow|is full)",
+    r"range of input length",
+    r"reduce the length of the messages",
+    r"`inputs` (tokens \+|must have less than)",
 )
+OUTPUT_LIMIT = any_of(r"max(imum)?.?(new|output|completion)?.?tokens", r"(output|completion) tokens")
+PROMPT = any_of(r"prompt|input|messages|context.?(length|size|limit|window).{0,20}\d|context_length_exceeded")
 
 
 def vendor_error(payload: Any, status: int | None = None) -> VendorError:
-    """`payload` is the error as the vendor sent it; `status` is the HTTP status, if it was not 200."""
+    """`payload` is the error as the vendor sent it; `status` is the HTTP status, if it was not 200.
+
+    No text is cut here: a cut could split a key that the text quotes, and redaction would then miss it.
+    """
     fields = _innermost(without_surrogates(payload))
     message = _message(fields)
-    kind = _word(fields.get("type"))
+    kind, param = _word(fields.get("type")), _word(fields.get("param"))
     code = _word(fields.get("code")) or _word(fields.get("status"))
-    status = status or _status(fields, f"{kind} {code}")
-    if status not in (401, 429) and PROMPT_TOO_LONG.search(f"{code} {message:.1000}"):
+    labels = f"{kind or '':.200} {code or '':.200}"
+    status = status or _status(fields, labels)
+    is_too_long = status not in (401, 429) and _is_overflow(f"{labels} {message[:MAX_READ]}")
+    if is_too_long:
         status, code = status if status < 500 else 400, "context_length_exceeded"
-    error = VendorError(status, code or kind, message, kind=kind, param=_word(fields.get("param")))
-    error.transient = status in (408, 429) or status >= 500
-    details = _google_details(fields)
-    error.blames_request = status in (400, 413, 422) and details.get("reason") != "API_KEY_INVALID"
-    if delay := re.fullmatch(r"([0-9]{1,6})(\.[0-9]+)?s", str(details.get("retryDelay"))):
+    error = VendorError(status, code or kind, message, kind=kind, param=param)
+    if delay := re.fullmatch(r"([0-9]{1,6})(\.[0-9]+)?s", str(_google_details(fields).get("retryDelay"))):
         error.headers["retry-after"] = str(int(delay[1]) + bool(delay[2]))
+    error.complaints = complaints_in(fields, message)
+    error.is_out_of_quota = status == 429 and not delay and any(map(is_out_of_quota, error.complaints))
+    error.transient = (status in (408, 429) or status >= 500) and not error.is_out_of_quota
+    if status in (400, 413, 422):
+        is_wrong_key = _google_details(fields).get("reason") == "API_KEY_INVALID"
+        error.blames_request = is_too_long or not (
+            is_wrong_key or any(map(is_about_account, error.complaints))
+        )
     return error
 
 
@@ -52,6 +72,11 @@ def failed_finish(reason: str, detail: str | None = None) -> VendorError:
     """For a finish reason that means that the generation failed."""
     message = f"the model stopped with {reason}" + (f": {detail}" if detail else "")
     return vendor_error({"message": message, "code": reason.lower()}, 502)
+
+
+def _is_overflow(text: str) -> bool:
+    """Some vendors use the same words for a limit on output that is too high."""
+    return bool(PROMPT_TOO_LONG.search(text) and (PROMPT.search(text) or not OUTPUT_LIMIT.search(text)))
 
 
 def _innermost(payload: Any) -> Json:
@@ -79,11 +104,11 @@ def _message(fields: Json) -> str:
     # OpenRouter says only "Provider returned error", and keeps the provider's words here.
     if isinstance(metadata := fields.get("metadata"), dict) and isinstance(raw := metadata.get("raw"), str):
         text = f"{text}: {raw}"
-    return text[:MAX_MESSAGE_LENGTH]
+    return text
 
 
 def _word(value: Any) -> str | None:
-    return str(value)[:200] if isinstance(value, str | int) and value not in ("", "error") else None
+    return str(value) if isinstance(value, str | int) and value not in ("", "error") else None
 
 
 def _status(fields: Json, wording: str) -> int:

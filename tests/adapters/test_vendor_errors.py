@@ -1,0 +1,127 @@
+import json
+
+import pytest
+
+from adapters.errors import Complaint
+from adapters.replies.vendor_errors import vendor_error
+
+
+def said(message, status=400, /, **fields):
+    return vendor_error({"error": {"message": message, **fields}}, status)
+
+
+def test_nothing_is_cut_before_it_can_be_redacted():
+    text = "x" * 9000 + "sk-secret"
+    error = said(text, code=text, type=text, param=text)
+    assert (error.message, error.code, error.kind, error.param) == (text, text, text, text)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The number of tokens to keep from the initial prompt is greater than the context length.",
+        "Trying to keep the first 5000 tokens when context the overflows.",
+        "request (9000 tokens) exceeds the available context size (4096 tokens), try increasing it",
+        "the input length exceeds the context length",
+        "Input length (9000 tokens) exceeds the maximum allowed length (4090 tokens).",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 4096.",
+        "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096.",
+        "input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000",
+        "Prompt contains 40000 tokens, too large for model with 32768 maximum context length",
+    ],
+)
+def test_an_overflow_has_one_code_and_blames_the_request(message):
+    error = said(message, 500)
+    assert (error.status, error.code, error.blames_request) == (400, "context_length_exceeded", True)
+
+
+def test_a_limit_on_output_that_is_too_high_is_no_overflow():
+    assert (
+        said("too many tokens: max tokens must be less than or equal to 4096 - received 8192.").code is None
+    )
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Your credit balance is too low to access the Anthropic API.",
+        "You have reached your specified workspace API usage limits.",
+        "Insufficient Balance",
+        "Billing hard limit has been reached",
+        "Budget has been exceeded! Current cost: 10.2, Max budget: 10.0",
+        "Access denied, please make sure your account is in good standing.",
+        "This organization has been disabled.",
+        "Incorrect API key provided: xa***3a.",
+        "API key expired. Please renew the API key.",
+        "User location is not supported for the API use.",
+        "The model `llama3-70b` has been decommissioned and is no longer supported.",
+        "The requested model 'gpt-5.2-proo' does not exist.",
+        "Model Not Exist",
+        "Invalid model: mistral-huge",
+        "acme/x is not a valid model ID",
+        "The provided model identifier is invalid.",
+        "This model version has reached the end of its life.",
+        "Invocation of model ID anthropic.claude with on-demand throughput isn't supported.",
+    ],
+)
+def test_a_400_about_the_account_does_not_blame_the_request(message):
+    error = said(message)
+    assert (error.status, error.blames_request, error.transient) == (400, False, False)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "`temperature` is deprecated for this model.",
+        "`service_tier` `auto` is not available for this org. See https://example.com/billing/limit",
+        "Invalid schema for function 'insufficient_balance': 'required' is missing.",
+        "invalid api key: Extra inputs are not permitted",
+        "This model does not support assistant message prefill.",
+        "Thinking budget exceeded the range of this model.",
+        "Invalid model input: a message is empty",
+    ],
+)
+def test_a_400_about_the_request_blames_it(message):
+    assert said(message).blames_request
+
+
+@pytest.mark.parametrize(
+    ("message", "fields", "is_spent"),
+    [
+        ("You exceeded your current quota, please check your plan and billing details.", {}, True),
+        ("No.", {"code": "insufficient_quota"}, True),
+        ("Your team has either used all available credits or reached its monthly spending limit.", {}, True),
+        ("You exceeded your current quota.", {"details": [{"retryDelay": "7s"}]}, False),
+        ("You exceeded your current quota. Please retry in 7.2s.", {}, False),
+        ("Quota exceeded for generate_content_requests_per_minute_per_project", {}, False),
+        ("Resource has been exhausted (e.g. check quota).", {"status": "RESOURCE_EXHAUSTED"}, False),
+        ("Rate limit exceeded", {}, False),
+    ],
+)
+def test_a_spent_quota_is_not_transient_unless_it_names_a_delay(message, fields, is_spent):
+    error = said(message, 429, **fields)
+    assert (error.is_out_of_quota, error.transient) == (is_spent, not is_spent)
+
+
+FAULT = {"loc": ["body", "user"], "msg": "No", "input": "temperature"}
+INNER = json.dumps({"error": {"message": "No", "param": "body.user"}})
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"detail": [FAULT]},
+        {"message": {"detail": [FAULT]}},
+        {"message": str([FAULT | {"loc": ("body", "user")}])},
+        {"error": {"message": "Provider returned error", "metadata": {"raw": INNER}}},
+        {"message": f"The model returned the following errors: {INNER}"},
+        {
+            "error": {
+                "message": "x",
+                "details": [{"fieldViolations": [{"field": "body.user", "description": "No"}]}],
+            }
+        },
+    ],
+)
+def test_the_field_at_fault_is_found_in_any_envelope(payload):
+    assert vendor_error(payload, 400).complaints == (Complaint("No", "body.user"),)
