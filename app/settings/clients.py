@@ -1,12 +1,14 @@
 """`[clients.NAME]`: a named client, its keys, and what it may use."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from app.settings.base import Section
 from app.settings.keys import Key, keys_in_file, keys_in_variable
+
+Limit = Annotated[int, Field(gt=0, le=10**12)]
 
 
 class ClientSettings(Section):
@@ -16,6 +18,22 @@ class ClientSettings(Section):
     keys_env: str | None = None
     keys_file: Path | None = None
     models: list[str] | None = None
+
+    requests_per_minute: Limit | None = None
+    tokens_per_minute: Limit | None = None
+    max_open_requests: Limit | None = None
+    budget_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    budget_period: Literal["month", "day"] = "month"
+
+    @property
+    def has_budget(self) -> bool:
+        return self.budget_usd is not None
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(
+            self.requests_per_minute or self.tokens_per_minute or self.max_open_requests or self.has_budget
+        )
 
     @model_validator(mode="after")
     def _read_keys(self) -> Self:

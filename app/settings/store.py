@@ -1,0 +1,74 @@
+"""`[store]`: where counts, spend and resumable answers are kept, and what cannot do without one."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr, model_validator
+
+from app.settings.base import Section
+from app.settings.clients import ClientSettings
+from app.settings.keys import keys_in_file, keys_in_variable
+from app.settings.resume import ResumeSettings
+
+SET_A_STORE = 'Add a [store] with `path = "ssegate.db"`, or with the `url` of Valkey or Redis.'
+
+
+class StoreSettings(Section):
+    path: Path | None = None
+    url: SecretStr | None = None  # It may hold a password.
+    url_env: str | None = None
+    url_file: Path | None = None
+    on_failure: Literal["allow", "refuse"] = "allow"
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        if sum(bool(place) for place in (self.path, self.url, self.url_env, self.url_file)) != 1:
+            raise ValueError("set exactly one of `path`, `url`, `url_env` and `url_file`.")
+        if self.url_env:
+            parts = keys_in_variable(self.url_env, "url_env")  # Which splits at commas, as in a password.
+            self.url = SecretStr(",".join(part.get_secret_value() for part in parts))
+        elif self.url_file:
+            self.url = keys_in_file(self.url_file, "url_file")[0]
+        if self.url:
+            self.url = SecretStr(_checked_url(self.url.get_secret_value()))
+        elif self.path:
+            _check_path(self.path)
+        return self
+
+
+def _checked_url(text: str) -> str:
+    scheme, _, rest = text.strip().partition("://")
+    scheme = scheme.lower().replace("valkey", "redis")
+    try:
+        parts = urlsplit(url := f"{scheme}://{rest}")
+        is_tcp = scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise ValueError("the URL has a bad host or port. Percent-encode a password's `/?#[]`.") from None
+    if not (is_tcp or (scheme == "unix" and parts.path)):
+        raise ValueError("the URL must be like redis://HOST:6379, rediss://HOST:6379 or unix:///PATH.")
+    if is_tcp and (database := parts.path.strip("/")) and not database.isdecimal():
+        raise ValueError("the URL's path must be the number of a database, as in redis://HOST:6379/2.")
+    return url
+
+
+def _check_path(path: Path) -> None:
+    if "redis:" in path.parts or "rediss:" in path.parts:
+        raise ValueError("`path` names a file. The address of Valkey or Redis goes in `url`.")
+    if os.path.isdir(path):
+        raise ValueError("`path` names a folder. Name a file in it, such as ssegate.db.")
+    if not os.path.isdir(path.parent):
+        raise ValueError("`path` is in a folder that does not exist. Create the folder first.")
+
+
+def check_without_store(clients: Mapping[str, ClientSettings], resume: ResumeSettings, workers: int) -> None:
+    """Without a store, everything is in the memory of one worker, and gone at a restart."""
+    for name, client in clients.items():
+        if client.has_budget:
+            raise ValueError(f"clients.{name}.budget_usd: a restart would forget the spend. {SET_A_STORE}")
+        if client.has_limits and workers > 1:
+            raise ValueError(f"clients.{name}: several workers must share its limits. {SET_A_STORE}")
+    if resume.keep and workers > 1:
+        raise ValueError(f"resume.keep: several workers must share the answers. {SET_A_STORE}")
