@@ -1,6 +1,8 @@
 """The files that the doctor's commands read and write."""
 
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import click
@@ -79,6 +81,30 @@ def examine(file: str, source: Source, given: str | None) -> tuple[Examination, 
 
 def unusable(file: str, cause: str) -> UnusableInput:
     return UnusableInput(one_line(f"{'standard input' if file == '-' else file}: {cause}."))
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Mapping[str, str | Path | None]) -> None:
+    """Refuses an output that has no folder, or that would destroy another of the command's files.
+
+    The keys are the names that the user knows them by. This comes first, so that a slip costs no answer.
+    """
+    taken = {_identity(file): name for name, file in inputs.items() if file}
+    for name, path in outputs.items():
+        if not path:
+            continue
+        if not os.path.isdir(path.parent):
+            raise unusable(str(path), "it cannot be written: its folder does not exist")
+        if (other := taken.setdefault(_identity(path), name)) != name:
+            raise unusable(str(path), f"{name} would overwrite {other}. Give it another name")
+
+
+def _identity(file: str | Path) -> object:
+    """The same for every path, link or redirection that leads to one file."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if file == "-" else os.stat(file)
+    except OSError:
+        return os.path.realpath(file)
+    return status.st_dev, status.st_ino
 
 
 def write_file(path: Path, content: bytes) -> None:

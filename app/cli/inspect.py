@@ -22,6 +22,7 @@ def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, ht
     """
     if output and as_json:
         raise click.UsageError("--output and --json each take the whole output. Give one.")
+    files.check_outputs({"--html": html}, {"the stream that is being inspected": file})
     seen, verdict = files.examine(file, files.open_source(file), vendor)
     if html:
         report.write_timeline(html, seen, verdict)

@@ -20,6 +20,7 @@ from app.upstream.caller import Caller
 
 # Long enough to show buffering, and with characters of each width.
 PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with an emoji."
+NO_SETTINGS = "No file of settings was read: give one with --config FILE."
 
 
 @click.command(epilog=report.EXIT_STATUSES)
@@ -49,19 +50,19 @@ def probe(
     """
     if prompt is not None and request:
         raise click.UsageError("--prompt and --request each say what to ask. Give one.")
-    for path in filter(None, (save, html)):  # Found out now, it costs no answer.
-        if not path.parent.is_dir():
-            raise files.unusable(str(path), "its folder does not exist")
+    files.check_outputs({"--save": save, "--html": html}, {"--config": config, "--request": request})
+    settings = settings_from(config)
     body = _request(request) if request else {"messages": [{"role": "user", "content": prompt or PROMPT}]}
     body |= without_nulls({"model": model, "max_tokens": max_tokens, "stream": True})
     allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:
-        uvloop.run(run.run(settings_from(config), body, Caller(vendor_key=vendor_key)))
+        uvloop.run(run.run(settings, body, Caller(vendor_key=vendor_key)))
         if isinstance(run.error, RequestError):
             raise run.error
     except GatewayError as error:
-        raise UnusableInput(one_line(error.message)) from None
+        hint = f" {NO_SETTINGS}" if config is None and error.code == "model_not_found" else ""
+        raise UnusableInput(one_line(error.message) + hint) from None
     vendor = run.record.vendor or ""
     seen = Examination(run.capture, vendor) if run.capture else None
     if seen:

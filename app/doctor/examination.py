@@ -75,6 +75,13 @@ class Examination:
         start = max(piece.start, self.events[-1].end if self.events else 0)
         return _SPACE.match(self.capture.body, start).end()  # type: ignore[union-attr]
 
+    @property
+    def stop_time(self) -> float:
+        """When the bytes that could not be read came, or else when the stream ended."""
+        end = self.refused.end if self.refused else self._reader.piece.stop
+        is_in_the_bytes = self.error and self._reader.piece
+        return self.time_of(end) if is_in_the_bytes else self.capture.ending.at
+
     @cached_property
     def split_characters(self) -> list[int]:
         """The cuts between reads that fall inside a character."""

@@ -23,6 +23,31 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def summary(seen: Examination, is_repaired: bool) -> str:
+    """The headline. A valid stream may still hold less than the answer that a user looks for."""
+    if seen.error:
+        return "the answer is not whole"
+    if lack := _lack(seen):
+        return f"the stream {'needed repairs, and' if is_repaired else 'is valid, but'} {lack}"
+    if is_repaired:
+        return "the whole answer came, but only with repairs that other clients may not make"
+    return "the whole answer came, and needed no repair"
+
+
+def _lack(seen: Examination) -> str:
+    if not seen.answer.is_ended:
+        return "the capture holds only its start"
+    reason = seen.answer.finish_reason
+    lacks = [f"the answer was stopped early (`{reason}`)"] if reason in EARLY_FINISHES else []
+    if not seen.answer.has_output or _is_only_reasoning(seen):
+        lacks.append("has no text" if lacks else "the answer has no text")
+    return " and ".join(lacks)
+
+
+def _is_only_reasoning(seen: Examination) -> bool:
+    return seen.delta_kinds & {Reasoning, Text, Refusal, CallOpened} == {Reasoning}
+
+
 def of_http(seen: Examination, knows_status: bool) -> Iterator[str]:
     head = seen.capture.head
     if not knows_status:
@@ -109,7 +134,7 @@ def _of_finish(seen: Examination) -> Iterator[str]:
         yield EARLY_FINISHES[answer.finish_reason]
     if not answer.has_output:
         yield "the answer is empty: the upstream finished it without any output"
-    elif seen.delta_kinds & {Reasoning, Text, Refusal, CallOpened} == {Reasoning}:
+    elif _is_only_reasoning(seen):
         yield "the answer has reasoning but no text: a client that shows only `content` shows nothing"
     if seen.events and (unread := _OBJECT.search(seen.capture.body, seen.events[-1].end)):
         yield f"more JSON follows the end of the answer, from byte {unread.start():,}, and is not read"

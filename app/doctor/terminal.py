@@ -19,11 +19,6 @@ TITLES = {
     "completion": "Completion",
 }
 STYLES = {"clean": "green", "repaired": "yellow", "broken": "bold red", "unchecked": "dim"}
-SUMMARIES = {
-    "clean": "the whole answer came, and needed no repair",
-    "repaired": "the whole answer came, but only with repairs that other clients may not make",
-    "broken": "the answer is not whole",
-}
 MAX_OFFSETS = 10
 INDENT = 23  # Past a boundary's title and status.
 
@@ -70,7 +65,7 @@ def show_verdict(verdict: Verdict) -> None:
         excerpt = (f"\n  {one_line(stop.before)}", "dim"), ("▶", "bold red"), one_line(stop.after)
         paragraphs.append(Text.assemble((title, "bold"), *excerpt))
     outcome = Text(verdict.outcome.capitalize(), STYLES[verdict.outcome])
-    for paragraph in [*paragraphs, Text.assemble(outcome, f": {SUMMARIES[verdict.outcome]}.")]:
+    for paragraph in [*paragraphs, Text.assemble(outcome, f": {verdict.summary}.")]:
         console.print(Text("\n") + paragraph, soft_wrap=True)
 
 

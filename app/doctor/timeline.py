@@ -9,9 +9,11 @@ from string import Template
 import msgspec
 
 from app.doctor.examination import Examination
-from app.doctor.terminal import SUMMARIES, TITLES
+from app.doctor.terminal import TITLES
 from app.doctor.timing import bursts, content_silence
 from app.doctor.verdict import Verdict
+
+SCRIPTS = ("model.js", "lanes.js", "text.js", "controls.js")  # They share one scope, in this order.
 
 
 def timeline_page(seen: Examination, verdict: Verdict) -> str:
@@ -19,7 +21,7 @@ def timeline_page(seen: Examination, verdict: Verdict) -> str:
     events = [*seen.events, *filter(None, [seen.refused])]
     stream = {
         "verdict": msgspec.to_builtins(verdict),
-        "summary": SUMMARIES[verdict.outcome],
+        "stop": {"start": seen.stop, "at": seen.stop_time} if verdict.error else None,
         "titles": TITLES,
         "body": b64encode(capture.body).decode(),
         "cuts": capture.cuts,
@@ -30,7 +32,8 @@ def timeline_page(seen: Examination, verdict: Verdict) -> str:
         "silence": content_silence(seen)._asdict(),
     }
     folder = files("app.doctor") / "page"
-    style, script = ((folder / name).read_text("utf-8") for name in ("timeline.css", "timeline.js"))
+    style = (folder / "timeline.css").read_text("utf-8")
+    script = "".join((folder / name).read_text("utf-8") for name in SCRIPTS)
     return Template((folder / "timeline.html").read_text("utf-8")).substitute(
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=style,

@@ -54,6 +54,7 @@ class Stop(Struct):
 
 class Verdict(Struct):
     outcome: Outcome
+    summary: str
     vendor: str | None
     boundaries: list[Boundary]
     finish_reason: str | None = None
@@ -95,7 +96,8 @@ def verdict_on(seen: Examination, vendor: str | None, knows_status: bool = True)
         "broken" if error else "repaired" if seen.repairs or capture.ending.repairs else "clean"
     )
     timing = timing_of(seen) if capture.is_timed else None
-    verdict = Verdict(outcome, vendor, boundaries, seen.answer.finish_reason, timing, failure)
+    summary = findings.summary(seen, is_repaired=outcome == "repaired")
+    verdict = Verdict(outcome, summary, vendor, boundaries, seen.answer.finish_reason, timing, failure)
     if failure and capture.body:
         verdict.last_event, verdict.stopped_at = _last_event(seen), _stop(seen)
     return verdict
@@ -103,7 +105,7 @@ def verdict_on(seen: Examination, vendor: str | None, knows_status: bool = True)
 
 def verdict_without_reply(vendor: str, error: GatewayError) -> Verdict:
     boundaries = [Boundary(name, "broken" if name == "http" else "unchecked") for name in NAMES]
-    return Verdict("broken", vendor, boundaries, error=_failure("http", error))
+    return Verdict("broken", "no reply came", vendor, boundaries, error=_failure("http", error))
 
 
 def _failure(boundary: Name, error: GatewayError) -> Failure:

@@ -1,12 +1,15 @@
 import subprocess
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from app.capture.format import Ending
+from app.capture.format import Cause, Ending
 from tests.doctor.streams import captured
 from tests.support.gateway import COMMAND, ENVIRONMENT
 from tests.support.samples import DONE, chunk, sse
 
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 END = chunk(finish="stop") + DONE
 MARKUP = "</script><!-- <img src=x onerror=\"document.title='ran'\"> $script <b>bold</b>"
 # Where each run of pixels of a colour begins, at a height.
@@ -45,6 +48,16 @@ def detail(page):
     return page.locator("#detail").inner_text()
 
 
+def shown(page):
+    return page.locator("#detail pre").text_content()
+
+
+def keys(page, *names):
+    """The page is ready for them as it opens."""
+    for name in names:
+        page.keyboard.press(name)
+
+
 def test_a_split_character_is_marked_and_its_bytes_are_shown(page, show):
     body = chunk("你") + END
     cut = body.index("你".encode()) + 1
@@ -77,9 +90,10 @@ def test_a_burst_is_one_tall_bar(page, show):
 def test_stream_text_stays_text(page, show):
     body = chunk(MARKUP) + sse({"error": {"message": MARKUP}})
     show(captured([(1, body)], headers={"content-type": MARKUP}))
-    page.locator("canvas").press("ArrowDown")
-    page.locator("canvas").press("ArrowDown")
-    assert page.locator("pre").inner_text() == MARKUP
+    keys(page, "Home", "ArrowDown", "ArrowDown")
+    assert shown(page) == MARKUP
+    page.get_by_text("All output").click()
+    expect(page.locator("#all-output pre")).to_have_text(MARKUP)
     assert page.locator("table").inner_text().count(MARKUP) == 2
     assert page.locator("img, b").count() == 0 and page.title() != "ran"
 
@@ -109,4 +123,110 @@ def test_at_50000_events_one_can_be_reached_and_the_page_stays_small(page, show)
     assert 3 <= len(runs(page, "output", OUTPUT)) <= 10
     page.mouse.down()
     page.mouse.up()
-    assert abs(int(page.locator("pre").inner_text().removeprefix("word")) - 25_000) < 50
+    assert abs(int(shown(page).removeprefix("word")) - 25_000) < 50
+
+
+HANG = Ending("stopped", 7.9, Cause("upstream_network_timeout", "no bytes came"))
+
+
+@pytest.mark.parametrize(
+    ("content", "heading"),
+    [
+        ((EXAMPLES / "troubled.jsonl").read_bytes(), "Failed at 12.000 s · upstream_truncated"),
+        (captured([(0.353, chunk("a"))], HANG), "Failed at 7.900 s · upstream_network_timeout"),
+        (captured([], HANG), "Failed at 7.900 s · upstream_network_timeout"),
+        (
+            captured([(1, chunk("a")), (2, b"stray words\n"), (3, END)]),
+            "Failed at 2.000 s · upstream_malformed",
+        ),
+    ],
+    ids=["cut", "hang", "hang without a body", "malformed"],
+)
+def test_a_broken_stream_opens_on_its_failure_and_gives_its_time(page, show, content, heading):
+    show(content)
+    assert detail(page).startswith(heading)
+    assert heading.split(" · ")[0].lower() in page.inner_text("#timing")
+    keys(page, "Home", "w")
+    assert detail(page).startswith(heading)
+
+
+def test_where_it_stopped_shows_the_fault_of_a_long_raw_body(page, show):
+    show(chunk("a") * 200 + b"stray words\n" + chunk("b") * 200)
+    press(page, "Where it stopped")
+    assert "\\n\\n▶stray words" in shown(page)
+    fault = 200 * len(chunk("a"))
+    assert page.evaluate("() => [view.from, view.to]") == [fault - 300, fault + 300]
+
+
+@pytest.mark.parametrize("axis", ["By time", "By bytes"])
+def test_up_and_down_keep_to_the_same_bytes(page, show, axis):
+    late = chunk("late")
+    show(captured([(1, chunk("a")), (1, chunk("b") + chunk("c") + late[:20]), (9, late[20:] + END)]))
+    press(page, axis)
+    for pressed, heading in [
+        (["ArrowRight", "ArrowDown"], "Event 2 of"),
+        (["ArrowRight", "ArrowDown"], "Output 3 of"),
+        (["ArrowUp"], "Event 3 of"),
+        (["ArrowUp"], "Read 2 of"),
+        (["ArrowDown"], "Event 3 of"),
+        (["ArrowRight", "ArrowUp"], "Read 3 of"),
+        (["ArrowDown"], "Event 4 of"),
+    ]:
+        keys(page, *pressed)
+        assert detail(page).startswith(heading)
+
+
+def test_output_that_does_not_fit_is_marked_and_can_be_read(page, show):
+    page.add_init_script("""window.drawn = [];
+        const { fillText } = CanvasRenderingContext2D.prototype;
+        CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+            drawn.push(text);
+            fillText.call(this, text, ...place);
+        };""")
+    show(captured([(1, chunk("Incomprehensibilities")), (1.5, chunk(" abound")), (10, END)]))
+    assert any(text.startswith("Inc") and text.endswith("…") for text in page.evaluate("drawn"))
+    assert "1 event does not fit" in page.inner_text("#unlabelled")
+    keys(page, "+", "+", "+")
+    assert "Incomprehensibilities" in page.evaluate("drawn") and not page.inner_text("#unlabelled")
+    page.get_by_text("All output").click()
+    expect(page.locator("#all-output pre")).to_have_text("Incomprehensibilities abound")
+
+
+@pytest.mark.parametrize("lane", [0, 1, 2], ids=["read", "event", "output"])
+def test_a_long_event_can_be_read_whole(page, show, lane):
+    text = "你" * 5000 + "the middle" + "好" * 5000
+    show(captured([(1, chunk(text)), (2, END)]))
+    keys(page, *["ArrowDown"] * lane)
+    assert "the middle" not in shown(page) and page.locator("mark").count() == 0
+    press(page, "Show all of it")
+    assert text in shown(page) and not page.is_visible("#show-all")
+
+
+def test_an_answer_without_text_is_not_headed_as_whole(page, show):
+    show((EXAMPLES / "empty.sse").read_bytes())
+    assert page.inner_text("h1").endswith("stopped early (`length`) and has no text")
+
+
+def test_keys_jump_and_zoom(page, show):
+    show(captured([*((second, chunk("a")) for second in range(1, 100)), (100, END)]))
+    for key, number in [("End", 100), ("PageUp", 90), ("Home", 1), ("PageDown", 11)]:
+        keys(page, key)
+        assert detail(page).startswith(f"Read {number} of")
+    for key, span in [("+", 50), ("=", 25), ("Control+-", 25), ("-", 50), ("0", 100)]:
+        keys(page, key)
+        start, end = page.evaluate("() => [view.from, view.to]")
+        assert end - start == pytest.approx(span) and start < 11 < end
+
+
+def test_a_disabled_button_looks_so(page, show):
+    show(END)
+    expect(page.get_by_role("button", name="By time")).to_have_css("cursor", "not-allowed")
+    expect(page.get_by_role("button", name="By time")).not_to_have_css("opacity", "1")
+
+
+def test_on_a_phone_the_detail_is_in_sight(page, show):
+    page.set_viewport_size({"width": 360, "height": 640})
+    show((EXAMPLES / "troubled.jsonl").read_bytes())
+    expect(page.locator("#detail")).to_be_in_viewport(ratio=0.99)
+    expect(page.get_by_text("▶")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

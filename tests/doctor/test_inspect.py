@@ -224,3 +224,20 @@ def test_bytes_from_a_stream_never_act_as_terminal_escapes(ssegate, flags):
     output = ssegate("inspect", "-", *flags, content=content).stdout_bytes.decode()
     assert not set(output) & set("\x1b\x07\x9b\u202e")
     assert r"\u001b]0;title\u0007\u009b2J\u202e[red]" in output
+
+
+@pytest.mark.parametrize(
+    ("content", "summary"),
+    [
+        (chunk("a", "stop") + DONE, "the whole answer came, and needed no repair"),
+        (chunk("a", "length") + DONE, "the stream is valid, but the answer was stopped early (`length`)"),
+        (chunk(finish="stop") + DONE, "the stream is valid, but the answer has no text"),
+        (chunk(reasoning_content="a") + DONE, "the stream needed repairs, and the answer has no text"),
+        (
+            captured([(1, chunk("a"))], Ending("partial", 2)),
+            "the stream is valid, but the capture holds only its start",
+        ),
+    ],
+)
+def test_only_a_whole_answer_is_called_whole(verdict, content, summary):
+    assert verdict(content)["summary"] == summary

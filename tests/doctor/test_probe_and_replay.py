@@ -177,3 +177,39 @@ def test_a_stream_that_timed_out_hangs_again():
     ending = Ending("stopped", 3, Cause("upstream_network_timeout", ""))
     *_, (end, _) = playback_of(parse(captured([(1, b"a")], ending)), Faults()).reads
     assert end > 86400
+
+
+def test_probe_without_settings_names_the_option_that_gives_them(ssegate, upstream, config):
+    assert "--config" in ssegate("probe", "claude/m").stderr
+    two = config(upstream.url, '[upstreams.other]\nvendor = "ollama"')
+    result = ssegate("probe", "claude/m", "--config", two)
+    assert "Unknown model" in result.stderr and "--config" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--save", "new", "--html", "new"],
+        ["--save", "new", "--html", "folder/../new"],
+        ["--save", "config.toml"],
+        ["--request", "request.json", "--html", "request.json"],
+    ],
+)
+def test_probe_writes_over_none_of_its_other_files(ssegate, upstream, config, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    upstream.play(HELLO)
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "request.json").write_text('{"messages": [{"role": "user", "content": "Hi"}]}')
+    result = ssegate("probe", "up/m", "--config", config(upstream.url), *options)
+    assert (result.exit_code, upstream.requests) == (2, []) and "would overwrite" in result.stderr
+
+
+@pytest.mark.parametrize(("file", "page"), [("x", "x"), ("x", "link"), ("x", "hard"), ("-", "x")])
+def test_inspect_does_not_write_over_its_stream(tmp_path, file, page):
+    (capture := tmp_path / "x").write_bytes(HELLO)
+    (tmp_path / "link").symlink_to(capture)
+    (tmp_path / "hard").hardlink_to(capture)
+    with capture.open() as stdin:
+        command = [COMMAND, "inspect", file, "--html", page]
+        result = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, stdin=stdin, capture_output=True)
+    assert (result.returncode, capture.read_bytes()) == (2, HELLO) and b"would overwrite" in result.stderr
