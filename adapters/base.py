@@ -1,9 +1,11 @@
 """What an adapter is: one wire protocol, in both directions. Only `credentials` may do I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from functools import cached_property, lru_cache, partial
+from typing import ClassVar, Literal, Self
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -15,6 +17,7 @@ from adapters.deltas import Delta
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
 from adapters.request import Request
+from adapters.translation.prefill import FORMS, Echo, continued, may_continue
 
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
 
@@ -37,8 +40,10 @@ class Endpoint:
         queries = "&".join(filter(None, (query, self.query)))
         return f"{self.base_url}{path}?{queries}" if queries else self.base_url + path
 
-    def rules(self, model: str) -> ModelRules:
-        return rules_for(model, self.options.models)
+    @cached_property
+    def rules(self) -> Callable[[str], ModelRules]:
+        """Gives a model's rules, by its name."""
+        return lru_cache(maxsize=256)(partial(rules_for, overrides=self.options.models))
 
 
 def path_segment(model: str) -> str:
@@ -55,6 +60,8 @@ class UpstreamRequest(Struct):
     dropped: Sequence[str] = ()  # The client's fields that the body leaves out.
     method: str = "POST"
     adjusted: Sequence[str] = ()  # The client's fields that the body holds with another name or value.
+    prefill: str = ""  # Of a continuation: all the text that the model is to write on from.
+    echo: Echo = "never"  # Whether its reply repeats that text first.
 
 
 class ModelPage(Struct):
@@ -105,6 +112,7 @@ class Adapter(ABC):
     # What people paste after the address that the vendor's SDK means, as a regular expression.
     pasted_suffix: ClassVar[str] = ""
     auth_header: ClassVar[str] = "authorization"
+    answers_in_json = False
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -123,6 +131,13 @@ class Adapter(ABC):
         """The adapter that sends this request and reads its reply, at a vendor with several protocols."""
         return self
 
+    @cached_property
+    def for_json(self) -> Self:
+        """This adapter, for a request whose answer is to be JSON and nothing else."""
+        twin = copy(self)
+        twin.answers_in_json = True
+        return twin
+
     @property
     def reads_as(self) -> str:
         """The `vendor` under which a capture of its replies can be read."""
@@ -130,7 +145,31 @@ class Adapter(ABC):
 
     @abstractmethod
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        """Always a streaming request. Raises `RequestError` for what this vendor cannot do."""
+        """A streaming request if the model can stream it. Raises `RequestError` for what it cannot do."""
+
+    def continuation(
+        self, request: Request, model: str, text: str, max_tokens_used: int
+    ) -> UpstreamRequest | None:
+        """The request that writes on from `text`, the answer so far. None if this target cannot do that.
+
+        Like `chat_request`, it is asked of the adapter that `for_request` gave.
+        """
+        form = FORMS.get(self.endpoint.options.prefill)
+        if not (
+            form
+            and self.takes_prefill(request, model)
+            and may_continue(request, self.endpoint.rules(model), form)
+        ):
+            return None
+        if not (going_on := continued(request, form, text, max_tokens_used)):
+            return None
+        outgoing = self.chat_request(going_on, model)
+        outgoing.prefill, outgoing.echo = going_on.messages[-1].text, form.echo
+        return outgoing
+
+    def takes_prefill(self, request: Request, model: str) -> bool:
+        """Whether the `prefill` setting holds for this request."""
+        return False
 
     @abstractmethod
     def reader(self) -> StreamReader: ...

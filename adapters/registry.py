@@ -13,12 +13,14 @@ from adapters.dashscope import DashScope
 from adapters.gemini import Gemini, Vertex
 from adapters.json_values import Json
 from adapters.ollama import Ollama
+from adapters.openai import OpenAI
+from adapters.openai.azure import Azure
 from adapters.openai_chat import OpenAICompatible
-from adapters.openai_chat.azure import Azure
 from adapters.openai_responses import OpenAIResponses
 
 PROTOCOLS: dict[str, type[Adapter]] = {
     "openai-compatible": OpenAICompatible,
+    "openai": OpenAI,
     "azure": Azure,
     "anthropic": Anthropic,
     "openai-responses": OpenAIResponses,
@@ -30,10 +32,14 @@ PROTOCOLS: dict[str, type[Adapter]] = {
     "dashscope": DashScope,
 }
 
+CHAT_PROTOCOLS = ("openai-compatible", "openai", "azure")
+
 # The options that a protocol heeds, besides the common ones.
 OWN_OPTIONS: dict[str, tuple[str, ...]] = {
     "openai-compatible": (*ChatOptions.model_fields,),
-    "azure": (*ChatOptions.model_fields, "api_version"),
+    "openai": (*ChatOptions.model_fields, "responses_api"),
+    "azure": (*ChatOptions.model_fields, "responses_api", "api_version", "entra"),
+    "anthropic": ("prompt_cache", "prefill"),
     "openai-responses": (
         "max_temperature",
         "drop_params",
@@ -41,10 +47,10 @@ OWN_OPTIONS: dict[str, tuple[str, ...]] = {
         "embeddings",
         "embedding_batch_size",
     ),
-    "vertex": ("project", "location"),
-    "bedrock": ("region",),
+    "vertex": ("project", "location", "prompt_cache", "prefill"),
+    "bedrock": ("region", "prompt_cache", "prefill"),
     "ollama": ("replay_reasoning", "embedding_batch_size"),
-    "dashscope": ("replay_reasoning",),
+    "dashscope": ("replay_reasoning", "prefill"),
 }
 
 # Many companies serve these, and none takes another's signatures, so the host is part of the issuer.

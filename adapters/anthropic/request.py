@@ -2,6 +2,7 @@
 
 from adapters.anthropic.messages import cached, system_blocks, turn_message
 from adapters.anthropic.schema import closed_schema
+from adapters.anthropic.strict import can_enforce, within_limits
 from adapters.anthropic.thinking import plan_thinking
 from adapters.base import Endpoint
 from adapters.errors import unsupported
@@ -9,6 +10,7 @@ from adapters.history.calls import IdRule, prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
+from adapters.translation.json_in_words import with_format_in_words
 from adapters.translation.params import Params
 
 IDS = IdRule(r"[a-zA-Z0-9_-]{1,128}", prefix="toolu_")
@@ -17,14 +19,16 @@ TOOL_MODES = {"auto": "auto", "none": "none", "required": "any"}
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     vendor, rules = endpoint.vendor, endpoint.rules(model)
+    if request.response_format and not can_enforce(request.response_format, params):
+        request = with_format_in_words(request, params)
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
     params.drop_in_messages("name")
     max_tokens = params.take_max_tokens_or(rules.max_output_tokens)
-    thinking = plan_thinking(request, turns, rules, params, max_tokens, vendor)
+    thinking = plan_thinking(request, turns, params, max_tokens, vendor)
     messages = [turn_message(turn, vendor, thinking.replays) for turn in turns]
     _trim_prefill(messages)
-    tools = [_tool(tool) for tool in params.functions()]
-    output = without_nulls({"effort": thinking.effort, "format": _format(request.response_format, vendor)})
+    tools = [_tool(tool) for tool in within_limits(params.functions(), request.response_format, params)]
+    output = without_nulls({"effort": thinking.effort, "format": _format(request.response_format)})
     body = {
         "model": model,
         "stream": True,
@@ -35,12 +39,19 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         "tool_choice": _tool_choice(request.tool_choice, params) if tools else None,
         "thinking": thinking.config,
         "output_config": output or None,
-        "stop_sequences": params.take_stop(),
+        "stop_sequences": take_stops(params, vendor),
         "metadata": _metadata(params),
         "cache_control": params.take("cache_control"),
         **thinking.sampling(params, {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k"}),
     }
     return without_nulls(body)
+
+
+def take_stops(params: Params, vendor: str) -> list[str] | None:
+    stops = [stop for stop in params.take_stop() or () if stop]
+    if any(stop.isspace() for stop in stops):
+        raise unsupported("stop", vendor, "a `stop` of white space alone on Claude")
+    return stops or None
 
 
 def _trim_prefill(messages: list[Json]) -> None:
@@ -74,12 +85,10 @@ def _tool_choice(choice: ToolChoice | None, params: Params) -> Json | None:
     return fields
 
 
-def _format(wanted: JsonFormat | None, vendor: str) -> Json | None:
-    if not wanted:
-        return None
-    if wanted.schema is None:
-        raise unsupported("response_format", vendor, "`response_format` json_object", "Use json_schema.")
-    return {"type": "json_schema", "schema": closed_schema(wanted.schema)}
+def _format(wanted: JsonFormat | None) -> Json | None:
+    return (
+        {"type": "json_schema", "schema": closed_schema(wanted.schema)} if wanted and wanted.schema else None
+    )
 
 
 def _metadata(params: Params) -> Json | None:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from adapters.catalog.model_rules import BUDGETS, ModelRules, known_effort
+from adapters.catalog.model_rules import ModelRules
 from adapters.errors import unsupported
 from adapters.history.turns import Turn
-from adapters.json_values import Json
+from adapters.json_values import Json, without_nulls
 from adapters.request import Request
 from adapters.translation.params import Params
+from adapters.translation.thinking_budget import take_budget
 
 MIN_BUDGET = 1024
 
@@ -33,27 +34,36 @@ class ThinkingPlan:
 
 
 def plan_thinking(
-    request: Request, turns: list[Turn], rules: ModelRules, params: Params, max_tokens: int, vendor: str
+    request: Request, turns: list[Turn], params: Params, max_tokens: int, vendor: str
 ) -> ThinkingPlan:
     """`reasoning_effort` stays in `params`, to be named as dropped, where it cannot be honoured."""
+    rules = params.rules
     forces_tool = request.tool_choice is not None and request.tool_choice.mode == "required"
     if forces_tool and not rules.forced_tools:
         raise unsupported("tool_choice", vendor, "a `tool_choice` that forces a call on this model")
     if isinstance(own := request.vendor_params.get("thinking"), dict):
         return ThinkingPlan(rules, {"type": own.get("type")})
+    asked = params.peek("thinking") if isinstance(params.peek("thinking"), dict) else {}
+    has_effort = params.peek("reasoning_effort") is not None
+    params.thinking_as_effort()
     effort = params.peek("reasoning_effort")
     if effort is None or rules.thinking == "none":
         return ThinkingPlan(rules, _adaptive(rules) if rules.bound_thinking else None)
     if effort == "none" and rules.thinking_off != "never":
         params.take("reasoning_effort")
         return ThinkingPlan(rules, {"type": rules.thinking_off}, replays=rules.thinking_off != "disabled")
-    if rules.thinking == "effort":
-        return ThinkingPlan(rules, _adaptive(rules), rules.nearest_effort(params.take("reasoning_effort")))
+    display = without_nulls({"display": asked.get("display")})
+    takes_budget = params.budget and rules.budgets[1] > 0
+    if rules.thinking == "effort" and not takes_budget:
+        level = params.take_effort()
+        if params.budget:
+            params.adjust("thinking")
+        leaves_it_to_claude = asked.get("type") == "adaptive" and not has_effort
+        return ThinkingPlan(rules, _adaptive(rules) | display, None if leaves_it_to_claude else level)
     if forces_tool or max_tokens <= MIN_BUDGET or not _may_think(turns):
         return ThinkingPlan(rules, replays=False)
-    wanted = BUDGETS[known_effort(params.take("reasoning_effort"))]
-    budget = max(MIN_BUDGET, min(wanted, max_tokens * 3 // 4))  # The answer needs room too.
-    return ThinkingPlan(rules, {"type": "enabled", "budget_tokens": budget})
+    budget = take_budget(params, max_tokens, MIN_BUDGET)
+    return ThinkingPlan(rules, {"type": "enabled", "budget_tokens": budget} | display)
 
 
 def _adaptive(rules: ModelRules) -> Json:

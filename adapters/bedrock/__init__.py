@@ -1,5 +1,6 @@
 """Amazon Bedrock's ConverseStream API."""
 
+from dataclasses import replace
 from functools import cached_property
 from urllib.parse import quote, urlencode
 
@@ -7,12 +8,15 @@ from adapters.base import (
     Adapter,
     EmbeddingRequest,
     Embeddings,
+    Endpoint,
     ModelPage,
     StreamReader,
     UpstreamRequest,
     path_segment,
 )
 from adapters.bedrock.embeddings import embedding_bodies, read_vectors
+from adapters.bedrock.families import family_of
+from adapters.bedrock.reasoning import OWN_FIELDS
 from adapters.bedrock.regions import find_region, on_control_plane, runtime_address
 from adapters.bedrock.request import build_body
 from adapters.bedrock.signing import Signer, verify_extra
@@ -20,6 +24,7 @@ from adapters.bedrock.stream import BedrockReader
 from adapters.catalog.options import Options
 from adapters.json_values import Json, encode, without_nulls
 from adapters.request import Request
+from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
 
 # The list is the foundation models and then the inference profiles. A cursor is this and the latter's token.
@@ -30,6 +35,10 @@ class Bedrock(Adapter):
     framing = "aws-event-stream"
     pasted_suffix = r"/model(/.+/(converse|invoke)[\w-]*)?|(/openai)?/v1(/chat/completions)?"
 
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._by_maker: dict[str, Bedrock] = {}
+
     @classmethod
     def address(cls, given: str | None, options: Options) -> str:
         return given or runtime_address(find_region(options))
@@ -39,13 +48,26 @@ class Bedrock(Adapter):
             verify_extra()
             find_region(self.endpoint.options, self.endpoint.base_url)
 
+    def for_request(self, request: Request, model: str) -> Adapter:
+        maker = family_of(model).maker
+        if not (adapter := self._by_maker.get(maker)):
+            vendor = self.endpoint.vendor
+            adapter = self._by_maker[maker] = Bedrock(
+                replace(self.endpoint, issuer=f"{vendor}/{maker}", former_issuer=vendor)
+            )
+        return adapter.for_json if request.response_format else adapter
+
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        params = Params(request, self.endpoint.vendor)
+        params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = build_body(request, model, self.endpoint, params)
-        return UpstreamRequest(self._url(model, "converse-stream"), encode(body), dropped=params.dropped)
+        is_streamed = params.rules.streams_tools or "toolConfig" not in body
+        return params.outgoing(self._url(model, "converse-stream" if is_streamed else "converse"), body)
+
+    def takes_prefill(self, request: Request, model: str) -> bool:
+        return family_of(model).is_claude and OWN_FIELDS not in request.vendor_params
 
     def reader(self) -> StreamReader:
-        return BedrockReader()
+        return Unfenced(BedrockReader()) if self.answers_in_json else BedrockReader()
 
     async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
         return await (super().credentials(request, key) if key else self._signer.headers(request))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from adapters.history.calls import IdRule
@@ -11,13 +12,14 @@ ANY_ID = IdRule(r"[a-zA-Z0-9_.:-]{1,64}", prefix="tooluse_")
 
 @dataclass(frozen=True)
 class Family:
+    maker: str = "other"  # No maker's models can read another's signatures.
     ids: IdRule = ANY_ID
     # Whose field `reasoning_effort` goes in.
     effort: Literal["converse", "claude", "nova", "gpt", "gpt-oss"] = "converse"
     replays_reasoning: bool = False  # The others refuse a history that has any.
     caches: Literal["nothing", "messages", "everything"] = "nothing"
     strict_tools: bool = False
-    answers_by_tool: bool = False  # Bedrock refuses a `textFormat` for it, so a schema goes in a tool.
+    answers_by_tool: bool = False  # Bedrock may refuse a `textFormat` for it, so a tool is the safer way.
     results_stand_alone: bool = False  # A turn with tool results may hold nothing else.
 
     @property
@@ -25,21 +27,24 @@ class Family:
         return self.effort == "claude"
 
 
-CLAUDE = Family(IdRule(r"[a-zA-Z0-9_-]{1,64}", "tooluse_"), "claude", True, "everything")
+CLAUDE = Family("anthropic", IdRule(r"[a-zA-Z0-9_-]{1,64}", "tooluse_"), "claude", True, "everything")
 
 # Searched for in the id, which may have a region before it or be an ARN. The first match counts.
 FAMILIES = {
     r"claude-\w+-4-[56]": replace(CLAUDE, strict_tools=True),
+    r"claude-(3-(?!7|5-haiku)|v|instant)": replace(CLAUDE, answers_by_tool=True, caches="nothing"),
     r"claude": replace(CLAUDE, answers_by_tool=True),
-    r"amazon\.nova": Family(effort="nova", caches="messages"),
+    r"amazon\.nova": Family("amazon", effort="nova", caches="messages"),
     r"openai\.gpt-oss": Family(effort="gpt-oss"),
-    r"openai\.": Family(effort="gpt", replays_reasoning=True),
-    r"mistral\.": Family(IdRule(r"[a-zA-Z0-9]{9}", "", 9), results_stand_alone=True),
+    r"openai\.": Family("openai", effort="gpt", replays_reasoning=True),
+    r"xai\.": Family("xai", effort="gpt"),
+    r"mistral\.": Family("mistral", IdRule(r"[a-zA-Z0-9]{9}", "", 9), results_stand_alone=True),
     r"meta\.|cohere\.": Family(results_stand_alone=True),
     # These do not say which model they stand for, so the client is trusted to know.
     r"application-inference-profile/|provisioned-model/|prompt-router/": replace(CLAUDE, effort="converse"),
 }
 
 
+@lru_cache(maxsize=256)
 def family_of(model: str) -> Family:
     return next((family for name, family in FAMILIES.items() if re.search(name, model)), Family())

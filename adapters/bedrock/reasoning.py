@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from adapters.anthropic.thinking import ThinkingPlan, plan_thinking
 from adapters.bedrock.families import Family
-from adapters.catalog.model_rules import ModelRules
 from adapters.history.turns import Turn
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request
@@ -23,13 +22,11 @@ class Plan(Struct):
     replays: bool = True  # Whether earlier reasoning may go back in this mode.
 
 
-def plan_for_claude(
-    request: Request, turns: list[Turn], rules: ModelRules, params: Params, vendor: str
-) -> Plan:
+def plan_for_claude(request: Request, turns: list[Turn], params: Params, vendor: str) -> Plan:
     given = request.vendor_params.get(OWN_FIELDS)
     as_claude_sees_it = replace(request, vendor_params=given if isinstance(given, dict) else {})
-    max_tokens = params.take_max_tokens_or(rules.max_output_tokens)
-    thinking = plan_thinking(as_claude_sees_it, turns, rules, params, max_tokens, vendor)
+    max_tokens = params.take_max_tokens_or(params.rules.max_output_tokens)
+    thinking = plan_thinking(as_claude_sees_it, turns, params, max_tokens, vendor)
     sampling = thinking.sampling(params, SAMPLING | {"top_k": "top_k"})
     own = {
         "thinking": thinking.config,
@@ -39,28 +36,35 @@ def plan_for_claude(
     return Plan({"maxTokens": max_tokens} | sampling, without_nulls(own), thinking.effort, thinking.replays)
 
 
-def plan_for_others(family: Family, rules: ModelRules, params: Params) -> Plan:
+def plan_for_others(family: Family, params: Params) -> Plan:
     """`reasoning_effort` stays in `params`, to be named as dropped, for a model not known to take it."""
-    plan = Plan(without_nulls({"maxTokens": params.take_max_tokens()}), {})
+    rules, plan = params.rules, Plan(without_nulls({"maxTokens": params.take_max_tokens()}), {})
+    params.thinking_as_effort()
     if params.peek("reasoning_effort") and (rules.thinking == "effort" or family.effort == "gpt"):
-        wanted = params.take("reasoning_effort")
-        level = rules.nearest_effort(wanted)
-        if family.effort == "gpt":
-            plan.own = {"reasoning": {"effort": level}}
-        elif family.effort == "gpt-oss":
-            plan.own = {"reasoning_effort": level}
-        elif family.effort == "converse":
-            plan.effort = {"none": "low", "minimal": "low"}.get(level, level)
-        elif wanted != "none":
-            plan.own = {"reasoningConfig": _nova_reasoning(level, plan, params)}
+        if family.effort == "nova" and params.peek("reasoning_effort") == "none":
+            params.take("reasoning_effort")  # It thinks only when asked to.
+        else:
+            _ask_for_level(params.take_effort(), family, plan, params)
     plan.inference |= ThinkingPlan(rules).sampling(params, SAMPLING)
     return plan
+
+
+def _ask_for_level(level: str, family: Family, plan: Plan, params: Params) -> None:
+    if family.effort == "gpt":
+        plan.own = {"reasoning": {"effort": level}}
+    elif family.effort == "gpt-oss":
+        plan.own = {"reasoning_effort": level}
+    elif family.effort == "nova":
+        plan.own = {"reasoningConfig": _nova_reasoning(level, plan, params)}
+    else:
+        plan.effort = {"none": "low", "minimal": "low"}.get(level, level)
 
 
 def _nova_reasoning(level: str, plan: Plan, params: Params) -> Json:
     """At its highest level Nova takes neither sampling fields nor a token limit. A limit matters more."""
     if level == "high" and "maxTokens" in plan.inference:
         level = "medium"
+        params.adjust("reasoning_effort")
     elif level == "high":
         params.drop(*SAMPLING)
     return {"type": "enabled", "maxReasoningEffort": level}

@@ -1,13 +1,14 @@
 """The body of a ConverseStream request."""
 
+from adapters.anthropic.request import take_stops
 from adapters.anthropic.schema import closed_schema
 from adapters.base import Endpoint
+from adapters.bedrock.caching import with_cache_points
 from adapters.bedrock.families import family_of
 from adapters.bedrock.media import refuse_s3
 from adapters.bedrock.messages import Blocks, tools_in_words
 from adapters.bedrock.reasoning import OWN_FIELDS, plan_for_claude, plan_for_others
 from adapters.bedrock.tools import offer_tools, tool_choice, tool_entries
-from adapters.errors import unsupported
 from adapters.history.calls import prepare
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, as_text, without_nulls
@@ -20,20 +21,20 @@ SHARED_LISTS = (("toolConfig", "tools"), (OWN_FIELDS, "anthropic_beta"))
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
-    vendor, rules, family = endpoint.vendor, endpoint.rules(model), family_of(model)
+    vendor, family = endpoint.vendor, family_of(model)
     refuse_s3(request.vendor_params)
-    request, tools = offer_tools(request, family, rules, params)
+    request, tools = offer_tools(request, family, params)
     params.drop_in_messages("name")
     history = prepare(request.messages, endpoint, family.ids)
     system, turns = split_turns(history if tools else list(map(tools_in_words, history)), vendor)
     if family.is_claude:
-        plan = plan_for_claude(request, turns, rules, params, vendor)
+        plan = plan_for_claude(request, turns, params, vendor)
     else:
-        plan = plan_for_others(family, rules, params)
+        plan = plan_for_others(family, params)
     blocks = Blocks(family, params, vendor, plan.replays and family.replays_reasoning)
     choice, own_choice = tool_choice(request.tool_choice, family, params) if tools else ({}, {})
-    stops = [stop for stop in params.take_stop() or () if stop]
-    output = {"effort": plan.effort, "textFormat": _format(request.response_format, vendor)}
+    stops = take_stops(params, vendor) if family.is_claude else [*filter(None, params.take_stop() or ())]
+    output = {"effort": plan.effort, "textFormat": _format(request.response_format)}
     body = {
         "system": blocks.system(system),
         "messages": blocks.messages(turns),
@@ -43,14 +44,15 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         "serviceTier": params.peek("service_tier") in SERVICE_TIERS and {"type": params.take("service_tier")},
         OWN_FIELDS: plan.own | own_choice,
     }
-    return _close({name: value for name, value in body.items() if value}, params)
+    body = {name: value for name, value in body.items() if value}
+    if endpoint.options.prompt_cache == "auto" and family.caches == "everything":
+        body = with_cache_points(body)
+    return _close(body, params)
 
 
-def _format(wanted: JsonFormat | None, vendor: str) -> Json | None:
-    if not wanted:
+def _format(wanted: JsonFormat | None) -> Json | None:
+    if not (wanted and wanted.schema):
         return None
-    if wanted.schema is None:
-        raise unsupported("response_format", vendor, "`response_format` json_object", "Use json_schema.")
     schema = as_text(closed_schema(wanted.schema))
     fields = without_nulls({"schema": schema, "name": wanted.name, "description": wanted.description})
     return {"type": "json_schema", "structure": {"jsonSchema": fields}}

@@ -1,11 +1,12 @@
 """Signature Version 4, with the credentials that botocore's chain finds."""
 
-import asyncio
+import re
 from importlib import import_module
 from typing import Any
 
 from adapters.base import UpstreamRequest
 from adapters.errors import UpstreamError, upstream_error
+from adapters.renewal import Renewal
 
 SERVICE = "bedrock"
 # Credentials with fewer seconds left than this might run out on the way.
@@ -20,24 +21,18 @@ def verify_extra() -> None:
 
 
 class Signer:
-    """botocore blocks, so it runs in a thread, and once for all the requests that wait for it."""
-
     def __init__(self, region: str) -> None:
         self._region = region
         self._source: Any = None  # To read its key may refresh it, so only the thread does that.
         self._frozen: Any = None
-        self._renewal: asyncio.Task[Exception | None] | None = None
+        self._renewal = Renewal(self._renew, _our_error)
 
     async def headers(self, request: UpstreamRequest) -> dict[str, str]:
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
 
         if self._runs_out():
-            if not self._renewal or self._renewal.done():
-                self._renewal = asyncio.create_task(asyncio.to_thread(self._renew))
-            # Those that have minutes left serve until the new ones are in.
-            if self._runs_out(LEAST_VALIDITY) and (failure := await asyncio.shield(self._renewal)):
-                raise _our_error(failure)
+            await self._renewal.run(must_wait=self._runs_out(LEAST_VALIDITY))
         signed = AWSRequest(request.method, request.url, data=request.body)
         SigV4Auth(self._frozen, SERVICE, self._region).add_auth(signed)
         return {name.lower(): value for name, value in signed.headers.items()}
@@ -48,21 +43,17 @@ class Signer:
             return True
         return hasattr(self._source, "refresh_needed") and bool(self._source.refresh_needed(seconds))
 
-    def _renew(self) -> Exception | None:
+    def _renew(self) -> None:
         from botocore.exceptions import NoCredentialsError
         from botocore.session import Session
 
-        try:
-            if not (source := self._source):
-                session = Session()
-                session.set_config_variable("region", self._region)  # STS is asked there too.
-                source = session.get_credentials()
-            if not source:
-                raise NoCredentialsError
-            self._frozen, self._source = source.get_frozen_credentials(), source
-        except Exception as error:  # A broken file, program or reply raises all kinds.
-            return error
-        return None
+        if not (source := self._source):
+            session = Session()
+            session.set_config_variable("region", self._region)  # STS is asked there too.
+            source = session.get_credentials()
+        if not source:
+            raise NoCredentialsError
+        self._frozen, self._source = source.get_frozen_credentials(), source
 
 
 def _our_error(error: Exception) -> UpstreamError:
@@ -73,8 +64,11 @@ def _our_error(error: Exception) -> UpstreamError:
         reason = "none were found. Set `api_key`, AWS_ACCESS_KEY_ID or AWS_PROFILE, or give the host a role."
     elif isinstance(error, exceptions.CredentialRetrievalError):  # Its text quotes a program's output.
         reason, is_transient = f"the provider `{error.kwargs['provider']}` failed", True
-    elif isinstance(error, exceptions.BotoCoreError | exceptions.ClientError):
-        reason = f"{error!s:.500}"
+    elif isinstance(error, exceptions.ClientError):  # Its text may quote a request, with its token.
+        code = re.fullmatch("[A-Za-z]{1,40}", error.response.get("Error", {}).get("Code") or "")
+        reason = f"{error.operation_name} failed with {code[0] if code else 'an error'}"
+    elif isinstance(error, exceptions.ProfileNotFound | exceptions.PartialCredentialsError):
+        reason = str(error)  # These only name a profile or a variable.
     else:
         reason = type(error).__name__
     message = f"it could not get AWS credentials: {reason}"

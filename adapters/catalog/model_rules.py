@@ -37,7 +37,7 @@ def known_effort(wanted: str) -> Effort:
 class ModelRules(Struct, frozen=True):
     thinking: Thinking = "budget"  # Whether it is asked for in tokens or as a level.
     efforts: tuple[Effort, ...] = EFFORTS
-    budgets: tuple[int, int] = (0, 32768)  # The least and the most, where it is asked for in tokens.
+    budgets: tuple[int, int] = (0, 32768)  # The least and the most tokens of thinking that it takes.
     thinking_off: ThinkingOff = "disabled"
     thinks_by_default: bool = False
     bound_thinking: bool = False  # Its signatures hold only while all that precedes them is unchanged.
@@ -47,6 +47,9 @@ class ModelRules(Struct, frozen=True):
     output_limit: int | None = None  # The highest token limit that it takes, if that is known.
     prefill: bool = True  # Whether a conversation may end with the model's own turn.
     json_schema: bool = True  # Whether it can be held to a schema, in its answer or in a strict tool.
+    # For Claude: the most strict tools in a request, and optional and union parameters in its schemas.
+    strict_limits: tuple[int, int, int] = (20, 24, 16)
+    streams_tools: bool = True  # If not, Bedrock is asked for the whole answer at once.
     api: Api = "any"  # Which of OpenAI's two APIs serves it, at a vendor that has both.
     multimodal: bool = False  # DashScope serves these at another path, also for text alone.
 
@@ -79,5 +82,7 @@ class ModelOverride(BaseModel):
     output_limit: PositiveInt | None = None
     prefill: bool | None = None
     json_schema: bool | None = None
+    strict_limits: tuple[int, int, int] | None = None
+    streams_tools: bool | None = None
     api: Api | None = None
     multimodal: bool | None = None

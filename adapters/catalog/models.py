@@ -11,12 +11,14 @@ model table of LiteLLM 1.115.
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from adapters.catalog.model_rules import EFFORTS, Effort, ModelOverride, ModelRules
+from adapters.json_values import Json
+
+Rules = TypeVar("Rules", ModelRules, Json)
 
 
 def _span(lowest: Effort, highest: Effort) -> tuple[Effort, ...]:
@@ -31,17 +33,19 @@ def _never_thinks(output_limit: int | None = None, **rules: Any) -> ModelRules:
     return ModelRules("none", output_limit=output_limit, **rules)
 
 
-def _each(globs: str, rules: ModelRules) -> dict[str, ModelRules]:
+def _each(globs: str, rules: Rules) -> dict[str, Rules]:
     return dict.fromkeys(globs.split(), rules)
 
 
 def _older_claude(limit: int, **rules: Any) -> ModelRules:
-    return ModelRules(sampling="without_thinking", max_output_tokens=limit, output_limit=limit, **rules)
+    limits: Json = {"budgets": (1024, 128_000), "max_output_tokens": limit, "output_limit": limit}
+    return ModelRules(sampling="without_thinking", **limits, **rules)
 
 
 _CLAUDE = ModelRules(
     "effort",
     _span("low", "max"),
+    budgets=(0, 0),
     sampling="never",
     max_output_tokens=128_000,
     output_limit=128_000,
@@ -54,7 +58,9 @@ CLAUDE = {
     "*claude-3-5-*": _older_claude(8192, thinking="none", json_schema=False),
     "*claude-3-*": _older_claude(4096, thinking="none", json_schema=False),
     "*claude-*-4-5*": _older_claude(64_000),
-    "*claude-*-4-6*": replace(_CLAUDE, efforts=("low", "medium", "high", "max"), sampling="without_thinking"),
+    "*claude-*-4-6*": _older_claude(
+        128_000, thinking="effort", efforts=("low", "medium", "high", "max"), prefill=False
+    ),
     "*claude-*-4-[78]*": _CLAUDE,
     "*claude-opus-4-1*": _older_claude(32_000),
     "*claude-opus-4*": _older_claude(32_000, json_schema=False),
@@ -164,22 +170,79 @@ OTHERS = {
 
 TABLE = CLAUDE | GOOGLE | OPENAI | XAI | ALIBABA | OTHERS
 
+
+def _levels(*efforts: Effort, **rules: Any) -> Json:
+    return {"thinking": "effort", "efforts": efforts, **rules}
+
+
+# What holds for a model only at one vendor. A preset lays it over the table, just as `models` in the
+# settings is, so these globs must not overlap. The sources are those above.
+AT_VENDOR: dict[str, dict[str, Json]] = {
+    "anthropic": _each("claude-opus-5-6* claude-sonnet-5-6*", {"strict_limits": (256, 10**6, 10**6)}),
+    # Azure serves other makers' models too, and not all of them on Responses.
+    "azure": _each(
+        "*llama* *stral* phi-* deepseek* grok* cohere* kimi* gpt-oss* model-router*", {"api": "chat"}
+    ),
+    # Which models cannot stream a call, or be forced to one, is from langchain-aws.
+    "bedrock": {
+        "*openai.gpt-[5-9]*": {"sampling": "never"},
+        "*xai.grok*": _levels(
+            *_span("low", "xhigh"), thinking_off="never", sampling="never", json_schema=False
+        ),
+        **_each("*amazon.nova* *claude-opus-4-1* *claude-fable-5*", {"json_schema": False}),
+        **_each(
+            "*meta.llama* *mistral.mi[sx]tral-*-24* *mistral.pixtral* *writer.palmyra*",
+            {"json_schema": False, "forced_tools": False, "streams_tools": False},
+        ),
+        **_each(
+            "*ai21.* *cohere.command* *amazon.titan* *deepseek.r1* *mistral.mi[sx]tral-*7b-*",
+            {"json_schema": False, "forced_tools": False},
+        ),
+    },
+    "deepseek": {"*": _levels("low", "high", "max")},
+    "doubao": {"*": _levels(*_span("minimal", "high"))},
+    "fireworks": {"*": {"efforts": _span("low", "high")}},
+    "groq": {"*": {"efforts": _span("low", "high")}},
+    "mistral": {
+        **_each("mistral-small-latest mistral-small-2[6-9]* magistral-*-latest", _levels("none", "high")),
+        **_each(
+            "mistral-medium mistral-medium-latest mistral-medium-3* mistral-medium-2[6-9]*",
+            _levels("none", "high"),
+        ),
+        **_each(
+            "mistral-large-latest mistral-large-4*", _levels(*_span("low", "high"), thinking_off="never")
+        ),
+        "*glm-*": _levels("low", "high", "max", thinking_off="never"),
+        "deepseek-v4*": _levels("none", "low", *_span("high", "max")),
+        **_each(
+            "mistral-*-2[345]* codestral* devstral* ministral* pixtral* voxtral* open-*",
+            {"thinking": "none"},
+        ),
+    },
+    "moonshot": {
+        "moonshot-v1*": {"thinking": "none"},
+        "kimi-k2.[56]*": {"sampling": "never"},
+        "kimi-k2.[7-9]*": {"sampling": "never", "thinking_off": "never"},
+        "kimi-k[3-9]*": _levels("low", "high", "max", sampling="never", thinking_off="never"),
+    },
+    "together": {"*": _levels(*_span("low", "high"))},
+    "zhipu": {
+        "glm-5.2*": {"thinking": "effort"},
+        **_each("glm-5.[3-9]* glm-[6-9]*", _levels("low", "high", "max", thinking_off="never")),
+    },
+}
+
 # Bedrock puts a region and the maker before a name, and an ARN puts more before that.
 BEDROCK_PREFIX = re.compile(r"\A(?:arn:.*/)?(?:[a-z-]+\.)?(?:openai|xai)\.")
 
 
 def rules_for(model: str, overrides: Mapping[str, ModelOverride]) -> ModelRules:
-    rules = _from_table(model)
+    name = BEDROCK_PREFIX.sub("", model)
+    rules = next((rules for pattern, rules in TABLE.items() if _matches(name, pattern)), ModelRules())
     for pattern, override in overrides.items():
         if _matches(model, pattern):
             rules = replace(rules, **override.model_dump(exclude_none=True))
     return rules
-
-
-@lru_cache(maxsize=512)
-def _from_table(model: str) -> ModelRules:
-    name = BEDROCK_PREFIX.sub("", model)
-    return next((rules for pattern, rules in TABLE.items() if _matches(name, pattern)), ModelRules())
 
 
 def _matches(model: str, pattern: str) -> bool:

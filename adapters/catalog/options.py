@@ -8,6 +8,7 @@ from adapters.catalog.model_rules import ModelOverride
 
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9:.-]*$", to_lower=True)]
 ToolChoiceForm = Literal["none", "required", "named", "allowed_tools"]
+PrefillForm = Literal["anthropic", "deepseek", "mistral", "partial", "vllm", "llamacpp", "none"]
 ThinkingSwitch = Literal[
     "reasoning_effort", "thinking", "enable_thinking", "reasoning", "chat_template_kwargs"
 ]
@@ -40,6 +41,12 @@ class ChatOptions(BaseModel):
     rename_params: dict[str, str] = {}
     # Sent unless the request has them.
     default_params: dict[str, JsonValue] = {}
+    # If not, it gets `json_object`, and the model is told of the schema in words.
+    json_schema_format: bool = True
+    # Its `completion_tokens` leaves out the reasoning tokens.
+    reasoning_counted_apart: bool = False
+    # How it is told to continue a given text.
+    prefill: PrefillForm = "none"
 
     # Whether it takes each of these in a history:
     developer_role: bool = False
@@ -70,3 +77,10 @@ class Options(ChatOptions, CommonOptions):
     project: Label | None = None
     location: Label | None = None
     api_version: Label | None = None
+
+    # For Claude: "auto" sets cache marks in a request that has none.
+    prompt_cache: Literal["off", "auto"] = "off"
+    # For OpenAI and Azure: whether the address serves `/responses` too.
+    responses_api: bool = True
+    # For Azure: whether it gets an Entra token in place of a key.
+    entra: bool = False

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from adapters.catalog.models import AT_VENDOR
 from adapters.json_values import Json
 
 
@@ -28,19 +29,21 @@ def _local(port: int, *key_variables: str, **options: Any) -> Preset:
     return Preset("openai-compatible", f"http://127.0.0.1:{port}/v1", key_variables, False, options)
 
 
-def _efforts(*levels: str, **rules: Any) -> Json:
-    return {"thinking": "effort", "efforts": levels, **rules}
-
-
-OPENAI: Json = {"max_tokens_field": "max_completion_tokens", "replay_reasoning": "never"}
+# Claude's fields, which clients of other gateways send to every vendor.
+CLAUDES = ["thinking", "tools.cache_control"]
+OPENAI: Json = {
+    "max_tokens_field": "max_completion_tokens",
+    "replay_reasoning": "never",
+    "drop_params": CLAUDES,
+}
 ALIBABA_HOSTS = ("dashscope*.aliyuncs.com", "*.dashscope.aliyuncs.com", "*.maas.aliyuncs.com")
 # Hints that clients send to every vendor, and that those who check a request's fields do not know.
-HINTS = ["safety_identifier", "prompt_cache_retention", "verbosity", "messages.cache_control"]
+HINTS = ["safety_identifier", "prompt_cache_retention", "verbosity", "messages.cache_control", *CLAUDES]
 
 # Where presets share a key variable, that variable alone gives the first of them.
 PRESETS: dict[str, Preset] = {
     "openai": Preset(
-        "openai-compatible",
+        "openai",
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
         options=OPENAI | {"developer_role": True},
@@ -56,20 +59,26 @@ PRESETS: dict[str, Preset] = {
     "azure": Preset(
         "azure",
         key_variables=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
-        options=OPENAI,
+        options=OPENAI | {"models": AT_VENDOR["azure"]},
         other_hosts=("*.azure.com", "*.azure.us", "*.azure.cn", "*.api.cognitive.microsoft.com"),
         address_variable="AZURE_OPENAI_ENDPOINT",
         bearer_variable="AZURE_OPENAI_AD_TOKEN",
     ),
-    "anthropic": Preset("anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",)),
+    "anthropic": Preset(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        options={"prefill": "anthropic", "models": AT_VENDOR["anthropic"]},
+    ),
     "gemini": Preset(
         "gemini", "https://generativelanguage.googleapis.com", ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     ),
-    "vertex": Preset("vertex", needs_key=False),
+    "vertex": Preset("vertex", needs_key=False, options={"prefill": "anthropic"}),
     "bedrock": Preset(
         "bedrock",
         key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
         needs_key=False,
+        options={"prefill": "anthropic", "models": AT_VENDOR["bedrock"]},
         other_hosts=("*bedrock*.amazonaws.com", "bedrock*.api.aws"),
     ),
     "cohere": Preset(
@@ -88,7 +97,7 @@ PRESETS: dict[str, Preset] = {
         "dashscope",
         "https://dashscope.aliyuncs.com/api/v1",
         ("DASHSCOPE_API_KEY",),
-        options={"replay_reasoning": "always"},
+        options={"replay_reasoning": "always", "prefill": "partial"},
         other_hosts=ALIBABA_HOSTS,
     ),
     "qwen": _compatible(
@@ -97,6 +106,7 @@ PRESETS: dict[str, Preset] = {
         *ALIBABA_HOSTS,
         thinking_switch="enable_thinking",
         forced_tools_while_thinking=False,
+        prefill="partial",
         embedding_batch_size=10,
     ),
     "deepseek": _compatible(
@@ -105,7 +115,9 @@ PRESETS: dict[str, Preset] = {
         thinking_switch="thinking",
         replay_reasoning="always",
         forced_tools_while_thinking=False,
-        models={"*": _efforts("low", "high", "max")},
+        json_schema_format=False,
+        prefill="deepseek",
+        models=AT_VENDOR["deepseek"],
     ),
     "moonshot": _compatible(
         "https://api.moonshot.ai/v1",
@@ -118,12 +130,8 @@ PRESETS: dict[str, Preset] = {
         replay_reasoning="always",
         tool_ids="any",
         forced_tools_while_thinking=False,
-        models={
-            "moonshot-v1*": {"thinking": "none"},
-            "kimi-k2.[56]*": {"sampling": "never"},
-            "kimi-k2.[7-9]*": {"sampling": "never", "thinking_off": "never"},
-            "kimi-k[3-9]*": _efforts("low", "high", "max", sampling="never", thinking_off="never"),
-        },
+        prefill="partial",
+        models=AT_VENDOR["moonshot"],
     ),
     "zhipu": _compatible(
         "https://open.bigmodel.cn/api/paas/v4",
@@ -135,7 +143,7 @@ PRESETS: dict[str, Preset] = {
         replay_reasoning="always",
         tool_choices=[],
         embedding_batch_size=64,
-        models={"glm-5.[2-9]*": {"thinking": "effort"}, "glm-[6-9]*": {"thinking": "effort"}},
+        models=AT_VENDOR["zhipu"],
     ),
     "minimax": _compatible(
         "https://api.minimax.io/v1",
@@ -154,7 +162,7 @@ PRESETS: dict[str, Preset] = {
         "ark.*.bytepluses.com",
         thinking_switch="thinking",
         embedding_batch_size=256,
-        models={"*": _efforts("minimal", "low", "medium", "high")},
+        models=AT_VENDOR["doubao"],
     ),
     "qianfan": _compatible(
         "https://qianfan.baidubce.com/v2", "QIANFAN_API_KEY", empty_content=False, embedding_batch_size=16
@@ -180,7 +188,7 @@ PRESETS: dict[str, Preset] = {
         drop_params=[*HINTS, "n", "logprobs", "top_logprobs", "logit_bias", "prediction", "prompt_cache_key"],
         think_tags="tagged",  # Its `reasoning_format` would do this, but not every model takes it.
         reasoning_field="reasoning",
-        models={"*": {"efforts": ("low", "medium", "high")}},
+        models=AT_VENDOR["groq"],
     ),
     "mistral": _compatible(
         "https://api.mistral.ai/v1",
@@ -194,20 +202,24 @@ PRESETS: dict[str, Preset] = {
         empty_content=False,
         replay_reasoning="never",
         tool_ids="nine_alphanumerics",
+        prefill="mistral",
         embedding_batch_size=128,
+        models=AT_VENDOR["mistral"],
     ),
     "xai": _compatible(
         "https://api.x.ai/v1",
         "XAI_API_KEY",
         "*.api.x.ai",
         max_tokens_field="max_completion_tokens",
-        drop_params=["frequency_penalty", "presence_penalty"],
+        drop_params=["frequency_penalty", "presence_penalty", *CLAUDES],
+        reasoning_counted_apart=True,
     ),
     "openrouter": _compatible(
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         "*.openrouter.ai",
         max_tokens_field="max_completion_tokens",
+        drop_params=["thinking"],
         developer_role=True,
         reasoning_field="reasoning",
     ),
@@ -216,13 +228,13 @@ PRESETS: dict[str, Preset] = {
         "TOGETHER_API_KEY",
         "api.together.xyz",
         thinking_switch="reasoning",
-        models={"*": _efforts("low", "medium", "high")},
+        models=AT_VENDOR["together"],
     ),
     "fireworks": _compatible(
         "https://api.fireworks.ai/inference/v1",
         "FIREWORKS_API_KEY",
-        drop_params=[*HINTS, "store"],
-        models={"*": {"efforts": ("low", "medium", "high")}},
+        drop_params=[*(name for name in HINTS if name != "thinking"), "store"],
+        models=AT_VENDOR["fireworks"],
     ),
     "cerebras": _compatible(
         "https://api.cerebras.ai/v1",
@@ -237,8 +249,8 @@ PRESETS: dict[str, Preset] = {
         ("PERPLEXITY_API_KEY",),
         options={"embeddings": False},  # Its vectors are quantized, in a base64 that looks like OpenAI's.
     ),
-    "vllm": _local(8000, reasoning_field="reasoning"),
-    "sglang": _local(30000, max_tokens_field="max_completion_tokens", developer_role=True),
-    "llama.cpp": _local(9931, "LLAMA_API_KEY", tool_choices=["none", "required"]),
+    "vllm": _local(8000, reasoning_field="reasoning", prefill="vllm"),
+    "sglang": _local(30000, max_tokens_field="max_completion_tokens", developer_role=True, prefill="vllm"),
+    "llama.cpp": _local(9931, "LLAMA_API_KEY", tool_choices=["none", "required"], prefill="llamacpp"),
     "lm-studio": _local(1234, tool_choices=["none", "required"]),
 }

@@ -18,9 +18,9 @@ class Cohere(Adapter):
     pasted_suffix = r"(/compatibility)?(/v[12])*(/chat(/completions)?|/embed)?"
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        params = Params(request, self.endpoint.vendor)
+        params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
-        return UpstreamRequest(self.endpoint.url("/v2/chat"), encode(body), dropped=params.dropped)
+        return params.outgoing(self.endpoint.url("/v2/chat"), body)
 
     def reader(self) -> StreamReader:
         return CohereReader()

@@ -12,7 +12,7 @@ from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
 from adapters.translation.params import Params
-from adapters.translation.thinking_budget import thinking_budget
+from adapters.translation.thinking_budget import take_budget
 
 IDS = IdRule(r"[!-~]{1,128}")
 MAX_STOPS = 5
@@ -30,6 +30,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     params.drop_in_messages("name", "cache_control")
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
+    params.thinking_as_effort()
     max_tokens = params.take_max_tokens()
     body = {
         "model": model,
@@ -86,11 +87,12 @@ def _stop(params: Params, vendor: str) -> list[str] | None:
 
 
 def _thinking(rules: ModelRules, params: Params, max_tokens: int | None) -> Json | None:
-    if rules.thinking == "none" or (effort := params.take("reasoning_effort")) is None:
+    if rules.thinking == "none" or (effort := params.peek("reasoning_effort")) is None:
         return None
     if effort == "none" and rules.thinking_off != "never":
+        params.take("reasoning_effort")
         return {"type": "disabled"}
-    return {"type": "enabled", "token_budget": max(1, thinking_budget(effort, rules, max_tokens))}
+    return {"type": "enabled", "token_budget": take_budget(params, max_tokens, at_least=1)}
 
 
 def _sampling(params: Params) -> Json:
@@ -102,4 +104,6 @@ def _sampling(params: Params) -> Json:
     # Dropped, the common `top_p` of 1 would become Cohere's default of 0.75.
     if (top_p := params.take("top_p")) is not None:
         fields["p"] = min(max(top_p, 0.01), 0.99)
+        if fields["p"] != top_p:
+            params.adjust("top_p")
     return fields

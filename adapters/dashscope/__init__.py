@@ -37,7 +37,7 @@ class DashScope(Adapter):
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         endpoint, rules = self.endpoint, self.endpoint.rules(model)
-        params = Params(request, endpoint.vendor)
+        params = Params(request, endpoint.vendor, rules)
         params.drop_in_messages("name")
         history = prepare(request.messages, endpoint, IDS)
         is_multimodal = rules.multimodal or any(not isinstance(p, TextPart) for m in history for p in m.parts)
@@ -49,7 +49,10 @@ class DashScope(Adapter):
         url = endpoint.url(
             f"/services/aigc/{'multimodal' if is_multimodal else 'text'}-generation/generation"
         )
-        return UpstreamRequest(url, encode(params.close(body)), STREAMED, params.dropped)
+        return params.outgoing(url, params.close(body), STREAMED)
+
+    def takes_prefill(self, request: Request, model: str) -> bool:
+        return True
 
     def reader(self) -> StreamReader:
         return DashScopeReader()

@@ -6,7 +6,7 @@ from adapters.json_values import Json, without_nulls
 from adapters.openai_chat.request import chat_format, chat_tool
 from adapters.request import Request, Tool, ToolChoice
 from adapters.translation.params import Params
-from adapters.translation.thinking_budget import thinking_budget
+from adapters.translation.thinking_budget import take_budget
 
 SAME_NAME = (
     *("temperature", "top_p", "top_k", "seed", "presence_penalty", "repetition_penalty"),
@@ -17,6 +17,8 @@ MAX_CHOICES = 4
 
 def build_parameters(request: Request, rules: ModelRules, params: Params, vendor: str) -> Json:
     tools = _tools(request.tool_choice or ToolChoice(), params)
+    params.thinking_as_effort()
+    params.drop_in_tools("cache_control")
     _drop_what_is_out_of_range(params)
     parameters = {
         "result_format": "message",
@@ -59,7 +61,7 @@ def _thinking(rules: ModelRules, params: Params, forces_tool: bool) -> Json:
     if effort is None:
         return {}
     # Its `max_tokens` is for the answer alone, so the budget need not leave room.
-    budget = thinking_budget(params.take("reasoning_effort"), rules, None)
+    budget = take_budget(params, None)
     return {"enable_thinking": True, "thinking_budget": budget}
 
 

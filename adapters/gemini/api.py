@@ -41,8 +41,8 @@ class Gemini(Adapter):
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         url = self.model_url(model, "streamGenerateContent", "alt=sse")
-        body, dropped = build_body(request, model, self.endpoint, self.is_vertex)
-        return UpstreamRequest(url, encode(body), dropped=dropped)
+        body, params = build_body(request, model, self.endpoint, self.is_vertex)
+        return params.outgoing(url, body)
 
     def reader(self) -> StreamReader:
         return GeminiReader()

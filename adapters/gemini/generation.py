@@ -6,7 +6,7 @@ from adapters.gemini.schema import gemini_schema
 from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request
 from adapters.translation.params import Params
-from adapters.translation.thinking_budget import thinking_budget
+from adapters.translation.thinking_budget import take_budget
 
 SAMPLING = {"temperature": "temperature", "top_p": "topP", "top_k": "topK"}
 PENALTIES = {"frequency_penalty": "frequencyPenalty", "presence_penalty": "presencePenalty"}
@@ -31,13 +31,16 @@ def generation_config(request: Request, rules: ModelRules, params: Params, vendo
 
 def _thinking(rules: ModelRules, params: Params, max_tokens: int | None) -> Json | None:
     """A model that cannot stop thinking thinks as little as it can."""
-    if rules.thinking == "none" or (effort := params.take("reasoning_effort")) is None:
+    if rules.thinking == "none" or (effort := params.peek("reasoning_effort")) is None:
         return None
     if effort == "none" and rules.thinking_off != "never":
+        params.take("reasoning_effort")
         return {"thinkingBudget": 0}
     if rules.thinking == "effort":
-        return {"includeThoughts": True, "thinkingLevel": rules.nearest_effort(effort).upper()}
-    return {"includeThoughts": True, "thinkingBudget": thinking_budget(effort, rules, max_tokens)}
+        return {"includeThoughts": True, "thinkingLevel": params.take_effort().upper()}
+    if effort == "none":
+        params.adjust("reasoning_effort")
+    return {"includeThoughts": True, "thinkingBudget": take_budget(params, max_tokens)}
 
 
 def _sampling(rules: ModelRules, params: Params) -> Json:

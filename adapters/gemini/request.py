@@ -20,11 +20,12 @@ IDS = IdRule(r"[!-~]{1,64}")
 NAMES_OTHER_MODELS = ("routingConfig", "modelConfig")
 
 
-def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool) -> tuple[Json, list[str]]:
-    """The body, and the fields that it leaves out."""
+def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool) -> tuple[Json, Params]:
+    """The body, and what became of the request's fields."""
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     request = replace(request, vendor_params=in_camel_case(request.vendor_params))
-    params = Params(request, vendor)
+    params = Params(request, vendor, rules)
+    params.thinking_as_effort()
     params.drop_in_messages("name", "cache_control")
     system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
     contents = Contents(vendor, is_vertex, nests_media=rules.thinking == "effort")
@@ -42,7 +43,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool
         "generationConfig": generation_config(request, rules, params, vendor) or None,
         "serviceTier": _service_tier(params),
     }
-    return params.close(without_nulls(body)), params.dropped
+    return params.close(without_nulls(body)), params
 
 
 def in_camel_case(vendor_params: Json) -> Json:

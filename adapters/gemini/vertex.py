@@ -68,7 +68,7 @@ class Vertex(Gemini):
         verify_setup()
 
     def for_request(self, request: Request, model: str) -> Adapter:
-        return self._claude if is_claude(model) else self
+        return self._claude.for_request(request, model) if is_claude(model) else self
 
     async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
         return await (super().credentials(request, key) if key else self._default_credentials.headers())

@@ -15,9 +15,9 @@ class Ollama(Adapter):
     pasted_suffix = r"(/api)+(/chat|/generate)?|(/v1)+(/chat/completions)?"
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        params = Params(request, self.endpoint.vendor)
+        params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
-        return UpstreamRequest(self.endpoint.url("/api/chat"), encode(body), dropped=params.dropped)
+        return params.outgoing(self.endpoint.url("/api/chat"), body)
 
     def reader(self) -> StreamReader:
         return OllamaReader()

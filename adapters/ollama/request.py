@@ -40,13 +40,15 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
 
 
 def _think(params: Params, rules: ModelRules) -> bool | str | None:
+    params.thinking_as_effort()
     effort = params.peek("reasoning_effort")
     if effort is None or rules.thinking == "none":
         return None
-    params.take("reasoning_effort")
     if effort == "none" and rules.thinking_off != "never":
+        params.take("reasoning_effort")
         return False
-    level = rules.nearest_effort("low" if effort == "none" else effort)
+    if (level := params.take_effort()) in LEVELS:
+        params.adjust("reasoning_effort")
     return LEVELS.get(level, level)
 
 

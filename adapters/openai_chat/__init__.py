@@ -1,7 +1,8 @@
 """OpenAI's Chat Completions API, and the many vendors and relays that come close to it."""
 
+import re
+
 from adapters.base import StreamReader, UpstreamRequest
-from adapters.json_values import encode
 from adapters.openai_chat.request import build_body
 from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_chat.stream import ChatReader
@@ -13,9 +14,19 @@ class OpenAICompatible(OpenAIStyle):
     pasted_suffix = r"(?<=/v\d)(/v1)*(/chat/completions|/embeddings)?|/chat/completions"
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        params = Params(request, self.endpoint.vendor)
+        params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
-        return UpstreamRequest(self.url("/chat/completions", model), encode(body), dropped=params.dropped)
+        url = self.url("/chat/completions", model)
+        if self.endpoint.options.prefill == "deepseek" and any(
+            m.get("prefix") for m in body["messages"][-1:]
+        ):
+            url = re.sub(
+                r"(/v1|/beta)?(?=/chat/completions)", "/beta", url, count=1
+            )  # Only there does it heed that.
+        return params.outgoing(url, body)
+
+    def takes_prefill(self, request: Request, model: str) -> bool:
+        return True
 
     def reader(self) -> StreamReader:
         return ChatReader()

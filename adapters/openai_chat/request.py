@@ -1,21 +1,34 @@
 """The body of a Chat Completions request."""
 
+from msgspec.structs import replace
+
 from adapters.base import Endpoint
 from adapters.errors import RequestError, unsupported
-from adapters.json_values import Json, merged, without_nulls
+from adapters.json_values import Json, merged, non_null_except, without_nulls
 from adapters.openai_chat.history import fitted
 from adapters.openai_chat.messages import chat_message
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import SAMPLING, drop_rejected_sampling, thinking_fields
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
+from adapters.translation.json_in_words import with_format_in_words
 from adapters.translation.params import Params
 
 # What a request from another API has in common with this one.
 SHARED_PARAMS = (*SAMPLING, "reasoning_effort", "parallel_tool_calls", "user")
+# A vendor with one of these does not know `thinking`.
+OWN_SWITCHES = ("enable_thinking", "reasoning", "chat_template_kwargs")
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     options, rules, is_native = endpoint.options, endpoint.rules(model), request.api == "chat"
+    if not is_native or "thinking" in options.drop_params or options.thinking_switch in OWN_SWITCHES:
+        params.thinking_as_effort()
+    if (
+        request.response_format
+        and request.response_format.schema is not None
+        and not options.json_schema_format
+    ):
+        request = replace(with_format_in_words(request, params), response_format=JsonFormat())
     params.drop(*options.drop_params)
     drop_rejected_sampling(params, options, rules)
     if params.peek("n") == 1:  # Newer models refuse even that.
@@ -23,6 +36,9 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     tools, choice = _offer(
         request.tools if is_native else [*params.functions()], request.tool_choice, endpoint
     )
+    if "tools.cache_control" in options.drop_params:
+        params.drop_in_tools("cache_control")
+        tools = [_without_cache_mark(tool) for tool in tools]
     if not tools:
         params.drop("parallel_tool_calls")
     body = {
@@ -60,6 +76,12 @@ def _offer(
     if choice.mode == "required" and not choice.names and "required" not in forms:
         raise unsupported("tool_choice", endpoint.vendor, "a `tool_choice` that forces a call")
     return ([], None) if choice.mode == "none" and "none" not in forms else (tools, choice)
+
+
+def _without_cache_mark(tool: Tool | Native) -> Tool | Native:
+    if isinstance(tool, Native) or not tool.extra:
+        return tool
+    return replace(tool, extra=non_null_except(tool.extra, "cache_control"))
 
 
 def chat_tool(tool: Tool | Native) -> Json:

@@ -1,18 +1,18 @@
 """`reasoning_effort` as a vendor's switch and a model's level, and what thinking rules out."""
 
-from adapters.catalog.model_rules import EFFORTS, ModelRules
+from adapters.catalog.model_rules import BUDGETS, EFFORTS, ModelRules
 from adapters.catalog.options import Options, ThinkingSwitch
 from adapters.json_values import Json
 from adapters.translation.params import Params
-from adapters.translation.thinking_budget import thinking_budget
+from adapters.translation.thinking_budget import take_budget
 
 SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "logprobs", "top_logprobs")
 
 
 def drop_rejected_sampling(params: Params, options: Options, rules: ModelRules) -> None:
-    is_thinking = params.peek("reasoning_effort") not in (None, "none")
+    is_thinking = rules.thinks_at(params.peek("reasoning_effort"))
     if rules.sampling == "never" or (is_thinking and rules.sampling == "without_thinking"):
-        params.drop(*SAMPLING)
+        params.drop(*SAMPLING, "logit_bias")
     if options.max_temperature and (params.peek("temperature") or 0) > options.max_temperature:
         params.drop("temperature")
 
@@ -31,18 +31,18 @@ def thinking_fields(params: Params, options: Options, rules: ModelRules, forces_
         return _switched(switch, is_on=False)
     if effort not in EFFORTS:  # None at all, or a word of the vendor's own.
         return {}
-    fields = (_switched(switch, is_on=True) if can_stop else {}) | _level(effort, switch, rules)
+    fields = (_switched(switch, is_on=True) if can_stop else {}) | _level(params, switch, rules)
     if fields:
         params.take("reasoning_effort")
     params.drop("reasoning_effort")
     return fields
 
 
-def _level(effort: str, switch: ThinkingSwitch, rules: ModelRules) -> Json:
+def _level(params: Params, switch: ThinkingSwitch, rules: ModelRules) -> Json:
     if rules.thinking == "effort" or switch == "reasoning_effort":
-        return {"reasoning_effort": rules.nearest_effort("minimal" if effort == "none" else effort)}
+        return {"reasoning_effort": params.take_effort()}
     if switch == "enable_thinking":
-        return {"thinking_budget": thinking_budget("minimal" if effort == "none" else effort, rules, None)}
+        return {"thinking_budget": take_budget(params, None, at_least=BUDGETS["minimal"])}
     return {}
 
 

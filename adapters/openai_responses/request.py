@@ -1,7 +1,7 @@
 """The body of a Responses request: a chat client's is translated, a Responses client's passes through."""
 
 from adapters.base import Endpoint
-from adapters.catalog.model_rules import ModelRules
+from adapters.catalog.model_rules import EFFORTS
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import input_items
@@ -13,16 +13,19 @@ SAME_NAME = (
     *("temperature", "top_p", "top_logprobs", "metadata", "store", "service_tier", "user", "moderation"),
     *("safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
 )
+# Clients of this API send these too. They go under this API's names.
+FROM_CHAT = ("max_tokens", "max_completion_tokens", "reasoning_effort", "thinking")
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     options, rules = endpoint.options, endpoint.rules(model)
     rejected = options.drop_params
+    params.thinking_as_effort()
     params.drop(*rejected)
     drop_rejected_sampling(params, options, rules)
     if rules.thinking == "none":
         params.drop("reasoning_effort")
-    body = _passed_on(request, params) if request.api == "responses" else _translated(request, rules, params)
+    body = _passed_on(request, params) if request.api == "responses" else _translated(request, params)
     body.setdefault("store", False)  # OpenAI would else keep every conversation.
     if rules.thinking != "none" and ENCRYPTED not in body.get("include", ()):
         body["include"] = [*body.get("include", ()), ENCRYPTED]
@@ -36,16 +39,21 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
 
 
 def _passed_on(request: Request, params: Params) -> Json:
-    params.take_rest()
-    body = non_null_except(request.source, "model", "input", "stream", *params.dropped)
+    body = non_null_except(request.source, "model", "input", "stream", *FROM_CHAT, *params.dropped)
     if "reasoning_effort" in params.dropped:
         body.pop("reasoning", None)
+    elif effort := params.peek("reasoning_effort"):
+        level = params.take_effort() if effort in EFFORTS else effort  # Or it is a word of the vendor's own.
+        body["reasoning"] = body.get("reasoning", {}) | {"effort": level}
+    if limit := params.take_max_tokens():
+        body["max_output_tokens"] = limit
+    params.take_rest()
     if "logprobs" in params.dropped and "include" in body:
         body["include"] = [name for name in body["include"] if name != LOGPROBS]
     return body
 
 
-def _translated(request: Request, rules: ModelRules, params: Params) -> Json:
+def _translated(request: Request, params: Params) -> Json:
     params.drop_in_messages("name", "cache_control")
     tools = [_tool(tool) for tool in params.functions()] + _web_search(params.take("web_search_options"))
     text = without_nulls({"format": _format(request.response_format), "verbosity": params.take("verbosity")})
@@ -54,7 +62,7 @@ def _translated(request: Request, rules: ModelRules, params: Params) -> Json:
         "tool_choice": _tool_choice(request.tool_choice) if tools and request.tool_choice else None,
         "parallel_tool_calls": params.take("parallel_tool_calls") if tools else None,
         "text": text or None,
-        "reasoning": _reasoning(params.take("reasoning_effort"), rules),
+        "reasoning": _reasoning(params),
         "max_output_tokens": params.take_max_tokens(),
         "include": [LOGPROBS] if params.take("logprobs") else None,
     }
@@ -89,8 +97,9 @@ def _format(wanted: JsonFormat | None) -> Json | None:
     return {"type": "json_schema", **without_nulls(fields), "strict": bool(wanted.strict)}
 
 
-def _reasoning(effort: str | None, rules: ModelRules) -> Json | None:
-    if not effort:
+def _reasoning(params: Params) -> Json | None:
+    if not params.peek("reasoning_effort"):
+        params.take("reasoning_effort")
         return None
-    effort = rules.nearest_effort(effort)
+    effort = params.take_effort()
     return {"effort": effort} if effort == "none" else {"effort": effort, "summary": "auto"}

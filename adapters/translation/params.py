@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from adapters.base import UpstreamRequest
+from adapters.catalog.model_rules import BUDGETS, Effort, ModelRules
 from adapters.errors import RequestError, unsupported
-from adapters.json_values import Json, merged
+from adapters.json_values import Json, encode, merged
 from adapters.request import Native, Request, Tool
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
@@ -31,16 +33,21 @@ NEUTRAL: Json = {
     "frequency_penalty": 0,
     "presence_penalty": 0,
 }
+ANY_MODEL = ModelRules()
 
 
 class Params:
     """An adapter takes the fields that it translates; `close` settles the rest."""
 
-    def __init__(self, request: Request, vendor: str) -> None:
+    def __init__(self, request: Request, vendor: str, rules: ModelRules = ANY_MODEL) -> None:
+        self.rules = rules
         self._request = request
         self._vendor = vendor
         self._left = dict(request.params)
+        self._effort_name = "reasoning_effort"  # The client's field that the effort came from.
+        self.budget: int | None = None  # The tokens of thinking, if the client gave a number.
         self.dropped: list[str] = []
+        self.adjusted: list[str] = []
 
     def peek(self, name: str) -> Any:
         return self._left.get(name)
@@ -59,7 +66,14 @@ class Params:
     def take_max_tokens(self) -> int | None:
         """Clients of local servers say -1 for no limit."""
         limit: int | None = self.take("max_completion_tokens", self.take("max_tokens"))
-        return None if limit is None or limit < 0 else limit
+        if limit is None or limit < 0:
+            return None
+        if (most := self.rules.output_limit) and limit > most:
+            self.adjust(
+                "max_completion_tokens" if "max_completion_tokens" in self._request.params else "max_tokens"
+            )
+            return most
+        return limit
 
     def take_max_tokens_or(self, usual: int) -> int:
         return usual if (limit := self.take_max_tokens()) is None else limit
@@ -67,6 +81,43 @@ class Params:
     def take_stop(self) -> list[str] | None:
         stop = self.take("stop")
         return ([stop] if isinstance(stop, str) else stop) if stop else None
+
+    def take_effort(self) -> str:
+        """The model's nearest level to the one that was asked for."""
+        wanted = self.take("reasoning_effort")
+        if (level := self.rules.nearest_effort(wanted)) != wanted:
+            self.adjust("reasoning_effort")
+        return level
+
+    def thinking_as_effort(self) -> None:
+        """Read Anthropic's `thinking` as a `reasoning_effort`. Beside one, it counts only to turn it off."""
+        match self._left.get("thinking"):
+            case None:
+                return
+            case {"type": "disabled"}:
+                effort = "none"
+            case _ if "reasoning_effort" in self._left:
+                del self._left["thinking"]
+                return
+            case {"type": "enabled", "budget_tokens": int(budget)} if budget > 0:
+                self.budget = budget
+                levels: tuple[Effort, ...] = ("low", "medium", "high", "xhigh")
+                effort = next((level for level in levels if budget <= BUDGETS[level]), "xhigh")
+            case {"type": "enabled" | "adaptive"}:
+                effort = "medium"
+            case _:
+                return
+        del self._left["thinking"]
+        self._left["reasoning_effort"], self._effort_name = effort, "thinking"
+
+    def adjust(self, name: str) -> None:
+        """Note that a field goes upstream with another value."""
+        if (name := self._clients_name(name)) not in self.adjusted:
+            self.adjusted.append(name)
+
+    def name_dropped(self, name: str) -> None:
+        if (name := self._clients_name(name)) not in self.dropped:
+            self.dropped.append(name)
 
     def drop(self, *names: str) -> None:
         for name in names:
@@ -77,7 +128,7 @@ class Params:
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
                     raise unsupported(name, self._vendor)
-                self.dropped.append(name)
+                self.name_dropped(name)
 
     def drop_in_messages(self, *names: str) -> None:
         """For fields of messages, parts and calls that the protocol has no place for."""
@@ -89,6 +140,12 @@ class Params:
                 for piece in (*message.calls, *message.parts):
                     found.update(() if isinstance(piece, Native) else piece.extra)
         self.dropped += [f"messages.{name}" for name in names if name in found]
+        if "cache_control" in names:
+            self.drop_in_tools("cache_control")
+
+    def drop_in_tools(self, name: str) -> None:
+        if any(isinstance(tool, Tool) and name in tool.extra for tool in self._request.tools):
+            self.name_dropped(f"tools.{name}")
 
     def functions(self) -> list[Tool]:
         """The tools that may be called, for a vendor that knows functions and no other kind."""
@@ -115,3 +172,10 @@ class Params:
         if isinstance(own.get("tools"), list):  # The vendor's own tools go beside the client's functions.
             own = own | {"tools": body.get("tools", []) + own["tools"]}
         return merged(body, own) if own else body
+
+    def outgoing(self, url: str, body: Json, headers: dict[str, str] | None = None) -> UpstreamRequest:
+        """The request with a body that `close` gave, and the names of the fields that it differs in."""
+        return UpstreamRequest(url, encode(body), headers or {}, self.dropped, adjusted=self.adjusted)
+
+    def _clients_name(self, name: str) -> str:
+        return self._effort_name if name == "reasoning_effort" else name

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
 
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter
 from adapters.catalog.options import Options
 from adapters.catalog.presets import PRESETS, Preset
-from adapters.registry import create_adapter, options_of
-from app.settings.addresses import address_in_variable, checked_address, may_get_usual_key
+from adapters.registry import CHAT_PROTOCOLS, create_adapter, options_of
+from app.settings.addresses import address_in_variable, checked_address, is_loopback, may_get_usual_key
 from app.settings.base import suggestion
 from app.settings.keys import Key, keys_in_file, keys_in_variable
 from app.settings.stream import StreamSettings
@@ -91,15 +92,20 @@ class UpstreamSettings(Options):
         ):
             its_own = ", ".join(options_of(self.vendor))
             raise ValueError(f"`{ignored[0]}` has no effect on {self.vendor}. Its options are: {its_own}.")
+        own = preset.options.get("prefill")
+        if preset.protocol not in CHAT_PROTOCOLS and self.prefill not in ("none", own):
+            raise ValueError(f'`prefill` is "{own}" or "none" on {self.vendor}.')
         self._find_key(preset)
         self.base_url = self.base_url or address_in_variable(preset)
+        if self._falls_back_on_entra(preset):
+            self.entra = True
         if self.api_key_env and self.api_key_env == preset.bearer_variable:
             self.auth_header = self.auth_header or "authorization"
         self.adapter().verify(has_key=bool(self.api_key) or self.use_client_key)
         return self
 
     def _find_key(self, preset: Preset) -> None:
-        given = [f"`{name}`" for name in (*KEY_SETTINGS, "use_client_key") if getattr(self, name)]
+        given = [f"`{name}`" for name in (*KEY_SETTINGS, "use_client_key", "entra") if getattr(self, name)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each give the key. Keep one.")
         if self.api_key_env:
@@ -117,9 +123,22 @@ class UpstreamSettings(Options):
                     f'unasked. To send it, set `api_key_env = "{variable}"`. Or set another `api_key`.'
                 )
             self.api_key, self.api_key_env = _only(keys_in_variable(variable, "vendor")), variable
-        elif preset.needs_key and not self.base_url:
+        elif preset.needs_key and not (self.base_url or self._falls_back_on_entra(preset)):
             usual = f"Export {preset.key_variables[0]}, or set" if preset.key_variables else "Set"
             raise ValueError(f"it has no key. {usual} `api_key`, `api_key_env` or `api_key_file`.")
+
+    def _falls_back_on_entra(self, preset: Preset) -> bool:
+        """Unasked, the host's own identity is shown only to Azure, and only if nothing else authorizes."""
+        if preset.protocol != "azure" or "entra" in self.model_fields_set:
+            return False
+        if self.api_key or self.use_client_key or self.headers.keys() & {"authorization", "api-key"}:
+            return False
+        address = self.base_url or address_in_variable(preset)
+        return bool(
+            address
+            and may_get_usual_key(address, preset)
+            and not is_loopback(urlsplit(address).hostname or "")
+        )
 
 
 def usual_variable(vendor: str) -> str | None:

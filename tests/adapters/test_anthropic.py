@@ -70,19 +70,19 @@ def test_only_message_stop_finishes_an_answer():
 
 
 @pytest.mark.parametrize(
-    ("stop", "ending"),
+    ("stop", "finish", "code"),
     [
-        ("stop_sequence", "stop"),
-        ("pause_turn", "length"),
-        ("refusal", "content_filter"),
-        ("schema_enforcement_failed", "schema_enforcement_failed"),
+        ("stop_sequence", "stop", None),
+        ("pause_turn", "length", None),
+        ("refusal", "content_filter", None),
+        ("schema_enforcement_failed", None, "schema_enforcement_failed"),
     ],
 )
-def test_stop_reasons(stop, ending):
+def test_stop_reasons(stop, finish, code):
     outcome = read(
         "anthropic", anthropic_message(anthropic_block(0, {"type": "text", "text": "a"}), stop=stop)
     )
-    assert {outcome.finish, outcome.code} == {ending, None}
+    assert (outcome.finish, outcome.code) == (finish, code)
 
 
 def test_an_overload_inside_the_stream_is_transient():
@@ -185,7 +185,7 @@ def test_hints_that_the_model_lacks_are_dropped_by_name():
     "fields",
     [
         {"n": 2},
-        {"response_format": {"type": "json_object"}},
+        {"stop": ["END", "\n"]},
         {"tool_choice": "required", "tools": [WEATHER]},
         {
             "messages": [

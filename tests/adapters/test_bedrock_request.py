@@ -317,7 +317,6 @@ def test_audio_is_translated():
     ("fields", "named"),
     [
         ({"n": 2}, "`n`"),
-        ({"response_format": {"type": "json_object"}}, "json_object"),
         (said({"type": "image_url", "image_url": "https://example.com/a.png"}), "image_url"),
         (said({"type": "image_url", "image_url": "s3://bucket/a.png"}), "image_url"),
         (said({"type": "image_url", "image_url": "data:image/bmp;base64,SGk="}), "image/bmp"),

@@ -211,7 +211,7 @@ def test_a_refusal_reaches_each_request_with_its_reason_and_the_next_one_tries_a
 
     (one, other), later = asyncio.run(run())
     assert (one.code, one.transient, later) == ("upstream_credentials", False, "Bearer t1")
-    assert "invalid_grant: Account not found." in one.message
+    assert "invalid_grant" in one.message
     assert one is not other and one.message == other.message
 
 

@@ -1,0 +1,60 @@
+"""OpenAI and Azure, which serve both Chat Completions and Responses. Each request gets the one it needs."""
+
+from dataclasses import replace
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from adapters.base import Adapter, Endpoint
+from adapters.history.packed_ids import unpack
+from adapters.openai_chat import OpenAICompatible
+from adapters.openai_responses import OpenAIResponses
+from adapters.request import Request
+from adapters.translation.params import NEUTRAL, Params
+
+# The Responses API has no form for these.
+CHAT_ONLY = ("n", "stop", "audio", "modalities", "functions", "function_call")
+
+
+class OpenAI(OpenAICompatible):
+    def for_request(self, request: Request, model: str) -> Adapter:
+        if not self.endpoint.options.responses_api or _needs_chat(request):
+            return self
+        is_native = request.api == "responses" and self.prefers_responses(model)
+        if self._needs_responses(request, model) or (is_native and not self._loop_began_in_chat(request)):
+            return self._responses
+        return self
+
+    def prefers_responses(self, model: str) -> bool:
+        """Whether a client of that API reaches it also where Chat Completions would do."""
+        return self.endpoint.rules(model).api != "chat"
+
+    def responses_adapter(self, endpoint: Endpoint) -> Adapter:
+        return OpenAIResponses(endpoint)
+
+    @cached_property
+    def _responses(self) -> Adapter:
+        """Neither API takes the other's reasoning state, and one Azure resource cannot read another's."""
+        issuer = f"{self.endpoint.vendor}-responses@{urlsplit(self.endpoint.base_url).hostname}"
+        return self.responses_adapter(replace(self.endpoint, issuer=issuer))
+
+    def _needs_responses(self, request: Request, model: str) -> bool:
+        rules = self.endpoint.rules(model)
+        if rules.api != "responses_for_tools":
+            return rules.api == "responses"
+        params = Params(request, self.endpoint.vendor)
+        params.thinking_as_effort()
+        effort = params.peek("reasoning_effort")
+        # Chat Completions also refuses the level `max`, on every model.
+        return (effort == "max" and "max" in rules.efforts) or bool(request.tools and rules.thinks_at(effort))
+
+    def _loop_began_in_chat(self, request: Request) -> bool:
+        """A relay at this address may have issued state in its chat replies, and wants it back there."""
+        for message in reversed(request.messages):
+            if message.role == "assistant":
+                packed = (each for call in message.calls for each in (call.id, *call.sealed))
+                return any(unpack(each, self.endpoint.issuer)[1] for each in packed)
+        return False
+
+
+def _needs_chat(request: Request) -> bool:
+    return any(request.params.get(name) not in (None, "", NEUTRAL.get(name)) for name in CHAT_ONLY)

@@ -1,0 +1,78 @@
+"""A request that hands a model its own unfinished text, so that it writes on from the last character."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters.catalog.model_rules import ModelRules
+from adapters.catalog.options import PrefillForm
+from adapters.json_values import Json
+from adapters.request import Message, Request, TextPart
+
+Echo = Literal["always", "maybe", "never"]
+LIMITS = ("max_tokens", "max_completion_tokens")
+
+
+class Form(Struct):
+    """How a vendor is told that the last message is to be continued."""
+
+    in_message: Json = {}
+    in_body: Json = {}
+    echo: Echo = "never"  # Whether the reply repeats that message first.
+    takes_tools: bool = True
+
+
+FORMS: dict[PrefillForm, Form] = {
+    "anthropic": Form(),
+    "deepseek": Form({"prefix": True}, takes_tools=False),
+    "mistral": Form({"prefix": True}, echo="always"),
+    "partial": Form({"partial": True}),
+    "vllm": Form(in_body={"continue_final_message": True, "add_generation_prompt": False}),
+    "llamacpp": Form(echo="maybe"),
+}
+
+
+def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
+    given = request.params | request.vendor_params
+    if not rules.prefill or _asks_to_think(given, rules) or given.get("echo"):
+        return False
+    if request.tool_choice and request.tool_choice.mode == "required":
+        return False
+    return form.takes_tools or not (request.tools or any(message.calls for message in request.messages))
+
+
+def continued(request: Request, form: Form, text: str, tokens_used: int) -> Request | None:
+    """The request with `text` in its last message. None if the token limit is spent."""
+    limits = {name: limit - tokens_used for name in LIMITS if (limit := request.params.get(name, 0)) > 0}
+    if any(limit <= 0 for limit in limits.values()):
+        return None
+    earlier, begun = request.messages, Message("assistant")
+    if earlier and _is_prefill(earlier[-1], request, form):
+        earlier, begun = earlier[:-1], earlier[-1]
+    if form.echo != "always":
+        text = begun.text + text
+    elif not text.startswith(
+        begun.text
+    ):  # Its first reply began with the client's prefill, or was cut in it.
+        return None
+    return replace(
+        request,
+        messages=[*earlier, replace(begun, content=text, extra=begun.extra | form.in_message)],
+        params=request.params | limits,
+        vendor_params=request.vendor_params | form.in_body,
+    )
+
+
+def _asks_to_think(given: Json, rules: ModelRules) -> bool:
+    if isinstance(thinking := given.get("thinking"), dict):
+        return rules.thinking != "none" and thinking.get("type") != "disabled"
+    return bool(given.get("enable_thinking")) or rules.thinks_at(given.get("reasoning_effort"))
+
+
+def _is_prefill(last: Message, request: Request, form: Form) -> bool:
+    """Without the form's mark, the vendor took it for a finished turn and began another."""
+    if last.role != "assistant" or last.calls or not all(isinstance(part, TextPart) for part in last.parts):
+        return False
+    given = request.params | request.vendor_params | last.extra
+    return all(given.get(name) for name, value in (form.in_message | form.in_body).items() if value)
