@@ -1,0 +1,12 @@
+"""When a vendor refuses a hint, such as `temperature`, the request is changed so that it can go again.
+
+hints      the fields that may be changed, and where the protocols keep them
+wording    what a complaint mentions: fields, numbers and levels
+diagnosis  from a refusal to a mend
+mends      a mend, and what it does to a request
+"""
+
+from adapters.mending.diagnosis import find_mend
+from adapters.mending.mends import Mend, apply_mends
+
+__all__ = ["Mend", "apply_mends", "find_mend"]

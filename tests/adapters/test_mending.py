@@ -1,0 +1,242 @@
+import json
+
+import pytest
+
+from adapters.base import UpstreamRequest
+from adapters.mending import apply_mends, find_mend
+from adapters.replies.vendor_errors import vendor_error
+from adapters.request import Request
+
+GONE = object()
+CHAT = "http://vendor/v1/chat/completions"
+REQUEST = Request("m", [])
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {"properties": {"strict": {}}}}}
+STRICT_TOOL = TOOL | {"function": TOOL["function"] | {"strict": True}}
+
+
+def sent(fields, url=CHAT):
+    body = {"model": "m", "messages": [{"role": "user", "content": "é"}], **fields}
+    return UpstreamRequest(url, json.dumps(body).encode())
+
+
+def mend_for(error, fields, url=CHAT, request=REQUEST):
+    payload = {"error": {"message": error}} if isinstance(error, str) else error
+    return find_mend(vendor_error(payload, 400), sent(fields, url), request)
+
+
+def mended(mend, fields):
+    body = json.loads(apply_mends(sent(fields), [mend], REQUEST).body)
+    assert (body.pop("model"), body.pop("messages")) == ("m", [{"role": "user", "content": "é"}])
+    return body
+
+
+def at(param, message):
+    return {"error": {"message": message, "param": param}}
+
+
+@pytest.mark.parametrize(
+    ("error", "name", "value", "result"),
+    [
+        ("`temperature` is deprecated for this model.", "temperature", 0.2, GONE),
+        (
+            "'temperature' does not support 0.2 here. Only the default (1) value is supported.",
+            "temperature",
+            0.2,
+            1,
+        ),
+        ("invalid temperature: only 0.6 is allowed for this model", "temperature", 0.2, 0.6),
+        ("temperature: range: 0..1", "temperature", 1.5, 1),
+        ("Temperature should be in [0.0, 2.0)", "temperature", 2, 1.99),
+        ("`temperature` must be strictly positive", "temperature", 0, 0.01),
+        ("top_p must be in (0, 1], got 0.0.", "top_p", 0, 0.01),
+        ("`top_p` must be greater than or equal to 0.95 or unset", "top_p", 0.5, 0.95),
+        ("Model grok-4-0709 does not support parameter presencePenalty.", "presence_penalty", 0.4, GONE),
+        ("Penalty is not enabled for models/gemini-2.5-pro", "frequency_penalty", 0.4, GONE),
+        ("Malformed input request: #: extraneous key [top_k] is not permitted", "top_k", 40, GONE),
+        ("Unrecognized request argument supplied: user", "user", "u", GONE),
+        (at("user", "Invalid 'user': string too long. Expected at most 64."), "user", "u" * 99, GONE),
+        (at("top_p", "参数错误"), "top_p", 0.9, GONE),
+        (
+            {"detail": [{"type": "extra_forbidden", "loc": ["body", "store"], "msg": "No"}]},
+            "store",
+            False,
+            GONE,
+        ),
+        ("stream_options.include_usage is not supported", "stream_options", {"include_usage": True}, GONE),
+        ('"llama3.2" does not support thinking', "think", "high", GONE),
+        (
+            "Encrypted content is not supported with this model.",
+            "include",
+            ["reasoning.encrypted_content"],
+            GONE,
+        ),
+        (
+            "does not support effort level 'xhigh'. Supported levels: high, low.",
+            "reasoning_effort",
+            "xhigh",
+            "high",
+        ),
+        ("reasoning_effort: Input should be 'low', 'medium' or 'high'", "reasoning_effort", "none", "low"),
+        ("`reasoning_effort` must be one of `none` or `default`", "reasoning_effort", "high", GONE),
+        ("max_tokens: 128000 > 64000, the maximum for claude-4-20250514", "max_tokens", 128000, 64000),
+        (
+            "The maximum tokens you requested exceeds the limit of 8192. Go lower than 8192.",
+            "max_tokens",
+            9000,
+            8192,
+        ),
+        ("Error code: 400 - max_tokens must not be greater than 16,384", "max_tokens", 32000, 16384),
+        ("max_tokens must be less than 4097", "max_tokens", 32000, 4096),
+        ("max_tokens参数非法：限制数值范围[1,98304]", "max_tokens", 128000, 98304),
+        (
+            "too many tokens: max tokens must be less than or equal to 4096 - received 8192.",
+            "max_tokens",
+            8192,
+            4096,
+        ),
+    ],
+)
+def test_a_refused_hint_is_left_out_or_set_to_the_nearest_value(error, name, value, result):
+    fields = {"seed": 7, name: value}
+    assert mended(mend_for(error, fields), fields) == {"seed": 7} | ({} if result is GONE else {name: result})
+
+
+@pytest.mark.parametrize(
+    ("error", "before", "after"),
+    [
+        (
+            "it has a maxOutputTokens value of 9000 but the range is from 1 (inclusive) to 8193 (exclusive)",
+            {"generationConfig": {"maxOutputTokens": 9000, "topP": 1}},
+            {"generationConfig": {"maxOutputTokens": 8192, "topP": 1}},
+        ),
+        (
+            "Thinking level MINIMAL is not supported. Use LOW or HIGH.",
+            {"generationConfig": {"thinkingConfig": {"thinkingLevel": "MINIMAL"}}},
+            {"generationConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}}},
+        ),
+        (
+            "Budget 0 is invalid. This model only works in thinking mode.",
+            {"generationConfig": {"thinkingConfig": {"thinkingBudget": 0}}},
+            {"generationConfig": {"thinkingConfig": {}}},
+        ),
+        ("This model doesn't support the topP field.", {"inferenceConfig": {"topP": 1}}, {}),
+        (
+            at("reasoning.summary", "Your organization must be verified to generate reasoning summaries."),
+            {"reasoning": {"effort": "low", "summary": "auto"}},
+            {"reasoning": {"effort": "low"}},
+        ),
+        ("metadata.user_id: String should have at most 256 characters", {"metadata": {"user_id": "u"}}, {}),
+        (
+            "tools.0.custom.strict: Extra inputs are not permitted",
+            {"tools": [STRICT_TOOL]},
+            {"tools": [TOOL]},
+        ),
+        ("Unrecognized request arguments supplied: seed, user", {"seed": 1, "user": "u", "k": 1}, {"k": 1}),
+        (
+            "'max_tokens' is gone. Use 'max_completion_tokens', not it.",
+            {"max_tokens": 5},
+            {"max_completion_tokens": 5},
+        ),
+        ("Unknown parameter: max_completion_tokens", {"max_completion_tokens": 5}, {"max_tokens": 5}),
+        ("top_k is not supported. Use top_p instead.", {"top_k": 5, "top_p": 1}, {"top_p": 1}),
+    ],
+)
+def test_hints_are_mended_wherever_a_protocol_keeps_them(error, before, after):
+    assert mended(mend_for(error, before), before) == after
+
+
+@pytest.mark.parametrize(
+    ("error", "fields"),
+    [
+        (at("temperature", "Expected a value <= 2, but got 7 instead."), {"temperature": 7}),
+        ("'temperature' is not supported with this model.", {"temperature": "hot"}),
+        ("reasoning_effort must be 'low' or 'high'", {"reasoning_effort": "banana"}),
+        ("'temperature' is not supported with this model.", {"top_p": 0.5}),
+        (at("stop", "'stop' is not supported with this temperature."), {"stop": "x", "temperature": 1}),
+        ("Unrecognized request arguments supplied: seed, stop", {"stop": "x", "seed": 1}),
+        ("Thinking mode does not support this tool_choice", {"thinking": {"type": "enabled"}}),
+        ("Invalid schema for function 'seed': not an object", {"seed": 1}),
+        ("Tool names must be unique: temperature", {"temperature": 1}),
+        ("The last turn must be from the user", {"user": "u"}),
+        ("response_format.json_schema.strict is not supported", {"tools": [STRICT_TOOL]}),
+        ("messages.1.content.0: thinking is not allowed here", {"thinking": {"type": "enabled"}}),
+        ("`max_tokens` must be greater than `thinking.budget_tokens`", {"max_tokens": 500}),
+        ("max_tokens is too large: 9000. The maximum context length is 8192 tokens.", {"max_tokens": 9000}),
+        ("'max_tokens' is not supported. Use 'max_completion_tokens'.", {"max_completion_tokens": 5}),
+        ("Unsupported parameter: max_output_tokens", {"max_output_tokens": 500}),
+        (at("store", "Unsupported value: 'store' does not support false with this model."), {"store": False}),
+        ("parallel_tool_calls is not supported", {"parallel_tool_calls": False}),
+    ],
+)
+def test_what_is_wrong_or_changes_the_meaning_is_not_mended(error, fields):
+    assert mend_for(error, fields) is None
+
+
+def test_a_limit_keeps_its_name_in_a_protocol_that_has_only_one():
+    assert mend_for("max_tokens is not supported", {"max_tokens": 5}, "http://vendor/v1/messages") is None
+
+
+THINKING = {"thinking": {"type": "adaptive"}}
+
+
+@pytest.mark.parametrize(
+    ("error", "refused", "other"),
+    [
+        ("`temperature` and `top_p` cannot both be specified.", {"temperature": 1, "top_p": 1}, {"top_p": 1}),
+        (
+            "reasoning_effort 'none' is not supported",
+            {"reasoning_effort": "none"},
+            {"reasoning_effort": "low"},
+        ),
+        ("`service_tier` `flex` is not available", {"service_tier": "flex"}, {"service_tier": "auto"}),
+        ("max_tokens: at most 4096", {"max_tokens": 9000}, {"max_tokens": 500}),
+        (
+            "`temperature` may only be set to 1 when thinking is enabled",
+            {"temperature": 0, **THINKING},
+            {"temperature": 0},
+        ),
+        ("top_p must be 1 when using greedy sampling.", {"temperature": 0, "top_p": 0.5}, {"top_p": 0.5}),
+        ("`temperature` is deprecated", {"temperature": 1}, {"temperature": 7}),
+        ("'store' is not supported with this model", {"store": True}, {"store": False}),
+        (
+            "Function tools with reasoning_effort are not supported. Set reasoning_effort to 'none'.",
+            {"reasoning_effort": "low", "tools": [TOOL]},
+            {"reasoning_effort": "low"},
+        ),
+    ],
+)
+def test_a_mend_is_no_wider_than_the_refusal(error, refused, other):
+    mend, untouched = mend_for(error, refused), sent(other)
+    assert mended(mend, refused) != refused
+    assert apply_mends(untouched, {mend}, REQUEST) is untouched
+
+
+def test_a_refused_field_is_left_out_whatever_its_value():
+    assert mended(mend_for("`temperature` is deprecated", {"temperature": 1}), {"temperature": 0.5}) == {}
+
+
+@pytest.mark.parametrize(
+    ("request_", "dropped", "adjusted"),
+    [
+        (
+            Request("m", [], params={"max_tokens": 9000, "reasoning_effort": "low"}),
+            ["reasoning_effort"],
+            ["max_tokens"],
+        ),
+        (
+            Request(
+                "m", [], api="responses", source={"max_output_tokens": 9000, "reasoning": {"effort": "low"}}
+            ),
+            ["reasoning.effort"],
+            ["max_output_tokens"],
+        ),
+        (REQUEST, [], []),
+    ],
+    ids=["chat", "responses", "the gateway's own"],
+)
+def test_mended_fields_are_named_as_the_client_named_them(request_, dropped, adjusted):
+    fields = {"inferenceConfig": {"maxTokens": 9000}, "outputConfig": {"effort": "low"}}
+    mends = [mend_for(error, fields) for error in ("maxTokens: at most 4096", "effort is not supported")]
+    again = apply_mends(sent(fields), mends, request_)
+    assert [mend.field for mend in mends] == ["max_tokens", "reasoning_effort"]
+    assert (again.dropped, again.adjusted) == (dropped, adjusted)
