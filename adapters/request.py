@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from adapters.json_values import Json
 
+Api = Literal["chat", "responses", "messages"]  # The APIs that clients speak.
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 
@@ -140,5 +141,5 @@ class Request(Struct):
     # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
     params: Json = field(default_factory=dict)
     vendor_params: Json = field(default_factory=dict)
-    api: Literal["chat", "responses"] = "chat"  # Whose vocabulary `Native` and the unknown params are in.
+    api: Api = "chat"  # Whose vocabulary `Native` and the unknown params are in.
     source: Json = field(default_factory=dict)  # A Responses client's body, for an upstream of that API.

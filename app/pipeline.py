@@ -7,6 +7,7 @@ from adapters.base import Adapter
 from adapters.deltas import Delta
 from adapters.errors import malformed, upstream_error
 from adapters.replies.vendor_errors import vendor_error
+from adapters.request import Api
 from app.framing.detect import choose_framer, visible_start
 from app.framing.events import Event, Framer
 from app.normalizer import Normalizer
@@ -31,6 +32,7 @@ class Pipeline:
         *,
         seed: str = "",
         choices: int = 1,
+        api: Api = "chat",
     ) -> None:
         """`seed` makes the ids of calls that have none differ from those of other answers."""
         endpoint = adapter.endpoint

@@ -61,15 +61,18 @@ def read_annotations(annotations: list[Json], choice: int) -> Iterator[Delta]:
             yield Extra("delta", {"citations": [annotation]}, choice)
 
 
-def read_usage(usage: Json) -> Iterator[Usage]:
+def read_usage(usage: Json, reasoning_counted_apart: bool = False) -> Iterator[Usage]:
     prompt, completion, total = (count(usage.get(name)) for name in COUNTS)
     if prompt is None and completion is None:
         return
     prompt_details, completion_details = (_details(usage.get(name)) for name in DETAILS)
     cached = count(usage.get("prompt_cache_hit_tokens", usage.get("cached_tokens")))
+    prompt, completion = prompt or 0, completion or 0
+    if reasoning_counted_apart and prompt + completion != total:
+        completion += completion_details.get("reasoning_tokens", 0)
     yield Usage(
-        prompt or 0,
-        completion or 0,
+        prompt,
+        completion,
         total,
         without_nulls({"cached_tokens": cached}) | prompt_details,
         without_nulls({"reasoning_tokens": count(usage.get("reasoning_tokens"))}) | completion_details,

@@ -40,7 +40,8 @@ FAILURES = ("insufficient_system_resource", "malformed_function_call")
 
 
 class ChatReader(StreamReader):
-    def __init__(self) -> None:
+    def __init__(self, reasoning_counted_apart: bool = False) -> None:
+        self._reasoning_counted_apart = reasoning_counted_apart
         self._is_named = False
         self._has_deltas = False
         self._chunk_fields: Json = {}
@@ -62,7 +63,7 @@ class ChatReader(StreamReader):
         for choice in choices or ():
             self._read_choice(choice, deltas)
         if usage:
-            deltas += read_usage(usage)
+            deltas += read_usage(usage, self._reasoning_counted_apart)
         if is_whole_answer and not self._has_deltas and payload.get("object") != "chat.completion.chunk":
             deltas += [*self.flush(), End()]
         return deltas

@@ -72,10 +72,10 @@ def adapter_for(vendor, base_url=BASE_URL, **options):
     return create_adapter(vendor, base_url, Options(**options))
 
 
-def read(adapter, body, cuts=(), *, status=200, is_clean=True, choices=1, **settings):
+def read(adapter, body, cuts=(), *, status=200, is_clean=True, choices=1, api="chat", **settings):
     """`adapter` may be a vendor's name. `cuts` are the offsets at which the network cuts `body`."""
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
-    pipeline = Pipeline(adapter, StreamSettings(**settings), status, choices=choices)
+    pipeline = Pipeline(adapter, StreamSettings(**settings), status, choices=choices, api=api)
     error = None
     try:
         for start, end in pairwise([0, *sorted(cuts), len(body)]):
@@ -93,6 +93,7 @@ class Sent:
     headers: dict
     body: dict
     dropped: list
+    adjusted: list
 
 
 def build(adapter, model="some-model", **fields):
@@ -100,5 +101,9 @@ def build(adapter, model="some-model", **fields):
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
     body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], **fields}
     request, _ = chat.ChatApi().accept(load(encode(body)), {}, "id")
-    sent = adapter.chat_request(request, model)
-    return Sent(sent.url, sent.headers, decode(sent.body), list(sent.dropped))
+    return sent_by(adapter, request)
+
+
+def sent_by(adapter, request):
+    sent = adapter.for_request(request, request.model).chat_request(request, request.model)
+    return Sent(sent.url, sent.headers, decode(sent.body), list(sent.dropped), list(sent.adjusted))

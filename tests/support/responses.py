@@ -3,9 +3,9 @@
 import json
 from itertools import groupby
 
-from adapters.json_values import decode, encode, load
+from adapters.json_values import encode, load
 from app.apis import responses
-from tests.support.offline import Sent, adapter_for, read
+from tests.support.offline import adapter_for, read, sent_by
 from tests.support.samples import CITY, typed
 
 WEATHER = {"type": "function", "name": "get_weather", "parameters": CITY}
@@ -21,9 +21,7 @@ def accept(**fields):
 def sent_for(adapter, **fields):
     """What goes upstream for a Responses request with these fields."""
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
-    request, _ = accept(**fields)
-    sent = adapter.chat_request(request, request.model)
-    return Sent(sent.url, sent.headers, decode(sent.body), list(sent.dropped))
+    return sent_by(adapter, accept(**fields)[0])
 
 
 def events_in(frames):
@@ -37,7 +35,7 @@ def events_in(frames):
 
 def events_for(adapter, body, **fields):
     """What a client gets of this reply, checked to add up."""
-    outcome, (_, writer) = read(adapter, body), accept(**fields)
+    outcome, (_, writer) = read(adapter, body, api="responses"), accept(**fields)
     frames = writer.write(outcome.deltas) + (writer.fail(outcome.error) if outcome.error else b"")
     check_sequence(events := events_in(frames))
     return events
