@@ -1,4 +1,5 @@
-"""What a gateway costs (`cost`), and how ssegate's cost grows with its input (`growth`).
+"""Four benchmarks: what a gateway costs (`cost`), what ssegate's features add to that (`features`), how its
+cost grows with its input (`growth`), and how it fares while upstreams fail (`bad_hour`).
 
     client  ->  gateway  ->  upstream
 

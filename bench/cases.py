@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench import replies
+from bench.apis import CHAT, MESSAGES, RESPONSES, Api
 from bench.replies import Reply
 from bench.rig import NO_HISTORY, History
 
@@ -23,7 +24,7 @@ def chat_history(messages: int) -> History:
             {"role": "assistant", "content": TEXT},
         ]
 
-    return _history(loop, messages, is_for_responses=False)
+    return _history(loop, messages)
 
 
 def responses_history(items: int) -> History:
@@ -35,12 +36,25 @@ def responses_history(items: int) -> History:
             {"role": "assistant", "content": TEXT},
         ]
 
-    return _history(loop, items, is_for_responses=True)
+    return _history(loop, items)
 
 
-def _history(loop: Callable[[str], list[object]], size: int, is_for_responses: bool) -> History:
+def messages_history(messages: int) -> History:
+    def loop(call_id: str) -> list[object]:
+        call = {"type": "tool_use", "id": call_id, "name": "read", "input": {"page": 1}}
+        return [
+            {"role": "user", "content": TEXT},
+            {"role": "assistant", "content": [call]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call_id, "content": TEXT}]},
+            {"role": "assistant", "content": TEXT},
+        ]
+
+    return _history(loop, messages)
+
+
+def _history(loop: Callable[[str], list[object]], size: int) -> History:
     messages = [message for number in range(size // 4) for message in loop(f"call_{number}")]
-    return History(messages, size // 4 * 3 * len(TEXT), is_for_responses)
+    return History(messages, size // 4 * 3 * len(TEXT))
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,7 @@ class Case:
     usual_size: int
     reply: Callable[[int], Reply]
     history: Callable[[int], History] = lambda _: NO_HISTORY
+    api: Api = CHAT
 
 
 def _short(protocol: str) -> Callable[[int], Reply]:
@@ -66,5 +81,13 @@ CASES = {
     "newlines": Case("Raw newlines in one event", 10_000, replies.raw_newlines),
     "messages": Case("Messages, to OpenAI", 2_000, _short("openai"), chat_history),
     "translated": Case("Messages, to Anthropic", 2_000, _short("anthropic"), chat_history),
-    "items": Case("Items on /v1/responses, to Anthropic", 2_000, _short("anthropic"), responses_history),
+    "items": Case(
+        "Items on /v1/responses, to Anthropic", 2_000, _short("anthropic"), responses_history, RESPONSES
+    ),
+    "claude": Case(
+        "Messages on /v1/messages, to Anthropic", 2_000, _short("anthropic"), messages_history, MESSAGES
+    ),
+    "claude-translated": Case(
+        "Messages on /v1/messages, to OpenAI", 2_000, _short("openai"), messages_history, MESSAGES
+    ),
 }

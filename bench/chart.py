@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bench.figures import FIGURES
-from bench.gateways import SSEGATE, TENSORZERO
+from bench.gateways import TENSORZERO
 from bench.results import Results, number
 
 INK = "#747c86"
@@ -35,7 +35,7 @@ def _group(results: Results, figure: str, top: float) -> Iterator[str]:
     yield _text(8, top + 12, FIGURES[figure].title, 'font-weight="bold"')
     for row, product in enumerate(results.products):
         y = top + 21 + ROW * row
-        style = f'fill="{COLOURS[product]}" font-weight="bold"' if product == SSEGATE.name else ""
+        style = f'fill="{COLOURS[product]}" font-weight="bold"' if product == "ssegate" else ""
         yield _text(LEFT - 8, y + 11, product, f'text-anchor="end" {style}')
         for column, protocol in enumerate(results.protocols):
             value, ratio = results.value(figure, protocol, product), results.ratio(figure, protocol, product)

@@ -1,18 +1,35 @@
 """A client that only notes bytes and their times, and leaves reading them until later."""
 
 import asyncio
+import uuid
 from dataclasses import dataclass, field
 from typing import Self, cast
 
 import httptools
 from msgspec.json import decode
 
+from bench.apis import Api
 from bench.replies import STAMP, Reply, now_us
+
+
+@dataclass(frozen=True)
+class Question:
+    api: Api
+    head: bytes  # Without its last, blank line.
+    body: bytes
+    expected: Reply
+    is_resumable: bool = False
+
+    def request(self) -> list[bytes]:
+        """Each has a key of its own, since a repeated one would get the stored answer."""
+        key = f"idempotency-key: {uuid.uuid4()}\r\n" if self.is_resumable else ""
+        return [self.head + key.encode() + b"\r\n", self.body]
 
 
 @dataclass
 class Answer:
-    expected: Reply
+    question: Question
+    asked_us: int = field(default_factory=now_us)
     pieces: list[tuple[int, bytes]] = field(default_factory=list)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -24,29 +41,26 @@ class Answer:
         """From the upstream's write of each paced event to the client's read."""
         return [(read - int(sent)) / 1000 for read, piece in self.pieces for sent in STAMP.findall(piece)]
 
+    def seconds_to_first_output(self) -> float:
+        first_word, body = self.question.expected.text.split()[0], b""
+        for read, piece in self.pieces:
+            if first_word in (body := body + piece):
+                return (read - self.asked_us) / 1e6
+        raise ValueError("the answer has no output")
+
     def is_whole(self) -> bool:
-        text, arguments, is_finished = [], [], False
-        for line in self.body.splitlines():
-            event = decode(line[6:]) if line.startswith(b"data: {") else {}
-            if event.get("type") == "response.output_text.delta":
-                text.append(event["delta"])
-            is_finished |= event.get("type") == "response.completed"
-            for choice in event.get("choices", []):
-                text.append(choice["delta"].get("content") or "")
-                calls = choice["delta"].get("tool_calls") or []
-                arguments += [call["function"].get("arguments", "") for call in calls]
-                is_finished |= choice.get("finish_reason") in ("stop", "tool_calls")
+        question, lines = self.question, self.body.splitlines()
+        found: dict[str, list[str]] = {"text": [], "arguments": [], "finish": []}
+        events = [decode(line[6:]) for line in lines if line.startswith(b"data: {")]
+        for event in events:
+            for kind, piece in question.api.pieces(event):
+                found[kind].append(piece)
         return (
-            is_finished
-            and STAMP.sub(b"", "".join(text).encode()) == self.expected.text
-            and "".join(arguments).encode() == self.expected.arguments
+            bool(found["finish"])
+            and STAMP.sub(b"", "".join(found["text"]).encode()) == question.expected.text
+            and "".join(found["arguments"]).encode() == question.expected.arguments
+            and (not question.is_resumable or sum(line.startswith(b"id:") for line in lines) >= len(events))
         )
-
-
-@dataclass(frozen=True)
-class Question:
-    request: bytes
-    expected: Reply
 
 
 class Client(asyncio.Protocol):
@@ -59,8 +73,8 @@ class Client(asyncio.Protocol):
         return client
 
     def ask(self, question: Question) -> Answer:
-        self._answer = Answer(question.expected)
-        self.transport.write(question.request)
+        self._answer = Answer(question)
+        self.transport.writelines(question.request())
         return self._answer
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -10,10 +10,15 @@ import uvloop
 from bench import options
 from bench.chart import chart
 from bench.figures import FIGURES
-from bench.gateways import MODELS, PEERS, SSEGATE, Product
+from bench.gateways import MODELS, PEERS, Product, ssegate_at
 from bench.process import hardware, prepare_machine
 from bench.results import Results, number
 from bench.rig import warmed_up
+
+
+def other_build(text: str) -> Product:
+    name, _, path = text.rpartition("=")
+    return ssegate_at(options.program(path), name or path)
 
 
 def parse_arguments() -> Namespace:
@@ -22,6 +27,15 @@ def parse_arguments() -> Namespace:
     options.add_choice(parser, "--peers", at_hand, nargs="*")
     options.add_choice(parser, "--protocols", MODELS)
     options.add_choice(parser, "--figures", FIGURES)
+    parser.add_argument("--tls", action="store_true", help="the upstream speaks TLS, as vendors do")
+    parser.add_argument(
+        "--beside",
+        nargs="+",
+        type=other_build,
+        default=[],
+        metavar="NAME=PATH",
+        help="also run another checkout, or another ssegate command, and give the ratios to it",
+    )
     default_chart = Path("docs/images/performance.svg")
     parser.add_argument(
         "--chart", nargs="?", type=Path, const=default_chart, help=f"draw it too; default: {default_chart}"
@@ -29,6 +43,10 @@ def parse_arguments() -> Namespace:
     args = parser.parse_args()
     if args.chart and "tensorzero" not in args.peers:
         parser.error("the chart shows ratios to TensorZero, so --peers must name tensorzero")
+    if args.chart and args.beside:
+        parser.error("the chart shows one ssegate, so leave out --beside")
+    if {product.name for product in args.beside} & {"ssegate", *(peer.name for peer in PEERS.values())}:
+        parser.error("--beside needs a NAME that no other product has")
     return args
 
 
@@ -45,11 +63,11 @@ def load(product: Product, figure: str, scale: float) -> int:
     return options.scaled(product.lighter_loads.get(figure, FIGURES[figure].load), scale)
 
 
-async def run_once(results: Results, product: Product, protocol: str, scale: float) -> None:
+async def run_once(results: Results, product: Product, protocol: str, args: Namespace) -> None:
     for names in sittings(product, results.figures):
-        async with warmed_up(product, protocol) as rig:
+        async with warmed_up(product, protocol, tls=args.tls) as rig:
             for name in names:
-                value = await FIGURES[name].measure(rig, protocol, load(product, name, scale))
+                value = await FIGURES[name].measure(rig, protocol, load(product, name, args.scale))
                 results.samples[name, protocol, product.name].append(value)
                 shown = f"{number(value)} {FIGURES[name].unit}"
                 print(f"  {product.name}, {protocol}, {name}: {shown}", file=sys.stderr)
@@ -62,20 +80,24 @@ def describe(product: Product, version: str, args: Namespace) -> str:
 
 def main() -> None:
     args = parse_arguments()
-    products = [SSEGATE, *(PEERS[name] for name in args.peers)]
+    ours = ssegate_at(args.program)
+    products = [ours, *args.beside, *(PEERS[name] for name in args.peers)]
     descriptions = [describe(product, product.install(), args) for product in products]
-    prepare_machine(open_streams=load(SSEGATE, "held" if "held" in args.figures else "paced", args.scale))
+    prepare_machine(open_streams=load(ours, "held" if "held" in args.figures else "open", args.scale))
 
-    results = Results(args.figures, args.protocols, [product.name for product in products])
+    names, other_builds = ([product.name for product in group] for group in (products, args.beside))
+    results = Results(args.figures, args.protocols, names, other_builds)
     for run in range(args.runs):  # The products take turns, so that a slow minute falls on all of them.
         print(f"Run {run + 1} of {args.runs}", file=sys.stderr)
         for protocol in args.protocols:
             for product in products:
                 if protocol in product.protocols:
-                    uvloop.run(run_once(results, product, protocol, args.scale))
+                    uvloop.run(run_once(results, product, protocol, args))
 
     print(f"\n{results.table()}\n")
-    print(f"Medians of {args.runs} alternating runs, on one core. Ratios are to TensorZero.")
+    upstream = "with TLS" if args.tls else "in plain HTTP"
+    print(f"Medians of {args.runs} alternating runs, on one core, {upstream} to the upstream.")
+    print("A ratio beside a value is to TensorZero. A range spans the ratios of the single runs.")
     print(*descriptions, f"{hardware()}.", sep="\n")
     if args.chart:
         args.chart.parent.mkdir(parents=True, exist_ok=True)

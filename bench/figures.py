@@ -1,7 +1,8 @@
-"""The five figures, and the load behind each."""
+"""The figures, and the load behind each."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bench import replies
@@ -11,6 +12,7 @@ from bench.rig import History, Rig
 PACED_EVENTS = 250
 BURST_EVENTS = 2000
 OPENING_AT_ONCE = 50
+IDLE_CONNECTIONS = 100  # The most that the earlier figures leave in a gateway's pool.
 
 
 async def paced(rig: Rig, protocol: str, streams: int) -> float:
@@ -35,11 +37,26 @@ async def large(rig: Rig, protocol: str, requests: int) -> float:
     return await rig.cpu_seconds_per_answer(question, requests, clients=4) * 1e3
 
 
+async def opened(rig: Rig, protocol: str, streams: int) -> float:
+    """No stream ends meanwhile, so each needs a new connection on both sides."""
+    async with held_open(rig, protocol, IDLE_CONNECTIONS):
+        before = rig.process.cpu_seconds()
+        async with held_open(rig, protocol, streams):
+            return (rig.process.cpu_seconds() - before) / streams * 1e3
+
+
 async def held(rig: Rig, protocol: str, streams: int) -> float:
+    before = rig.process.memory_bytes()
+    async with held_open(rig, protocol, streams):
+        return (rig.process.memory_bytes() - before) / streams / 1024
+
+
+@asynccontextmanager
+async def held_open(rig: Rig, protocol: str, streams: int) -> AsyncIterator[None]:
+    """Each stream has had its first word, and waits for the rest."""
     release = asyncio.Event()
     question = rig.question(replies.held(protocol, release))
     [first_word] = replies.words(1)
-    before = rig.process.memory_bytes()
     clients, answers = [], []
     while left := streams - len(clients):
         batch = [await Client.connect(rig.process.port) for _ in range(min(left, OPENING_AT_ONCE))]
@@ -48,14 +65,12 @@ async def held(rig: Rig, protocol: str, streams: int) -> float:
         for answer in answers[-len(batch) :]:
             while not answer.ended.is_set() and first_word not in answer.body:
                 await asyncio.sleep(0.005)
-    grown = rig.process.memory_bytes() - before
-
+    yield
     release.set()
     for client, answer in zip(clients, answers, strict=True):
         await answer.ended.wait()
         client.transport.close()
     rig.check(answers)
-    return grown / streams / 1024
 
 
 @dataclass(frozen=True)
@@ -72,5 +87,6 @@ FIGURES = {
     "burst": Figure("CPU per burst event", "µs", burst, 48, "bursts"),
     "small": Figure("CPU per small request", "ms", small, 1600, "small requests"),
     "large": Figure("CPU per 200 KB request", "ms", large, 400, "large requests"),
+    "open": Figure("CPU to open a stream", "ms", opened, 500, "opened streams"),
     "held": Figure("Memory per held stream", "KiB", held, 5000, "held streams"),
 }

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib.metadata import distributions, version
+from functools import partial
+from importlib.metadata import distributions
 from pathlib import Path
+
+from bench.tls import TRUSTED_FILE
 
 HERE = Path(__file__).parent
 CACHE = HERE.parent / ".cache" / "bench"
@@ -35,13 +38,21 @@ class Product:
     lighter_loads: dict[str, int] = field(default_factory=dict)  # By figure, for one that is too slow.
 
 
-def ssegate(port: int, upstream: str) -> Launch:
-    config = f"[server]\nport = {port}\n"
+def ssegate(program: Path, settings: str, port: int, upstream: str) -> Launch:
+    config = f"[server]\nport = {port}\n{settings}\n"
     for protocol, base_url in {"anthropic": upstream, "openai": f"{upstream}/v1"}.items():
         config += f'[upstreams.{protocol}]\nvendor = "{protocol}"\n'
         config += f'base_url = "{base_url}"\napi_key = "{KEY}"\n'
-    program = Path(sys.executable).with_name("ssegate")
     return Launch([str(program), "serve", "--config", "config.toml"], {"config.toml": config})
+
+
+def ssegate_at(program: Path, name: str = "ssegate", settings: str = "") -> Product:
+    """`settings` are further tables of its file."""
+
+    def version() -> str:
+        return subprocess.check_output([program, "--version"], text=True).strip().removeprefix("ssegate ")
+
+    return Product(name, partial(ssegate, program, settings), version, "{protocol}/{model}")
 
 
 # The Rust gateway that TensorZero's wheel embeds. It picks its own port.
@@ -73,10 +84,13 @@ def litellm(port: int, upstream: str) -> Launch:
         params = {"model": f"{protocol}/{MODELS[protocol]}", "api_base": base_url, "api_key": KEY}
         return {"model_name": protocol, "litellm_params": params}
 
-    config = {
-        "model_list": [route("anthropic", upstream), route("openai", f"{upstream}/v1")],
-        "general_settings": {"master_key": KEY},
-    }
+    return litellm_with(
+        {"model_list": [route("anthropic", upstream), route("openai", f"{upstream}/v1")]}, port
+    )
+
+
+def litellm_with(config: dict[str, object], port: int) -> Launch:
+    config = config | {"general_settings": {"master_key": KEY}, "litellm_settings": {"telemetry": False}}
     env = {f"LITELLM_LOCAL_{table}": "True" for table in LITELLM_TABLES.split()} | {"HF_HUB_OFFLINE": "1"}
     command = [str(CACHE / "litellm/bin/litellm"), "--config", "config.yaml"]
     return Launch(
@@ -85,18 +99,21 @@ def litellm(port: int, upstream: str) -> Launch:
 
 
 def nginx(port: int, upstream: str) -> Launch:
+    scheme, address = upstream.split("://")
     config = f"""
         daemon off; master_process off; pid nginx.pid; error_log stderr warn;
         events {{ worker_connections 12000; }}
         http {{
             access_log off; client_body_buffer_size 256k; client_body_temp_path temp; proxy_temp_path temp;
             fastcgi_temp_path temp; scgi_temp_path temp; uwsgi_temp_path temp;
-            upstream model {{ server {upstream.removeprefix("http://")}; keepalive 256; }}
+            upstream model {{ server {address}; keepalive 256; }}
             server {{
                 listen 127.0.0.1:{port} backlog=4096;
                 location / {{
-                    proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection "";
+                    proxy_pass {scheme}://model; proxy_http_version 1.1; proxy_set_header Connection "";
                     proxy_buffering off; proxy_read_timeout 900s;
+                    proxy_ssl_verify on; proxy_ssl_trusted_certificate {TRUSTED_FILE};
+                    proxy_ssl_name localhost; proxy_ssl_protocols TLSv1.3;
                 }}
             }}
         }}"""
@@ -120,7 +137,6 @@ def pip_install(name: str) -> str:
     return package.version
 
 
-SSEGATE = Product("ssegate", ssegate, lambda: version("ssegate"), "{protocol}/{model}")
 TENSORZERO = Product(
     "TensorZero",
     tensorzero,
@@ -132,7 +148,7 @@ LITELLM = Product(
     "LiteLLM",
     litellm,
     lambda: pip_install("litellm"),
-    lighter_loads={"paced": 10, "burst": 2, "small": 64, "large": 16, "held": 200},
+    lighter_loads={"paced": 10, "burst": 2, "small": 64, "large": 16, "open": 50, "held": 200},
 )
 NGINX = Product("nginx", nginx, nginx_version, protocols=("openai",))  # The floor: it only moves bytes.
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from dataclasses import replace
 from statistics import median, quantiles
 
 import uvloop
@@ -9,7 +10,7 @@ import uvloop
 from bench import options, replies
 from bench.cases import CASES, Case
 from bench.figures import PACED_EVENTS
-from bench.gateways import SSEGATE
+from bench.gateways import Product, ssegate_at
 from bench.process import hardware, prepare_machine
 from bench.results import markdown, number
 from bench.rig import warmed_up
@@ -18,10 +19,10 @@ FACTOR = 10
 ORDINARY_STREAMS = 50
 
 
-async def cost(case: Case, size: int) -> tuple[float, float]:
+async def cost(product: Product, case: Case, size: int) -> tuple[float, float]:
     """Of one request: CPU in ms, and how many MiB the gateway's memory rose at its peak."""
     reply = case.reply(size)
-    async with warmed_up(SSEGATE, reply.protocol) as rig:
+    async with warmed_up(product, reply.protocol, case.api) as rig:
         question = rig.question(reply, case.history(size))
         rig.process.reset_peak_memory()
         before = rig.process.memory_bytes()
@@ -29,10 +30,12 @@ async def cost(case: Case, size: int) -> tuple[float, float]:
         return seconds * 1e3, max(0, rig.process.peak_memory_bytes() - before) / 2**20
 
 
-async def delays(streams: int, case: Case | None = None, size: int = 0) -> tuple[float, float, float]:
+async def delays(
+    product: Product, streams: int, case: Case | None = None, size: int = 0
+) -> tuple[float, float, float]:
     """Of ordinary streams, in ms: median, p99 and longest. One more client asks for `case` all the while."""
-    async with warmed_up(SSEGATE, "openai") as rig:
-        huge = case and rig.question(case.reply(size), case.history(size))
+    async with warmed_up(product, "openai") as rig:
+        huge = case and replace(rig, api=case.api).question(case.reply(size), case.history(size))
         paced = rig.question(replies.paced("openai", PACED_EVENTS))
         ordinary = asyncio.create_task(rig.ask(paced, streams, clients=streams, ramp=1))
         others = []
@@ -48,12 +51,13 @@ def medians(runs: list[tuple[float, ...]]) -> list[float]:
     return [median(column) for column in zip(*runs, strict=True)]
 
 
-def cost_table(cases: dict[Case, int], runs: int) -> str:
+def cost_table(product: Product, cases: list[tuple[Case, int]], runs: int) -> str:
     rows = []
-    for case, size in cases.items():
+    for case, size in cases:
         print(f"  Cost: {case.title}", file=sys.stderr)
         samples = [
-            (*uvloop.run(cost(case, size)), *uvloop.run(cost(case, size * FACTOR))) for _ in range(runs)
+            (*uvloop.run(cost(product, case, size)), *uvloop.run(cost(product, case, size * FACTOR)))
+            for _ in range(runs)
         ]
         cpu, memory, large_cpu, large_memory = medians(samples)
         times = [f"{number(cpu)} ms", f"{number(large_cpu)} ms", f"{large_cpu / cpu:.1f}x"]
@@ -62,12 +66,12 @@ def cost_table(cases: dict[Case, int], runs: int) -> str:
     return markdown(["Input", "Size", "CPU", larger, "Growth", "Peak memory", larger], rows)
 
 
-def delay_table(cases: dict[Case, int], runs: int, streams: int) -> str:
+def delay_table(product: Product, cases: list[tuple[Case, int]], runs: int, streams: int) -> str:
     rows = []
-    for case, size in [(None, 0), *cases.items()]:
+    for case, size in [(None, 0), *cases]:
         title = f"{case.title}: {size * FACTOR:,}" if case else "Nothing"
         print(f"  Delay beside: {title}", file=sys.stderr)
-        samples = [uvloop.run(delays(streams, case, size * FACTOR)) for _ in range(runs)]
+        samples = [uvloop.run(delays(product, streams, case, size * FACTOR)) for _ in range(runs)]
         rows.append([title, *(f"{number(delay)} ms" for delay in medians(samples))])
     return markdown([f"Delay of {streams} paced streams, beside", "Median", "p99", "Longest"], rows)
 
@@ -77,16 +81,17 @@ def main() -> None:
     options.add_choice(parser, "--cases", CASES)
     options.add_choice(parser, "--tables", ["cost", "delay"])
     args = parser.parse_args()
-    cases = {CASES[name]: options.scaled(CASES[name].usual_size, args.scale) for name in args.cases}
+    product = ssegate_at(args.program)
+    cases = [(CASES[name], options.scaled(CASES[name].usual_size, args.scale)) for name in args.cases]
     streams = options.scaled(ORDINARY_STREAMS, args.scale)
     prepare_machine(streams)
 
     if "cost" in args.tables:
-        print(f"\n{cost_table(cases, args.runs)}\n")
+        print(f"\n{cost_table(product, cases, args.runs)}\n")
     if "delay" in args.tables:
-        print(f"\n{delay_table(cases, args.runs, streams)}\n")
+        print(f"\n{delay_table(product, cases, args.runs, streams)}\n")
     print(f"Medians of {args.runs} runs, each on a fresh process.")
-    print(f"ssegate {SSEGATE.install()}.\n{hardware()}.")
+    print(f"ssegate {product.install()}.\n{hardware()}.")
 
 
 if __name__ == "__main__":

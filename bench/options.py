@@ -1,7 +1,9 @@
-"""What the two benchmarks' command lines share."""
+"""What the benchmarks' command lines share."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Collection
+from pathlib import Path
 
 
 def _positive(text: str) -> float:
@@ -10,9 +12,21 @@ def _positive(text: str) -> float:
     return float(text)
 
 
-def parser(target: str, description: str) -> ArgumentParser:
+def program(text: str) -> Path:
+    """An `ssegate` command, or the checkout that has one installed."""
+    path = Path(text).absolute()
+    if not (found := path / ".venv/bin/ssegate" if path.is_dir() else path).is_file():
+        raise ArgumentTypeError(f"{found} does not exist. In a checkout, `make lint` installs it")
+    return found
+
+
+def parser(target: str, description: str, runs: int = 3) -> ArgumentParser:
     options = ArgumentParser(f"make {target} ARGS=", description=description)
-    options.add_argument("--runs", type=int, choices=range(1, 100), default=3, metavar="N", help="default: 3")
+    installed = Path(sys.executable).with_name("ssegate")
+    options.add_argument("--program", type=program, default=installed, help="the ssegate command to measure")
+    options.add_argument(
+        "--runs", type=int, choices=range(1, 100), default=runs, metavar="N", help=f"default: {runs}"
+    )
     options.add_argument("--scale", type=_positive, default=1, help="multiplies every load; default: 1")
     return options
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from bench.gateways import Product
+from bench.tls import AUTHORITY, TRUSTED_FILE
 
 START_SECONDS = 300
 CORES = sorted(os.sched_getaffinity(0))
@@ -40,9 +41,10 @@ def hardware() -> str:
 
 
 class Process:
-    def __init__(self, pid: int, port: int) -> None:
+    def __init__(self, pid: int, port: int, log: Path) -> None:
         self.pid = pid
         self.port = port
+        self.log = log
 
     def cpu_seconds(self) -> float:
         """Of all threads, from the clock that clock_getcpuclockid(3) names. /proc counts only 10 ms ticks."""
@@ -63,21 +65,23 @@ class Process:
 
 
 @contextmanager
-def running(product: Product, upstream: str) -> Iterator[Process]:
+def running(product: Product, upstream: str, core: int = CORES[0]) -> Iterator[Process]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         launch = product.launch(probe.getsockname()[1], upstream)
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         for name, content in launch.files.items():
             Path(folder, name).write_text(content)
+        AUTHORITY.cert_pem.write_to_path(trusted := f"{folder}/{TRUSTED_FILE}")
         # None of the caller's keys or proxies, and no look-up of a cloud's metadata service.
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "AWS_EC2_METADATA_DISABLED": "true"} | launch.env
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "AWS_EC2_METADATA_DISABLED": "true"}
+        env |= {"SSL_CERT_FILE": trusted} | launch.env
         # Pinned from its start, so that a runtime sizes its thread pool for the one core.
-        command = ["taskset", "--cpu-list", str(CORES[0]), *launch.command]
+        command = ["taskset", "--cpu-list", str(core), *launch.command]
         process = psutil.Popen(command, cwd=folder, env=env, stdout=log, stderr=subprocess.STDOUT)
         try:
             if not (port := _listening_port(process)):
                 raise SystemExit(f"{Path(log.name).read_text()[-2000:]}\n{product.name} did not start.")
-            yield Process(process.pid, port)
+            yield Process(process.pid, port, Path(log.name))
         finally:
             if process.poll() is None:
                 process.kill()

@@ -62,6 +62,18 @@ def held(protocol: str, release: asyncio.Event) -> Reply:
     return Reply(protocol, packets, first + second)
 
 
+def after_thinking(protocol: str, seconds: float) -> Reply:
+    """A short answer, from a model that takes a while to begin."""
+    wire, texts = WIRES[protocol], words(5)
+
+    async def packets() -> AsyncIterator[bytes]:
+        yield http_chunks(wire.opening)
+        await asyncio.sleep(seconds)
+        yield http_chunks(*(wire.text % text for text in texts), wire.closing)
+
+    return Reply(protocol, packets, b"".join(texts))
+
+
 def burst(protocol: str, events: int) -> Reply:
     """A very fast model: all the events at once."""
     wire, texts = WIRES[protocol], words(events)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.json import encode
 
 from bench import replies
+from bench.apis import CHAT, Api
 from bench.client import Answer, Client, Question
 from bench.gateways import KEY, MODELS, Product
 from bench.process import Process, running
@@ -23,7 +24,6 @@ class History:
 
     messages: Sequence[object] = ()
     text_bytes: int = 0  # The upstream refuses a request that is too short to hold them.
-    is_for_responses: bool = False
 
 
 NO_HISTORY = History()
@@ -34,23 +34,20 @@ class Rig:
     product: Product
     process: Process
     upstream: Upstream
+    api: Api = CHAT
+    is_resumable: bool = False
 
     def question(self, reply: Reply, history: History = NO_HISTORY) -> Question:
         ticket = self.upstream.ticket(reply, history.text_bytes)
         messages = [*history.messages, {"role": "user", "content": ticket}]
         model = self.product.model.format(protocol=reply.protocol, model=MODELS[reply.protocol])
-        if history.is_for_responses:
-            path, fields = "responses", {"input": messages, "max_output_tokens": 1000}
-        else:
-            path = "chat/completions"
-            fields = {"messages": messages, "max_tokens": 1000, "stream_options": {"include_usage": True}}
-        body = encode({"model": model, "stream": True, **fields})
+        body = encode({"model": model, "stream": True, self.api.history_field: messages, **self.api.fields})
         head = (
-            f"POST {self.product.base_path}/{path} HTTP/1.1\r\nhost: 127.0.0.1\r\n"
+            f"POST {self.product.base_path}/{self.api.path} HTTP/1.1\r\nhost: 127.0.0.1\r\n"
             f"authorization: Bearer {KEY}\r\ncontent-type: application/json\r\n"
-            f"content-length: {len(body)}\r\n\r\n"
+            f"content-length: {len(body)}\r\n"
         )
-        return Question(head.encode() + body, reply)
+        return Question(self.api, head.encode(), body, reply, self.is_resumable)
 
     async def ask(
         self, question: Question, times: int = 1, clients: int = 1, ramp: float = 0
@@ -87,11 +84,13 @@ class Rig:
 
 
 @asynccontextmanager
-async def warmed_up(product: Product, protocol: str) -> AsyncIterator[Rig]:
+async def warmed_up(
+    product: Product, protocol: str, api: Api = CHAT, *, tls: bool = False, is_resumable: bool = False
+) -> AsyncIterator[Rig]:
     upstream = Upstream()
-    async with await upstream.listen():
+    async with await upstream.listen(tls):
         with running(product, upstream.url) as process:
             async with asyncio.timeout(RUN_SECONDS):
-                rig = Rig(product, process, upstream)
+                rig = Rig(product, process, upstream, api, is_resumable)
                 rig.check(await rig.ask(rig.question(replies.burst(protocol, 20)), times=32, clients=16))
                 yield rig
