@@ -16,8 +16,8 @@ from adapters.catalog.options import Options
 from adapters.deltas import Delta
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
-from adapters.request import Request
-from adapters.translation.prefill import FORMS, Echo, continued, may_continue
+from adapters.request import Api, Request
+from adapters.translation.prefill import Echo, Form, continued, may_continue
 
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
 
@@ -100,6 +100,10 @@ class StreamReader(ABC):
             return ()
         raise malformed("an event holds broken JSON" if text.startswith(b"{") else "an event is not JSON")
 
+    def for_client(self, api: Api) -> "StreamReader":
+        """The reader for a client of this API. If that is the protocol's own, it translates nothing."""
+        return self
+
     def flush(self) -> Iterable[Delta]:
         """What the reader still holds back, when the reply ends without its terminator."""
         return ()
@@ -154,12 +158,8 @@ class Adapter(ABC):
 
         Like `chat_request`, it is asked of the adapter that `for_request` gave.
         """
-        form = FORMS.get(self.endpoint.options.prefill)
-        if not (
-            form
-            and self.takes_prefill(request, model)
-            and may_continue(request, self.endpoint.rules(model), form)
-        ):
+        form = self.prefill_form(request, model)
+        if not (form and may_continue(request, self.endpoint.rules(model), form)):
             return None
         if not (going_on := continued(request, form, text, max_tokens_used)):
             return None
@@ -167,9 +167,9 @@ class Adapter(ABC):
         outgoing.prefill, outgoing.echo = going_on.messages[-1].text, form.echo
         return outgoing
 
-    def takes_prefill(self, request: Request, model: str) -> bool:
-        """Whether the `prefill` setting holds for this request."""
-        return False
+    def prefill_form(self, request: Request, model: str) -> Form | None:
+        """How this model is told to continue a text, if it can be."""
+        return None
 
     @abstractmethod
     def reader(self) -> StreamReader: ...
@@ -180,6 +180,14 @@ class Adapter(ABC):
             return {}
         header = (self.endpoint.options.auth_header or self.auth_header).lower()
         return {header: f"Bearer {key}" if header == "authorization" else key}
+
+    def count_request(self, request: Request, model: str) -> UpstreamRequest | None:
+        """The request for the number of tokens in a prompt, or None if the vendor cannot count them."""
+        return None
+
+    def read_count(self, payload: Json) -> Json:
+        """The vendor's count, as `input_tokens` beside any fields of its own."""
+        return {**payload, "input_tokens": int(payload["input_tokens"])}
 
     def models_request(self, cursor: str | None) -> UpstreamRequest | None:
         """The request for a page of the vendor's model list, or None if it has no list."""

@@ -10,6 +10,7 @@ from adapters.json_values import Json, without_nulls
 from adapters.request import Request
 from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
+from adapters.translation.prefill import FORMS, Form
 
 # The newer version rejects temperature and top_p on every model, also those that can use them.
 VERSION = {"anthropic-version": "2023-06-01"}
@@ -33,8 +34,8 @@ class Anthropic(Adapter):
         url, body, headers = self.addressed(body, model)
         return params.outgoing(url, body, headers | betas)
 
-    def takes_prefill(self, request: Request, model: str) -> bool:
-        return True
+    def prefill_form(self, request: Request, model: str) -> Form | None:
+        return FORMS.get(self.endpoint.options.prefill)
 
     def addressed(self, body: Json, model: str) -> tuple[str, Json, dict[str, str]]:
         """The URL, body and headers with which this host takes a Messages request."""

@@ -26,6 +26,7 @@ from adapters.json_values import Json, encode, without_nulls
 from adapters.request import Request
 from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
+from adapters.translation.prefill import FORMS, Form
 
 # The list is the foundation models and then the inference profiles. A cursor is this and the latter's token.
 PROFILES = "profiles:"
@@ -63,8 +64,11 @@ class Bedrock(Adapter):
         is_streamed = params.rules.streams_tools or "toolConfig" not in body
         return params.outgoing(self._url(model, "converse-stream" if is_streamed else "converse"), body)
 
-    def takes_prefill(self, request: Request, model: str) -> bool:
-        return family_of(model).is_claude and OWN_FIELDS not in request.vendor_params
+    def prefill_form(self, request: Request, model: str) -> Form | None:
+        may_think = OWN_FIELDS in request.vendor_params
+        return (
+            FORMS.get(self.endpoint.options.prefill) if family_of(model).is_claude and not may_think else None
+        )
 
     def reader(self) -> StreamReader:
         return Unfenced(BedrockReader()) if self.answers_in_json else BedrockReader()

@@ -12,7 +12,7 @@ EFFORTS: tuple[Effort, ...] = get_args(Effort)
 Thinking = Literal["none", "budget", "effort"]
 ThinkingOff = Literal["disabled", "between_tools", "never"]
 Sampling = Literal["always", "without_thinking", "never"]
-Api = Literal["any", "chat", "responses", "responses_for_tools"]
+ServedBy = Literal["any", "chat", "responses", "responses_for_tools"]
 
 BUDGETS: dict[Effort, int] = {
     "none": 0,
@@ -50,7 +50,7 @@ class ModelRules(Struct, frozen=True):
     # For Claude: the most strict tools in a request, and optional and union parameters in its schemas.
     strict_limits: tuple[int, int, int] = (20, 24, 16)
     streams_tools: bool = True  # If not, Bedrock is asked for the whole answer at once.
-    api: Api = "any"  # Which of OpenAI's two APIs serves it, at a vendor that has both.
+    api: ServedBy = "any"  # Which of OpenAI's two APIs serves it, at a vendor that has both.
     multimodal: bool = False  # DashScope serves these at another path, also for text alone.
 
     def nearest_effort(self, wanted: str) -> Effort:
@@ -84,5 +84,5 @@ class ModelOverride(BaseModel):
     json_schema: bool | None = None
     strict_limits: tuple[int, int, int] | None = None
     streams_tools: bool | None = None
-    api: Api | None = None
+    api: ServedBy | None = None
     multimodal: bool | None = None

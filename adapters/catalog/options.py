@@ -53,6 +53,8 @@ class ChatOptions(BaseModel):
     late_system_messages: bool = True
     user_after_tool: bool = True
     empty_content: bool = True
+    assistant_last: bool = True  # Without the mark of a prefill.
+    repeated_roles: bool = True  # Two user messages in a row, or the assistant first.
 
     # The field that turns thinking on and off.
     thinking_switch: ThinkingSwitch = "reasoning_effort"

@@ -26,6 +26,8 @@ def _compatible(base_url: str, key_variable: str, *other_hosts: str, **options: 
 
 def _local(port: int, *key_variables: str, **options: Any) -> Preset:
     options = {"tool_choices": ["none", "required", "named"]} | options
+    # The chat templates of Qwen 3.5, Gemma and Mistral raise an error for these.
+    options |= {"late_system_messages": False, "repeated_roles": False}
     return Preset("openai-compatible", f"http://127.0.0.1:{port}/v1", key_variables, False, options)
 
 
@@ -165,7 +167,11 @@ PRESETS: dict[str, Preset] = {
         models=AT_VENDOR["doubao"],
     ),
     "qianfan": _compatible(
-        "https://qianfan.baidubce.com/v2", "QIANFAN_API_KEY", empty_content=False, embedding_batch_size=16
+        "https://qianfan.baidubce.com/v2",
+        "QIANFAN_API_KEY",
+        empty_content=False,
+        assistant_last=False,
+        embedding_batch_size=16,
     ),
     "hunyuan": _compatible(
         "https://api.hunyuan.cloud.tencent.com/v1", "HUNYUAN_API_KEY", late_system_messages=False
@@ -199,6 +205,7 @@ PRESETS: dict[str, Preset] = {
         rename_params={"seed": "random_seed", "dimensions": "output_dimension"},
         late_system_messages=False,
         user_after_tool=False,
+        assistant_last=False,
         empty_content=False,
         replay_reasoning="never",
         tool_ids="nine_alphanumerics",

@@ -12,6 +12,7 @@ from adapters.json_values import Json, encode, merged, without_nulls
 from adapters.openai_chat.shapes import check_for_error
 from adapters.request import Request, TextPart
 from adapters.translation.params import Params
+from adapters.translation.prefill import Form
 from adapters.translation.text_batches import text_batches
 
 IDS = IdRule(r".{1,64}")
@@ -51,8 +52,9 @@ class DashScope(Adapter):
         )
         return params.outgoing(url, params.close(body), STREAMED)
 
-    def takes_prefill(self, request: Request, model: str) -> bool:
-        return True
+    def prefill_form(self, request: Request, model: str) -> Form | None:
+        """A last message of the assistant's is always sent as `partial`, so it needs no mark here."""
+        return None if self.endpoint.options.prefill == "none" else Form()
 
     def reader(self) -> StreamReader:
         return DashScopeReader()

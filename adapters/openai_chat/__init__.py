@@ -8,6 +8,7 @@ from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_chat.stream import ChatReader
 from adapters.request import Request
 from adapters.translation.params import Params
+from adapters.translation.prefill import FORMS, Form
 
 
 class OpenAICompatible(OpenAIStyle):
@@ -25,8 +26,8 @@ class OpenAICompatible(OpenAIStyle):
             )  # Only there does it heed that.
         return params.outgoing(url, body)
 
-    def takes_prefill(self, request: Request, model: str) -> bool:
-        return True
+    def prefill_form(self, request: Request, model: str) -> Form | None:
+        return FORMS.get(self.endpoint.options.prefill)
 
     def reader(self) -> StreamReader:
-        return ChatReader()
+        return ChatReader(self.endpoint.options.reasoning_counted_apart)

@@ -14,7 +14,7 @@ from adapters.translation.json_in_words import with_format_in_words
 from adapters.translation.params import Params
 
 # What a request from another API has in common with this one.
-SHARED_PARAMS = (*SAMPLING, "reasoning_effort", "parallel_tool_calls", "user")
+SHARED_PARAMS = (*SAMPLING, "stop", "reasoning_effort", "parallel_tool_calls", "user")
 # A vendor with one of these does not know `thinking`.
 OWN_SWITCHES = ("enable_thinking", "reasoning", "chat_template_kwargs")
 

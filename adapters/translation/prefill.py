@@ -21,10 +21,11 @@ class Form(Struct):
     in_body: Json = {}
     echo: Echo = "never"  # Whether the reply repeats that message first.
     takes_tools: bool = True
+    is_trimmed: bool = False  # The vendor refuses white space at its end, so it never got that.
 
 
 FORMS: dict[PrefillForm, Form] = {
-    "anthropic": Form(),
+    "anthropic": Form(is_trimmed=True),
     "deepseek": Form({"prefix": True}, takes_tools=False),
     "mistral": Form({"prefix": True}, echo="always"),
     "partial": Form({"partial": True}),
@@ -51,7 +52,7 @@ def continued(request: Request, form: Form, text: str, tokens_used: int) -> Requ
     if earlier and _is_prefill(earlier[-1], request, form):
         earlier, begun = earlier[:-1], earlier[-1]
     if form.echo != "always":
-        text = begun.text + text
+        text = (begun.text.rstrip() if form.is_trimmed else begun.text) + text
     elif not text.startswith(
         begun.text
     ):  # Its first reply began with the client's prefill, or was cut in it.

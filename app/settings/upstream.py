@@ -131,14 +131,12 @@ class UpstreamSettings(Options):
         """Unasked, the host's own identity is shown only to Azure, and only if nothing else authorizes."""
         if preset.protocol != "azure" or "entra" in self.model_fields_set:
             return False
-        if self.api_key or self.use_client_key or self.headers.keys() & {"authorization", "api-key"}:
+        if self.api_key or self.use_client_key or not (url := self.base_url or address_in_variable(preset)):
             return False
-        address = self.base_url or address_in_variable(preset)
-        return bool(
-            address
-            and may_get_usual_key(address, preset)
-            and not is_loopback(urlsplit(address).hostname or "")
-        )
+        address = urlsplit(url)
+        if re.search("key|auth", " ".join((*self.headers, address.query)).lower()):
+            return False
+        return may_get_usual_key(url, preset) and not is_loopback(address.hostname or "")
 
 
 def usual_variable(vendor: str) -> str | None:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import pytest
 from botocore.credentials import RefreshableCredentials
+from botocore.exceptions import ClientError
 from botocore.session import Session
 
 from adapters.base import UpstreamRequest
@@ -132,6 +133,16 @@ def test_a_failing_profile_is_named_without_its_programs_output(clean_environmen
     assert failure_of(adapter).endswith("the provider `custom-process` failed")
     clean_environment["AWS_PROFILE"] = "absent"
     assert "(absent) could not be found" in failure_of(adapter)
+
+
+def test_a_refusal_by_sts_is_named_by_its_code_alone(monkeypatch):
+    def refuse(_):
+        error = {"Code": "SignatureDoesNotMatch", "Message": "Expected x-amz-security-token:hunter2"}
+        raise ClientError({"Error": error}, "AssumeRole")
+
+    monkeypatch.setattr(Session, "get_credentials", refuse)
+    message = failure_of(adapter_for("bedrock", region="us-east-1"))
+    assert message.endswith("credentials: AssumeRole failed with SignatureDoesNotMatch")
 
 
 class Role:

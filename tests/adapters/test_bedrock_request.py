@@ -119,6 +119,7 @@ def test_a_conversation_fits_for_every_family(model):
     sent = send(model, **CONVERSATION, reasoning_effort="high", temperature=1.5, seed=1)
     assert [message["role"] for message in sent.body["messages"]] == ["user", "assistant", "user"]
     assert {"temperature", "seed"} <= set(sent.dropped)
+    assert "temperature" not in sent.body.get("inferenceConfig", {})
 
 
 def test_a_model_cannot_choose_the_path():

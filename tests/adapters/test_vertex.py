@@ -201,7 +201,7 @@ def test_a_token_near_its_end_serves_while_the_next_is_fetched(key_file, upstrea
 
 
 def test_a_refusal_reaches_each_request_with_its_reason_and_the_next_one_tries_again(key_file, upstream):
-    upstream.play(b'{"error": "invalid_grant", "error_description": "Account not found."}', status=400)
+    upstream.play(b'{"error": "invalid_grant", "error_description": "Not signed: hunter2"}', status=400)
     upstream.play(token("t1"))
 
     async def run():
@@ -211,8 +211,17 @@ def test_a_refusal_reaches_each_request_with_its_reason_and_the_next_one_tries_a
 
     (one, other), later = asyncio.run(run())
     assert (one.code, one.transient, later) == ("upstream_credentials", False, "Bearer t1")
-    assert "invalid_grant" in one.message
+    assert one.message.endswith("gave no access token: invalid_grant")
     assert one is not other and one.message == other.message
+
+
+@pytest.mark.parametrize(
+    ("status", "reply"), [(400, b"assertion=hunter2"), (200, b'{"id_token": "hunter2"}')]
+)
+def test_a_token_servers_reply_is_never_quoted(key_file, upstream, status, reply):
+    upstream.play(reply, status=status)
+    with pytest.raises(UpstreamError, match=r"gave no access token: RefreshError$"):
+        asyncio.run(bearer(adapter_for("vertex", project="p")))
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"type": "service_account"}'])
