@@ -16,7 +16,7 @@ class Network:
     """The gateway's client, and servers on its own loop that say exactly what a test wants."""
 
     def __init__(self, client):
-        self._client = client
+        self.client = client
         self.requests = []  # The number of the connection, and the request's head.
         self.connections = 0
 
@@ -29,7 +29,7 @@ class Network:
                 while not writer.is_closing():
                     self.requests.append((number, (await reader.readuntil(b"\r\n\r\n")).decode()))
                     await respond(reader, writer)
-            except (asyncio.IncompleteReadError, ConnectionError):
+            except (asyncio.IncompleteReadError, ConnectionError, ssl.SSLError):
                 pass
             finally:
                 writer.close()
@@ -52,7 +52,7 @@ class Network:
         request = httpx.Request(
             "POST", url, headers=headers, stream=httpx.ByteStream(content), extensions=timeout
         )
-        return await self._client.send(request, stream=True)
+        return await self.client.send(request, stream=True)
 
     async def open(self, url, **how):
         return (await self.send(url, **how)).extensions["body"]
@@ -62,7 +62,7 @@ class Network:
 
     def client_again(self):
         """Proxy and certificate variables are read when a client is made."""
-        self._client = create_client()
+        self.client = create_client()
 
 
 @pytest.fixture

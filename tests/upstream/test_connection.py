@@ -1,6 +1,9 @@
 import asyncio
+import os
 import socket
+import ssl
 import struct
+import threading
 from contextlib import nullcontext
 
 import pytest
@@ -15,6 +18,12 @@ pytestmark = pytest.mark.anyio
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 HELLO = OK + b"Content-Length: 5\r\n\r\nhello"
+
+
+def reset(writer):
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    writer.transport.abort()
+
 
 WHOLE = {
     "a length": HELLO,
@@ -59,9 +68,7 @@ async def test_a_reset_does_not_end_a_body_that_ends_with_the_connection(network
     async def respond(_, writer):
         writer.write(OK + b"\r\nhello")
         await was_read.wait()
-        linger = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        writer.get_extra_info("socket").setsockopt(*linger)
-        writer.transport.abort()
+        reset(writer)
 
     body = await network.open(await network.serve(respond))
     assert await body.read() == b"hello"
@@ -88,13 +95,108 @@ async def test_a_reply_without_whole_headers_is_an_error(network, reply, code):
     assert failure.value.code == code
 
 
-async def test_a_connection_serves_again_and_carries_no_cookie_over(network):
-    url = await network.say(OK + b"set-cookie: session=first\r\ncontent-length: 2\r\n\r\nok")
+async def test_a_connection_serves_again(network):
+    url = await network.say(HELLO)
     first = await network.open(url)
     second = await network.open(url)
     first.close()  # The connection is no longer its own.
-    assert await second.read() == await network.fetch(url) == b"ok"
-    assert network.connections == 1 and not any("cookie" in head for _, head in network.requests)
+    assert await second.read() == await network.fetch(url) == b"hello"
+    assert network.connections == 1
+
+
+async def test_an_upstreams_cookie_is_not_kept(network):
+    url = await network.say(OK + b"set-cookie: session=first\r\ncontent-length: 2\r\n\r\nok")
+    await network.fetch(url)
+    assert not network.client.cookies
+    assert "cookie" not in network.client.build_request("GET", url).headers
+
+
+@pytest.mark.parametrize("is_secure", [False, True])
+@pytest.mark.parametrize("dies_by", ["close", "reset"])
+async def test_a_reused_connection_that_dies_before_any_reply_is_dialled_afresh(
+    network, trusted_tls, is_secure, dies_by
+):
+    used = set()
+
+    async def respond(_, writer):
+        if writer not in used:
+            used.add(writer)
+            await asyncio.sleep(0.01)
+            writer.write(HELLO)
+        else:
+            writer.close() if dies_by == "close" else reset(writer)
+
+    url = await network.serve(respond, trusted_tls if is_secure else None)
+    await asyncio.gather(*(network.fetch(url) for _ in range(3)))
+    assert await network.fetch(url) == b"hello"
+    assert (network.connections, len(network.requests)) == (4, 5)  # The other two were not tried.
+
+
+@pytest.mark.parametrize(("last_words", "requests"), [(b"HTTP/1.1 2", 2), (b"", 3)])
+async def test_a_request_is_not_sent_again_after_a_reply_began_or_a_new_connection_died(
+    network, last_words, requests
+):
+    async def respond(_, writer):
+        if len(network.requests) == 1:
+            writer.write(HELLO)
+        else:
+            writer.write(last_words)
+            writer.close()
+
+    await network.fetch(url := await network.serve(respond))
+    with pytest.raises(UpstreamError, match="broke before a reply"):
+        await network.fetch(url)
+    assert len(network.requests) == requests
+
+
+@pytest.mark.parametrize("is_secure", [False, True])
+async def test_a_refusal_is_read_although_a_write_fails_first(network, trusted_tls, is_secure):
+    """The upstream is a thread, and the loop stands still until it has refused and hung up."""
+    listener, may_refuse = socket.create_server(("127.0.0.1", 0)), threading.Event()
+    loop = asyncio.get_running_loop()
+
+    def refuse():
+        connection = listener.accept()[0]
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with trusted_tls.wrap_socket(connection, server_side=True) if is_secure else connection as peer:
+            peer.recv(100)
+            loop.call_soon_threadsafe(stand_still)
+            may_refuse.wait()
+            peer.sendall(b"HTTP/1.1 413 Too large\r\ncontent-length: 2\r\n\r\nno")
+
+    def stand_still():
+        may_refuse.set()
+        upstream.join()
+
+    with listener:
+        (upstream := threading.Thread(target=refuse, daemon=True)).start()
+        url = f"{'https' if is_secure else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
+        response = await network.send(url, content=b"x" * 32_000_000)
+    assert (response.status_code, await response.aread()) == (413, b"no")
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+async def test_a_tls_session_is_resumed_with_the_origin_that_gave_it(network, trusted_tls, version):
+    trusted_tls.maximum_version = version
+
+    async def respond(_, writer):
+        is_resumed = writer.get_extra_info("ssl_object").session_reused
+        writer.write(OK + b"connection: close\r\ncontent-length: 1\r\n\r\n%d" % is_resumed)
+
+    one, other = await network.serve(respond, trusted_tls), await network.serve(respond, trusted_tls)
+    assert [await network.fetch(url) for url in (one, one, one, other)] == [b"0", b"1", b"1", b"0"]
+
+
+async def test_a_forged_tls_record_cuts_the_body_after_what_came_before(network, trusted_tls):
+    async def respond(_, writer):
+        writer.write(OK + b"\r\nhello")
+        await asyncio.sleep(0.05)
+        os.write(writer.get_extra_info("socket").fileno(), b"\x17\x03\x03\x00\x20" + b"x" * 32)
+
+    body = await network.open(await network.serve(respond, trusted_tls))
+    assert await body.read() == b"hello"
+    with pytest.raises(Cut):
+        await asyncio.wait_for(body.read(), 20)
 
 
 UNTRUSTED = {

@@ -1,9 +1,12 @@
 import asyncio
+import resource
 import socket
 
+import httpx
 import pytest
 
-from adapters.errors import UpstreamError
+from adapters.errors import GatewayError, UpstreamError
+from app.upstream.transport.proxies import proxy_for
 
 pytestmark = pytest.mark.anyio
 
@@ -99,3 +102,41 @@ async def test_a_proxy_that_hangs_up_is_named_whatever_the_host(network, clean_e
     network.client_again()
     with pytest.raises(UpstreamError, match="through the proxy"):
         await network.send("https://xn--ls8h.test")  # Only the proxy is told this name.
+
+
+@pytest.mark.parametrize(
+    ("entries", "exempt", "proxied"),
+    [
+        ("10.0.0.0/8", "10.1.2.3", "11.0.0.1"),
+        ("a.test, 192.168.1.7/24", "192.168.1.200:81", "192.168.2.1"),
+        ("[::1]", "[::1]:8000", "[::2]"),
+        ("::1", "[0:0::1]", "127.0.0.1"),
+        ("[::1]:8000", "[::1]:8000", "[::1]:8001"),
+        ("fd00::/8", "[fd12::1]", "[fe80::1]"),
+        ("0.1", None, "127.0.0.1"),
+        ("Corp.Test", "api.corp.test.", "notcorp.test"),
+        (".corp.test other.test", "corp.test", "test"),
+        ("*.corp.test", "a.b.corp.test", "corp.test.example"),
+        ("corp.test:443", "corp.test", "corp.test:8443"),
+        ("a.test,*", "b.test", None),
+        (", .,10.0.0.0/99", None, "b.test"),
+    ],
+)
+def test_no_proxy_takes_domains_addresses_ranges_and_ports(entries, exempt, proxied):
+    variables = {"https": "proxy.test:3128", "no": entries}
+    assert not exempt or proxy_for(httpx.URL(f"https://{exempt}"), variables) is None
+    assert not proxied or proxy_for(httpx.URL(f"https://{proxied}"), variables) == "http://proxy.test:3128"
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+async def test_the_gateways_own_lack_of_descriptors_is_not_blamed_on_the_upstream(network, host):
+    await network.fetch(url := await network.say(HELLO, then_close=True))  # Whatever is imported late.
+    await asyncio.sleep(0.05)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        with pytest.raises(GatewayError) as failure:
+            await network.send(url.replace("127.0.0.1", host))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert (type(failure.value), failure.value.code) == (GatewayError, "gateway_out_of_files")

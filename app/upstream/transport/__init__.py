@@ -10,9 +10,11 @@ from functools import partial
 
 import httpx
 
+from adapters.errors import UpstreamError
 from app.upstream.body import response_with
 from app.upstream.transport.connection import Connection
 from app.upstream.transport.dialer import Dialer
+from app.upstream.transport.response import Response
 
 # Shorter than the idle time of load balancers, so that few requests meet a connection as it is closed.
 KEEP_IDLE = 15.0
@@ -38,8 +40,7 @@ class Transport(httpx.AsyncBaseTransport):
             pool = self._pools[origin] = Pool(Dialer(request.url, self._tls, self._proxies))
         body = request.read()
         head = pool.dialer.head_of(request, len(body))
-        connection = pool.take() or await pool.dialer.connect(request.extensions["timeout"]["connect"])
-        response = await connection.ask(head, body, partial(pool.give_back, connection))
+        response = await pool.ask(head, body, request.extensions["timeout"]["connect"])
         # httpx prepares the next request even for a redirect that it does not follow, and may fail at it.
         headers = [header for header in response.headers if header[0] != b"location"]
         return response_with(response, response.status, headers)
@@ -56,6 +57,17 @@ class Pool:
     def __init__(self, dialer: Dialer) -> None:
         self.dialer = dialer
         self._idle: dict[Connection, asyncio.TimerHandle] = {}
+
+    async def ask(self, head: bytes, body: bytes, connect_timeout: float) -> Response:
+        if connection := self.take():
+            try:
+                return await connection.ask(head, body, partial(self.give_back, connection))
+            except UpstreamError:
+                if connection.has_reply:
+                    raise
+            # It died while it was idle. The other idle ones may have too, so a new one is dialled.
+        connection = await self.dialer.connect(connect_timeout)
+        return await connection.ask(head, body, partial(self.give_back, connection))
 
     def take(self) -> Connection | None:
         """The newest, so that those which a peak left behind can expire."""

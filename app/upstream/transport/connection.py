@@ -1,39 +1,51 @@
 """One connection to an upstream, which carries one request at a time."""
 
 import asyncio
-import ssl
+import socket
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import cast
 
 from app.upstream.transport.response import Ending, Response
+from app.upstream.transport.tls import Tls, TlsPeer
 
 # A TLS buffer keeps its greatest size for as long as the connection lives.
 WRITE_STEP = 64 * 1024
 
 
 class Connection(asyncio.Protocol):
-    _tcp: asyncio.Transport  # The one to pause: a paused TLS layer drops what it holds when the peer closes.
-    _socket: asyncio.Transport  # The same, or TLS on top of it.
+    _tcp: asyncio.Transport
 
-    def __init__(self) -> None:
-        self._response: Response | None = None
+    def __init__(self, sock: socket.socket) -> None:
         self.is_open = True
+        self.has_reply = False  # Whether any byte has come since the last request.
+        self._sock = sock
+        self._layers: list[Tls] = []  # Two, in a tunnel through a proxy that has TLS itself.
+        self._handshake: asyncio.Future[None] | None = None
+        self._response: Response | None = None
         self._has_unsent = False
 
-    async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
+    async def start_tls(self, peer: TlsPeer) -> None:
         """What came before it, a proxy's consent, is over."""
         if self._response:
             self._response.close()
         if not self.is_open:
             raise ConnectionResetError
-        secure = await asyncio.get_running_loop().start_tls(self._socket, self, context, server_hostname=host)
-        self._socket = cast(asyncio.Transport, secure)
+        self._layers.append(tls := Tls(peer, self._writer()))
+        self._handshake = asyncio.get_running_loop().create_future()
+        tls.decrypt(b"")
+        await self._handshake
+        self._handshake = None
+        if not tls.is_ready:
+            raise tls.error or ConnectionResetError()
 
     async def ask(self, head: bytes, body: bytes, on_end: Callable[[bool], None]) -> Response:
         """Returns when the response's headers are in. `on_end` is told whether the connection is reusable."""
         response = self._response = Response(self._tcp, partial(self._release, on_end))
+        self.has_reply = False
         try:
+            if not self.is_open:
+                response.close()
             await self._send(head, body)
             await response.begin()
         except BaseException:
@@ -42,15 +54,17 @@ class Connection(asyncio.Protocol):
         return response
 
     async def _send(self, head: bytes, body: bytes) -> None:
-        self._has_unsent = True
+        self._has_unsent, write = True, self._writer()
         for start in range(0, len(body) or 1, WRITE_STEP):
             if start:
-                await asyncio.sleep(0)  # A refusal is lost if a write fails before it has been read.
-            if not self.is_open or self._socket.is_closing():
-                self.connection_lost(None)
+                await asyncio.sleep(0)  # Other streams have their turns, and an early refusal is read.
+            if not self.is_open or self._tcp.is_closing():
                 return
-            self._socket.write((b"" if start else head) + body[start : start + WRITE_STEP])
+            write((b"" if start else head) + body[start : start + WRITE_STEP])
         self._has_unsent = False
+
+    def _writer(self) -> Callable[[bytes], None]:
+        return self._layers[-1].write if self._layers else partial(_write_if_open, self._tcp)
 
     def _release(self, on_end: Callable[[bool], None], keeps_alive: bool) -> None:
         """An upstream may refuse a request before it has read all of it."""
@@ -58,26 +72,62 @@ class Connection(asyncio.Protocol):
         on_end(keeps_alive and not self._has_unsent and not self._tcp.get_write_buffer_size())
 
     def close(self) -> None:
+        self._end(Ending.CUT)
+        self._tcp.abort()
+
+    def _end(self, ending: Ending) -> None:
         self.is_open = False
-        self._socket.abort()
+        self._end_handshake()
+        if self._response:
+            self._response.end(ending)
+
+    def _end_handshake(self) -> None:
+        if self._handshake and not self._handshake.done():
+            self._handshake.set_result(None)
+
+    def _end_cleanly(self) -> None:
+        self._end(Ending.WHOLE if self._response and self._response.ends_with_connection else Ending.CUT)
+
+    # asyncio's callbacks.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._tcp = self._socket = transport
-        transport.set_write_buffer_limits(2**31 - 1)  # So that a request waits here, and not inside TLS.
+        self._tcp = transport
 
     def data_received(self, data: bytes) -> None:
-        if self._response:
-            self._response.feed(data)
-        else:
-            self.close()  # Nothing was asked, so the next caller must not take this for an answer.
+        for tls in self._layers:
+            data = tls.decrypt(data)
+        if data:
+            self.has_reply = True
+            if self._response:
+                self._response.feed(data)
+            else:
+                self.close()  # Nothing was asked, so the next caller must not take this for an answer.
+        for tls in self._layers:
+            if tls.was_closed and tls is self._layers[-1]:
+                self._end_cleanly()
+            if tls.was_closed or tls.error:
+                self.close()
+        if self._handshake and self._layers[-1].is_ready:
+            self._end_handshake()
 
     def eof_received(self) -> None:
-        """Under TLS, uvloop calls this only for a closure alert, which no one on the way can forge."""
-        self.is_open = False
-        if self._response:
-            self._response.end(Ending.WHOLE if self._response.ends_with_connection else Ending.CUT)
+        """Under TLS, an end without the closure alert may be an attacker's."""
+        if self._layers:
+            self._end(Ending.CUT)
+        else:
+            self._end_cleanly()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
-        if self._response:
-            self._response.end(Ending.CUT)
+        # A write fails when the upstream has refused a request and hung up. Its refusal is still to be read.
+        with suppress(OSError):
+            while exc and self._response and (data := self._sock.recv(WRITE_STEP)):
+                self.data_received(data)
+        self._end(Ending.CUT)
+        while self._layers:
+            self._layers.pop().close()
+
+
+def _write_if_open(tcp: asyncio.Transport, data: bytes) -> None:
+    if not tcp.is_closing():
+        tcp.write(data)

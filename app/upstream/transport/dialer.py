@@ -1,30 +1,35 @@
 """The way to one origin: straight or through a proxy, with TLS or without. Its failures become ours here."""
 
 import asyncio
+import errno
 import os
 import socket
 import ssl
 from base64 import b64encode
 from collections.abc import Iterable
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 from aiohappyeyeballs import start_connection
 
-from adapters.errors import UpstreamError, upstream_error
+from adapters.errors import GatewayError, UpstreamError, upstream_error
 from app.upstream.transport.connection import Connection
+from app.upstream.transport.proxies import port_of, proxy_for
+from app.upstream.transport.tls import TlsPeer
 
 Headers = Iterable[tuple[bytes, bytes]]
 
-PORTS = {"http": 80, "https": 443}
 NEXT_ADDRESS_DELAY = 0.25  # RFC 8305
 
 
 class Dialer:
     def __init__(self, origin: httpx.URL, tls: ssl.SSLContext, proxies: dict[str, str]) -> None:
         self._origin = origin
-        self._tls = tls
-        self._proxy = _proxy_for(origin, proxies)
+        try:
+            self._proxy = proxy_for(origin, proxies)
+        except ValueError as error:
+            raise _unreachable(str(error)) from None
+        self._first_peer = TlsPeer(tls, _tls_name(self._proxy or origin))
+        self._tunnelled_peer = TlsPeer(tls, _tls_name(origin))
         self._tunnels = bool(self._proxy) and origin.scheme == "https"
         self._prefix = b""
         self._headers = [(b"host", origin.netloc)]
@@ -49,20 +54,25 @@ class Dialer:
         except ssl.SSLCertVerificationError as error:
             raise _unreachable(f"its TLS certificate is not trusted: {error.verify_message}") from error
         except (OSError, UnicodeError) as error:
+            if _is_out_of_files(error):
+                message = "The gateway has reached its limit on open files."
+                raise GatewayError(
+                    503, "gateway_out_of_files", message, headers={"retry-after": "1"}
+                ) from None
             failure = "cannot connect through the proxy" if self._proxy else "cannot connect"
             raise _unreachable(f"{failure}: {_reason(error)}") from error
 
     async def _open(self, first_hop: httpx.URL) -> Connection:
         loop = asyncio.get_running_loop()
-        addresses = await loop.getaddrinfo(first_hop.raw_host, _port(first_hop), type=socket.SOCK_STREAM)
+        addresses = await loop.getaddrinfo(first_hop.raw_host, port_of(first_hop), type=socket.SOCK_STREAM)
         sock = await start_connection(addresses, happy_eyeballs_delay=NEXT_ADDRESS_DELAY)
-        _, connection = await loop.create_connection(Connection, sock=sock)
+        _, connection = await loop.create_connection(lambda: Connection(sock), sock=sock)
         try:
             if first_hop.scheme == "https":
-                await connection.start_tls(self._tls, _tls_name(first_hop))
+                await connection.start_tls(self._first_peer)
             if self._tunnels:
                 await self._ask_for_tunnel(connection, first_hop)
-                await connection.start_tls(self._tls, _tls_name(self._origin))
+                await connection.start_tls(self._tunnelled_peer)
         except BaseException:
             connection.close()
             raise
@@ -74,19 +84,6 @@ class Dialer:
         response = await connection.ask(head, b"", on_end=lambda _: None)
         if response.status >= 300:
             raise _unreachable(f"the proxy answered {response.status}")
-
-
-def _proxy_for(origin: httpx.URL, proxies: dict[str, str]) -> httpx.URL | None:
-    address = proxies.get(origin.scheme) or proxies.get("all")
-    if not address or proxy_bypass_environment(f"{origin.raw_host.decode()}:{_port(origin)}", proxies):
-        return None
-    try:
-        proxy = httpx.URL(address if "://" in address else f"http://{address}")
-    except httpx.InvalidURL:
-        raise _unreachable("the proxy variable holds no valid URL") from None
-    if proxy.scheme not in PORTS:
-        raise _unreachable(f"the proxy variable names a {proxy.scheme} proxy, and only HTTP proxies work")
-    return proxy
 
 
 def _credentials(proxy: httpx.URL) -> Headers:
@@ -102,16 +99,22 @@ def _head(method: bytes, target: bytes, headers: Headers) -> bytes:
     return head
 
 
-def _port(url: httpx.URL) -> int:
-    return url.port or PORTS[url.scheme]
-
-
 def _tls_name(url: httpx.URL) -> str:
     return url.raw_host.decode().rstrip(".")
 
 
 def _unreachable(message: str, status: int = 502) -> UpstreamError:
     return upstream_error("upstream_unreachable", message, status=status, transient=True)
+
+
+def _is_out_of_files(error: OSError | UnicodeError) -> bool:
+    """The resolver needs descriptors too, and without one it says only that the name is not known."""
+    if isinstance(error, socket.gaierror):
+        try:
+            os.close(os.open(os.devnull, os.O_RDONLY))
+        except OSError as cause:
+            error = cause
+    return type(error) is OSError and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
 def _reason(error: OSError | UnicodeError) -> str:
