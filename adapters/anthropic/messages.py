@@ -2,10 +2,11 @@
 
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_object
+from adapters.history.media import without_media
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
-from adapters.translation.parts import file_text, unsupported_part
+from adapters.translation.parts import file_text, is_text, unsupported_part
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
@@ -19,7 +20,7 @@ def system_blocks(messages: list[Message], vendor: str) -> list[Json]:
 
 
 def turn_message(turn: Turn, vendor: str, replays_thinking: bool) -> Json:
-    blocks = [_result(result, vendor) for result in turn.results] if turn.results else []
+    blocks = _results(turn.results, vendor) if turn.results else []
     for message in turn.messages:
         blocks += (
             _with_calls(message, vendor, replays_thinking) if message.calls else _blocks(message, vendor)
@@ -56,13 +57,29 @@ def _is_thinking(block: Json) -> bool:
     return block.get("type") in THINKING_BLOCKS
 
 
+def _results(results: list[Message], vendor: str) -> list[Json]:
+    """A result that is an error may hold only text, so its media follow the results."""
+    blocks, media = [], []
+    for result in results:
+        if result.extra.get("is_error"):
+            result, taken = without_media(result)
+            media += taken
+        blocks.append(_result(result, vendor))
+    return blocks + _part_blocks(Message("user", media), vendor) if media else blocks
+
+
 def _result(message: Message, vendor: str) -> Json:
     blocks = _part_blocks(message, vendor)
     result: Json = {"type": "tool_result", "tool_use_id": message.call_id}
     for block in blocks:  # A cache breakpoint belongs on the result, not inside it.
         if "cache_control" in block:
             result["cache_control"] = block.pop("cache_control")
-    return cached(result | {"content": blocks} if blocks else result, message.extra)
+    if message.extra.get("is_error"):
+        result["is_error"] = True
+        blocks = blocks or [{"type": "text", "text": EMPTY}]
+    if blocks:
+        result["content"] = blocks
+    return cached(result, message.extra)
 
 
 def _blocks(message: Message, vendor: str) -> list[Json]:
@@ -106,6 +123,6 @@ def _document_source(part: FilePart, vendor: str) -> Json:
         return {"type": "url", "url": part.url}
     if data.mime_type == "application/pdf":
         return {"type": "base64", "media_type": data.mime_type, "data": data.base64}
-    if not data.mime_type.startswith("text/"):
+    if not is_text(data):
         raise unsupported("messages", vendor, f"a `file` of type {data.mime_type:.60}")
     return {"type": "text", "media_type": "text/plain", "data": file_text(data)}

@@ -6,7 +6,8 @@ from adapters.anthropic.strict import can_enforce, within_limits
 from adapters.anthropic.thinking import plan_thinking
 from adapters.base import Endpoint
 from adapters.errors import unsupported
-from adapters.history.calls import IdRule, prepare
+from adapters.history.calls import IdRule
+from adapters.history.conversation import prepare_history
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
@@ -21,7 +22,8 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     if request.response_format and not can_enforce(request.response_format, params):
         request = with_format_in_words(request, params)
-    system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
+    history = prepare_history(request, model, endpoint, IDS, takes_prefill=not request.response_format)
+    system, turns = split_turns(history, vendor)
     params.drop_in_messages("name")
     max_tokens = params.take_max_tokens_or(rules.max_output_tokens)
     thinking = plan_thinking(request, turns, params, max_tokens, vendor)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, as_text
 from adapters.request import AudioPart, FilePart, ImagePart, Inline, Native, inline
-from adapters.translation.parts import file_text, unsupported_part
+from adapters.translation.parts import file_text, is_text, unsupported_part
 
 IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
 DOCUMENT_FORMATS = {
@@ -51,13 +51,12 @@ class Media:
 
     def _document(self, part: FilePart) -> Json:
         data = self._inline(part.url or "", "a `file`")
-        is_text = data.mime_type.startswith("text/")
-        if not (kind := DOCUMENT_FORMATS.get(data.mime_type, "txt" if is_text else None)):
+        if not (kind := DOCUMENT_FORMATS.get(data.mime_type, "txt" if is_text(data) else None)):
             raise self._refusal(f"a `file` of type {data.mime_type:.60}")
         document: Json = {"format": kind, "name": self._name(part.filename), "source": {"bytes": data.base64}}
         if citations := part.extra.get("citations"):
             document["citations"] = citations
-            if is_text:  # Only a PDF can be cited from its bytes.
+            if is_text(data):  # Only a PDF can be cited from its bytes.
                 document |= {"format": "txt", "source": {"text": file_text(data)}}
         return document
 

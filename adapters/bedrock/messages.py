@@ -1,26 +1,28 @@
 """A conversation as Converse's system blocks and messages."""
 
-import re
-
 from msgspec.structs import replace
 
 from adapters.bedrock.families import Family
 from adapters.bedrock.media import Media
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_object, arguments_text
+from adapters.history.conversation import CONTINUE
+from adapters.history.media import without_media
+from adapters.history.pairs import error_in_words
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json
-from adapters.request import Message, Part, TextPart, ToolCall
+from adapters.request import FilePart, ImagePart, Message, Part, TextPart, ToolCall
 from adapters.translation.params import Params
 
 
 def tools_in_words(message: Message) -> Message:
     """Converse refuses calls and results unless it is offered tools, and then nothing forbids a call."""
     if message.role == "tool":
+        message = error_in_words(message)
         opening = TextPart(f'<tool_result id="{message.call_id}">')
         return replace(message, role="user", content=[opening, *message.parts, TextPart("</tool_result>")])
     calls: list[Part] = [
-        TextPart(f'<tool_call id="{c.id}" name="{_name(c)}">{arguments_text(c)}</tool_call>', c.extra)
+        TextPart(f'<tool_call id="{c.id}" name="{c.name}">{arguments_text(c)}</tool_call>', c.extra)
         for c in message.calls
     ]
     return replace(message, content=message.parts + calls, calls=()) if calls else message
@@ -42,19 +44,13 @@ class Blocks:
     def messages(self, turns: list[Turn]) -> list[Json]:
         if not turns or turns[0].by_model:  # The user must speak first.
             turns = [Turn(False, [], []), *turns]
+        if turns[-1].by_model and self._family.results_stand_alone:  # These models take no prefill either.
+            turns = [*turns, Turn(False, [], [Message("user", CONTINUE)])]
         messages = []
         for turn in turns:
-            if turn.by_model:
-                messages.append(_message("assistant", self._by_model(turn)))
-                continue
-            results = [block for result in turn.results for block in self._result(result)]
-            said = [block for message in turn.messages for block in self._said(message)]
-            if any("document" in block for block in said) and not any("text" in block for block in said):
-                said.append({"text": EMPTY})  # A document may not come without text.
-            if results and said and self._family.results_stand_alone:
-                messages += [_message("user", results), _message("assistant", []), _message("user", said)]
-            else:
-                messages.append(_message("user", results + said))
+            messages += (
+                [_message("assistant", self._by_model(turn))] if turn.by_model else self._by_user(turn)
+            )
         self._close(messages[-1])
         return messages
 
@@ -87,17 +83,39 @@ class Blocks:
                 reasoning = _reasoning(call) if self._replays_reasoning else []
                 if opening is None:
                     opening, reasoning = reasoning, []
-                use = {"toolUseId": call.id, "name": _name(call), "input": arguments_object(call)}
+                use = {"toolUseId": call.id, "name": call.name, "input": arguments_object(call)}
                 extra = message.extra | call.extra if call is message.calls[-1] else call.extra
                 blocks += [*reasoning, {"toolUse": use}, *self.cache_point(extra)]
         return (opening or []) + blocks
 
+    def _by_user(self, turn: Turn) -> list[Json]:
+        results, said = [], []
+        for result in turn.results:
+            result, media = without_media(result, self._kinds_within(result))
+            results += self._result(result)
+            said += self._said(Message("user", media))
+        said += [block for message in turn.messages for block in self._said(message)]
+        has_document = any("document" in block for block in said)
+        if has_document and not any("text" in block for block in said):
+            said.append({"text": EMPTY})  # A document may not come without text.
+        if results and said and (self._family.results_stand_alone or has_document):
+            return [_message("user", results), _message("assistant", []), _message("user", said)]
+        return [_message("user", results + said)]
+
+    def _kinds_within(self, result: Message) -> tuple[type, ...]:
+        """The media that the model takes inside a result. Any model takes them after it."""
+        if self._family.maker == "anthropic":
+            return () if result.extra.get("is_error") else (ImagePart, FilePart)
+        return (ImagePart,) if self._family.maker == "amazon" else ()
+
     def _result(self, message: Message) -> list[Json]:
-        blocks = self._said(message)
+        has_status = self._family.maker in ("anthropic", "amazon")
+        status = {"status": "error"} if has_status and message.extra.get("is_error") else {}
+        blocks = self._said(message if has_status else error_in_words(message))
         content = [block for block in blocks if "cachePoint" not in block] or [{"text": EMPTY}]
         # A cache point stands after the result, not inside it.
         points = [block for block in blocks if "cachePoint" in block] or self.cache_point(message.extra)
-        return [{"toolResult": {"toolUseId": message.call_id, "content": content}}, *points[-1:]]
+        return [{"toolResult": {"toolUseId": message.call_id, "content": content, **status}}, *points[-1:]]
 
     def _said(self, message: Message) -> list[Json]:
         blocks: list[Json] = []
@@ -122,8 +140,3 @@ def _message(role: str, blocks: list[Json]) -> Json:
 def _reasoning(call: ToolCall) -> list[Json]:
     """The state comes from the client, which must not get other blocks past the checks on media."""
     return [block for block in call.state if block.keys() == {"reasoningContent"}]
-
-
-def _name(call: ToolCall) -> str:
-    """A name that some model once made up would block the conversation for good."""
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", call.name[:64]) or "_"

@@ -9,7 +9,7 @@ from adapters.bedrock.media import refuse_s3
 from adapters.bedrock.messages import Blocks, tools_in_words
 from adapters.bedrock.reasoning import OWN_FIELDS, plan_for_claude, plan_for_others
 from adapters.bedrock.tools import offer_tools, tool_choice, tool_entries
-from adapters.history.calls import prepare
+from adapters.history.conversation import prepare_history
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, as_text, without_nulls
 from adapters.request import JsonFormat, Request
@@ -25,7 +25,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     refuse_s3(request.vendor_params)
     request, tools = offer_tools(request, family, params)
     params.drop_in_messages("name")
-    history = prepare(request.messages, endpoint, family.ids)
+    history = prepare_history(request, model, endpoint, family.ids, takes_prefill=not request.response_format)
     system, turns = split_turns(history if tools else list(map(tools_in_words, history)), vendor)
     if family.is_claude:
         plan = plan_for_claude(request, turns, params, vendor)

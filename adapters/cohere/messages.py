@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
+from adapters.history.pairs import error_in_words
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart
@@ -38,7 +39,7 @@ def _by_model(turn: Turn, vendor: str) -> Iterator[Json]:
 def _by_user(turn: Turn, vendor: str) -> Iterator[Json]:
     """A result holds only text, so a tool's images follow as the user's."""
     content = []
-    for result in turn.results:
+    for result in map(error_in_words, turn.results):
         text = EMPTY if is_blank(result.text) else result.text
         yield {"role": "tool", "tool_call_id": result.call_id, "content": text}
         content += [block for block in _blocks(result, vendor) if block["type"] != "text"]

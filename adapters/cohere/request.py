@@ -7,7 +7,8 @@ from adapters.catalog.model_rules import ModelRules
 from adapters.cohere.messages import chat_messages
 from adapters.cohere.schema import cohere_schema
 from adapters.errors import unsupported
-from adapters.history.calls import IdRule, prepare
+from adapters.history.calls import IdRule
+from adapters.history.conversation import prepare_history
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
@@ -29,7 +30,7 @@ SAMPLING = {
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     vendor, rules = endpoint.vendor, endpoint.rules(model)
     params.drop_in_messages("name", "cache_control")
-    system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
+    system, turns = split_turns(prepare_history(request, model, endpoint, IDS, takes_prefill=False), vendor)
     params.thinking_as_effort()
     max_tokens = params.take_max_tokens()
     body = {

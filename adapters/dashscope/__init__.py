@@ -7,7 +7,8 @@ from adapters.catalog.options import Options
 from adapters.dashscope.messages import write_messages
 from adapters.dashscope.request import build_parameters
 from adapters.dashscope.stream import DashScopeReader
-from adapters.history.calls import IdRule, prepare
+from adapters.history.calls import IdRule
+from adapters.history.conversation import prepare_history
 from adapters.json_values import Json, encode, merged, without_nulls
 from adapters.openai_chat.shapes import check_for_error
 from adapters.request import Request, TextPart
@@ -40,7 +41,7 @@ class DashScope(Adapter):
         endpoint, rules = self.endpoint, self.endpoint.rules(model)
         params = Params(request, endpoint.vendor, rules)
         params.drop_in_messages("name")
-        history = prepare(request.messages, endpoint, IDS)
+        history = prepare_history(request, model, endpoint, IDS)
         is_multimodal = rules.multimodal or any(not isinstance(p, TextPart) for m in history for p in m.parts)
         body = {
             "model": model,

@@ -3,6 +3,8 @@
 from msgspec.structs import replace
 
 from adapters.base import Endpoint
+from adapters.history.media import with_text_results
+from adapters.history.pairs import error_in_words
 from adapters.history.thoughts import thought_of
 from adapters.history.turns import EMPTY, is_blank, split_turns
 from adapters.json_values import Json, without_nulls
@@ -14,7 +16,7 @@ PART_FIELDS = ("cache_control", "min_pixels", "max_pixels", "total_pixels", "fps
 
 
 def write_messages(history: list[Message], endpoint: Endpoint, is_multimodal: bool) -> list[Json]:
-    system, turns = split_turns(history, endpoint.vendor)
+    system, turns = split_turns(list(with_text_results(map(error_in_words, history))), endpoint.vendor)
     written: list[Json] = []
     # It takes one system message, and only as the first.
     if parts := [part for message in system for part in _parts(message, endpoint.vendor)]:

@@ -3,11 +3,11 @@
 import mimetypes
 from dataclasses import dataclass
 
-from adapters.errors import RequestError, unsupported
+from adapters.errors import unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
 from adapters.json_values import Json, without_nulls
-from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall, inline
+from adapters.request import AudioPart, FilePart, ImagePart, Message, Native, Part, TextPart, ToolCall, inline
 from adapters.translation.parts import unsupported_part
 
 SIGNATURE = "thoughtSignature"
@@ -66,14 +66,11 @@ class Contents:
 
     def _result(self, message: Message) -> tuple[Json, list[Json]]:
         """The result's part, and the media that it cannot hold."""
-        if not message.call_name:
-            problem = f"A tool result has the id {message.call_id!r:.80}, which no call before it has."
-            raise RequestError(problem, "messages")
         # As text, never parsed: in an object, Gemini would take `$ref` and `error` for its own.
         fields = {
             **self._id(message.call_id),
             "name": message.call_name,
-            "response": {"output": message.text},
+            "response": {"error" if message.extra.get("is_error") else "output": message.text},
         }
         media = [part for part in self._parts(message) if "text" not in part]
         if media and self.nests_media and all(map(_may_be_nested, media)):
@@ -103,6 +100,8 @@ class Contents:
                     raise unsupported("messages", self.vendor, "a `file` by `file_id`", advice)
                 # The Gemini API finds the type of an upload or a YouTube video itself; Vertex must be told.
                 return _media(url, part.filename, "application/pdf" if self.is_vertex else None)
+            case Native({"type": "video_url", "video_url": {"url": str(url)}}):
+                return _media(url, None, "video/mp4")
             case _:
                 raise unsupported_part(part, self.vendor)
 

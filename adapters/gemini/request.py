@@ -9,7 +9,8 @@ from adapters.errors import RequestError
 from adapters.gemini.contents import Contents
 from adapters.gemini.generation import generation_config
 from adapters.gemini.schema import gemini_schema
-from adapters.history.calls import IdRule, prepare
+from adapters.history.calls import IdRule
+from adapters.history.conversation import prepare_history
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request, Tool, ToolChoice
@@ -27,7 +28,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool
     params = Params(request, vendor, rules)
     params.thinking_as_effort()
     params.drop_in_messages("name", "cache_control")
-    system, turns = split_turns(prepare(request.messages, endpoint, IDS), vendor)
+    system, turns = split_turns(prepare_history(request, model, endpoint, IDS), vendor)
     contents = Contents(vendor, is_vertex, nests_media=rules.thinking == "effort")
     functions = params.functions()
     tools = [{"functionDeclarations": list(map(_declaration, functions))}] if functions else []

@@ -1,7 +1,7 @@
 """JSON schemas in the subset that Gemini can be held to."""
 
 from adapters.json_values import Json
-from adapters.translation.schemas import restricted
+from adapters.translation.schemas import lacks_items, restricted, with_reference_alone
 
 KEPT = frozenset(
     (
@@ -13,7 +13,17 @@ KEPT = frozenset(
 
 
 def gemini_schema(schema: Json) -> Json:
-    return restricted(schema, _takes)
+    return restricted(schema, _takes, _completed)
+
+
+def _completed(schema: Json) -> Json:
+    """Gemini refuses an array without `items`, and a `required` name that `properties` lacks."""
+    if lacks_items(schema) and "prefixItems" not in schema:
+        schema["items"] = {}
+    properties, required = schema.get("properties"), schema.get("required")
+    if isinstance(properties, dict) and isinstance(required, list):
+        properties |= {name: {} for name in required if isinstance(name, str) and name not in properties}
+    return with_reference_alone(schema)
 
 
 def _takes(key: str, value: object) -> bool:

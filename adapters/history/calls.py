@@ -1,15 +1,15 @@
 """Tool calls in a history: ids that the target takes, paired with results, and their state unpacked."""
 
 import hashlib
-import itertools
 import re
-from collections import defaultdict, deque
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from adapters.base import Endpoint
-from adapters.history.packed_ids import unpack
+from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json, as_text, encode, load
 from adapters.request import Message, ToolCall
 
@@ -22,46 +22,67 @@ class IdRule:
     prefix: str = "call_"
     digits: int = 24
 
-    def fit(self, call_id: str, taken: set[str]) -> str:
+    @cached_property
+    def _matches(self) -> Callable[[str], object]:
+        return re.compile(self.pattern).fullmatch
+
+    def fit(self, call_id: str, taken: Collection[str]) -> str:
         """The same history must give the same bytes, so a new id is a hash and not a random one."""
-        if call_id not in taken and re.fullmatch(self.pattern, call_id):
-            return call_id
-        seeds = (f"{number}:{call_id}".encode() for number in itertools.count(len(taken)))
-        made = (self.prefix + hashlib.sha256(seed).hexdigest()[: self.digits] for seed in seeds)
-        return next(new_id for new_id in made if new_id not in taken)
+        new_id, number = call_id, len(taken)
+        is_valid = self._matches(call_id)
+        while new_id in taken or not is_valid:
+            new_id = self.prefix + hashlib.sha256(f"{number}:{call_id}".encode()).hexdigest()[: self.digits]
+            number, is_valid = number + 1, True
+        return new_id
 
 
-def prepare(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list[Message]:
-    """The messages with ids that fit `rule`, and with state only where this endpoint issued it."""
+def issuers_of(endpoint: Endpoint) -> tuple[str, ...]:
+    return (endpoint.issuer, endpoint.former_issuer) if endpoint.former_issuer else (endpoint.issuer,)
+
+
+def fit_calls(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list[Message]:
+    """The messages with unique ids that fit `rule`, and with state only where this endpoint issued it.
+
+    Each result gets the id and the name of its call.
+    """
     prepared = []
     taken: set[str] = set()
-    unanswered: dict[str, deque[ToolCall]] = defaultdict(deque)
-    answered: dict[str, ToolCall] = {}
+    # By the client's id, the latest calls with it that have no result yet. The next to be answered is last.
+    unanswered: dict[str, list[ToolCall]] = {}
+    plain_ids: dict[str, str] = {}
     for message in messages:
         if message.calls:
-            unanswered.clear()
-            calls = []
+            calls, opened = [], []
             for call in message.calls:
                 plain_id, fitted = _fit(call, endpoint, rule, taken)
+                plain_ids[call.id] = plain_id
                 taken.add(fitted.id)
-                unanswered[plain_id].append(fitted)
                 calls.append(fitted)
-            message = replace(message, calls=tuple(calls))
+                opened.append(plain_id)
+            while opened:
+                unanswered.setdefault(opened.pop(), []).append(calls[len(opened)])
+            if (all_fitted := tuple(calls)) != message.calls:
+                message = replace(message, calls=all_fitted)
         elif message.role == "tool":
-            plain_id = unpack(message.call_id, endpoint.issuer)[0]
-            if unanswered[plain_id]:
-                answered[plain_id] = unanswered[plain_id].popleft()
-            owner = answered.get(plain_id) or ToolCall(rule.fit(plain_id, set()), "", "")
-            message = replace(message, call_id=owner.id, call_name=owner.name)
+            plain_id = plain_ids.get(message.call_id) or unpack(message.call_id)[0]
+            if owners := unanswered.get(plain_id):
+                owner = owners.pop()
+                message = replace(message, call_id=owner.id, call_name=owner.name)
+            else:
+                message = replace(message, call_id=rule.fit(plain_id, taken))
         prepared.append(message)
     return prepared
 
 
 def _fit(call: ToolCall, endpoint: Endpoint, rule: IdRule, taken: set[str]) -> tuple[str, ToolCall]:
-    plain_id, state = unpack(call.id, endpoint.issuer)
+    if not call.sealed and MARK not in call.id:
+        new_id = rule.fit(call.id, taken)
+        return call.id, call if new_id is call.id else replace(call, id=new_id)
+    issuers = issuers_of(endpoint)
+    plain_id, state = unpack(call.id, *issuers)
     if state and len(encode(state)) > endpoint.max_state_bytes:
         state = []
-    state = state or [block for sealed in call.sealed for block in unpack(sealed, endpoint.issuer)[1]]
+    state = state or [block for sealed in call.sealed for block in unpack(sealed, *issuers)[1]]
     # An id that came with this vendor's state is its own, and the state may refer to it.
     is_own = bool(state and plain_id) and plain_id not in taken
     return plain_id, replace(call, id=plain_id if is_own else rule.fit(plain_id, taken), state=state)

@@ -27,16 +27,16 @@ def pack(call_id: str, issuer: str, blocks: list[Json]) -> str:
     return f"{call_id}{MARK}{_tag(issuer)}_{packed}"
 
 
-def unpack(call_id: str, issuer: str) -> tuple[str, list[Json]]:
-    """The vendor's id, and the state if it is this issuer's. An id that does not unpack is an id."""
+def unpack(call_id: str, *issuers: str) -> tuple[str, list[Json]]:
+    """The vendor's id, and the state if it is one of these issuers'. An id that does not unpack is an id."""
     plain, _, rest = call_id.partition(MARK)
-    if not (match := PACKED.fullmatch(rest)):
+    if not (rest and (match := PACKED.fullmatch(rest))):
         return call_id, []
     try:
         blocks = _decode_blocks(base64.urlsafe_b64decode(match[2] + "=="))
     except (ValueError, RecursionError):
         return call_id, []
-    return plain, blocks if match[1] == _tag(issuer) else []
+    return plain, blocks if match[1] in map(_tag, issuers) else []
 
 
 def _tag(issuer: str) -> str:

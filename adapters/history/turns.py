@@ -1,7 +1,5 @@
 """A conversation as vendors want it that take one system prompt and then two speakers in turn."""
 
-from itertools import pairwise
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,14 +17,17 @@ class Turn(Struct):
 
 
 def split_turns(messages: list[Message], vendor: str) -> tuple[list[Message], list[Turn]]:
-    """The system messages that open the conversation, and the turns after them."""
+    """The system messages that open the conversation, and the turns after them.
+
+    The messages are those of `prepare_history`, so results come first in their turn.
+    """
     opening = next((at for at, m in enumerate(messages) if m.role not in ("system", "developer")), None)
     if opening is None:
         return messages, [Turn(False, [], [Message("user", EMPTY)])]
     turns: list[Turn] = []
     for message in messages[opening:]:
         by_model = message.role == "assistant"
-        if by_model and not (message.calls or _says_something(message)):
+        if by_model and not (message.calls or says_something(message)):
             continue
         if not turns or turns[-1].by_model != by_model:
             turns.append(Turn(by_model, [], []))
@@ -38,10 +39,6 @@ def split_turns(messages: list[Message], vendor: str) -> tuple[list[Message], li
             raise unsupported("messages", vendor, "the `function` role", "Use `tools` and the `tool` role.")
         else:
             turns[-1].messages.append(as_aside(message))
-    for asked, turn in pairwise(turns):
-        if len(turn.results) > 1:
-            order = {call.id: at for at, call in enumerate(c for m in asked.messages for c in m.calls)}
-            turn.results.sort(key=lambda result: order.get(result.call_id, len(order)))
     return messages[:opening], turns
 
 
@@ -49,7 +46,7 @@ def is_blank(text: str) -> bool:
     return not text or text.isspace()
 
 
-def _says_something(message: Message) -> bool:
+def says_something(message: Message) -> bool:
     if isinstance(message.content, str):
         return not is_blank(message.content)
     return any(not isinstance(part, TextPart) or not is_blank(part.text) for part in message.content)
@@ -57,10 +54,11 @@ def _says_something(message: Message) -> bool:
 
 def as_aside(message: Message) -> Message:
     """Moved up to the system prompt, a later instruction would void the prompt cache and signatures."""
-    parts = [
-        replace(part, text=f"<system>\n{part.text}\n</system>")
-        if isinstance(part, TextPart) and not is_blank(part.text)
-        else part
-        for part in message.parts
-    ]
+    if isinstance(message.content, str):
+        return replace(message, role="user", content=_tagged(message.content))
+    parts = [replace(p, text=_tagged(p.text)) if isinstance(p, TextPart) else p for p in message.content]
     return replace(message, role="user", content=parts)
+
+
+def _tagged(text: str) -> str:
+    return text if is_blank(text) else f"<system>\n{text}\n</system>"

@@ -3,7 +3,9 @@
 from adapters.base import Endpoint
 from adapters.catalog.model_rules import ModelRules
 from adapters.errors import unsupported
-from adapters.history.calls import IdRule, arguments_object, prepare
+from adapters.history.calls import IdRule, arguments_object
+from adapters.history.conversation import prepare_history
+from adapters.history.pairs import error_in_words, joined
 from adapters.history.thoughts import thought_of
 from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
@@ -20,8 +22,9 @@ LEVELS = {"minimal": "low", "xhigh": "high"}  # Ollama has the other levels by t
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     params.drop_in_messages("name", "cache_control")
     # Templates pair results with calls by order, and many have no place for a second system message.
-    system, turns = split_turns(prepare(request.messages, endpoint, IDS), endpoint.vendor)
-    messages = system + [message for turn in turns for message in turn.results + turn.messages]
+    system, turns = split_turns(prepare_history(request, model, endpoint, IDS), endpoint.vendor)
+    system = [joined(system)] if system else []
+    messages = system + [error_in_words(m) for turn in turns for m in turn.results + turn.messages]
     wanted = request.response_format
     limits = {"num_predict": params.take_max_tokens(), "stop": params.take_stop()}
     body = {

@@ -8,6 +8,7 @@ from typing import Any
 from adapters.errors import RequestError
 from adapters.json_values import MAX_NESTING, Json, as_text, encode, non_null_except
 from adapters.request import Tool
+from adapters.translation.schemas import object_schema, referred_to
 
 KEPT = ("type", "enum", "required", "description")
 SAY_NOTHING = ("$schema", "$id", "$defs", "definitions", "title", "discriminator")
@@ -23,7 +24,8 @@ class SchemaWriter:
         self._root: Json = {}
 
     def parameters(self, tool: Tool) -> Json:
-        schema = self._root = tool.parameters or {}
+        self._root = tool.parameters or {}
+        schema = self._root if "$ref" in self._root else object_schema(self._root)
         return {"type": "object", "properties": {}} | self._plain(schema, ("#",), 0)
 
     def _plain(self, schema: Any, open_refs: tuple[str, ...], depth: int) -> Json:
@@ -32,7 +34,10 @@ class SchemaWriter:
             raise RequestError(f"With each `$ref` written out, the `tools` exceed {limits}.", "tools")
         if not isinstance(schema, dict):
             return {}
-        if isinstance(ref := schema.get("$ref"), str) and (target := self._target(ref)) is not None:
+        if (
+            isinstance(ref := schema.get("$ref"), str)
+            and (target := referred_to(ref, self._root)) is not None
+        ):
             if ref in open_refs:  # A type that holds itself is written out once.
                 target = {key: target[key] for key in ("type", "description") if key in target}
             self._room -= len(encode(target))
@@ -57,10 +62,3 @@ class SchemaWriter:
         if in_words:
             plain["description"] = f"{plain.get('description', '')}\n\n{as_text(in_words)}".strip()
         return plain
-
-    def _target(self, ref: str) -> Json | None:
-        document, *path = ref.split("/")
-        node: Any = self._root if document == "#" else None
-        for step in path:
-            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-        return node if isinstance(node, dict) else None

@@ -1,15 +1,19 @@
 """Makes a history fit for a vendor that is stricter about it than OpenAI is."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby, takewhile
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from adapters.base import Endpoint
-from adapters.history.calls import IdRule, prepare
-from adapters.history.turns import EMPTY, as_aside, is_blank
+from adapters.history.calls import IdRule
+from adapters.history.conversation import prepare_history
+from adapters.history.media import with_text_results
+from adapters.history.pairs import error_in_words, joined
+from adapters.history.turns import EMPTY, as_aside, is_blank, says_something
 from adapters.json_values import non_null_except
-from adapters.request import Message, Native, Part, TextPart, ToolCall
+from adapters.request import Message, Native, Part, Request, TextPart, ToolCall
 from adapters.translation.params import Params
 
 Piece = TypeVar("Piece", bound=Message | Part | ToolCall)
@@ -22,17 +26,36 @@ ID_RULES = {
 INSTRUCTIONS = ("system", "developer")
 
 
-def fitted(history: list[Message], endpoint: Endpoint, params: Params) -> Iterable[Message]:
-    options = endpoint.options
-    messages: Iterable[Message] = prepare(history, endpoint, ID_RULES[options.tool_ids])
+def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Params) -> Iterable[Message]:
+    options, is_native = endpoint.options, request.api == "chat"
+    is_prefill = _is_marked_as_prefill(request)
+    history = prepare_history(
+        request, model, endpoint, ID_RULES[options.tool_ids], options.assistant_last or is_prefill
+    )
+    messages: Iterable[Message] = with_text_results(error_in_words(m) if m.extra else m for m in history)
     prefix = "messages."
     if rejected := [name.removeprefix(prefix) for name in options.drop_params if name.startswith(prefix)]:
         messages = (_without_fields(message, rejected, params.dropped) for message in messages)
     if not options.empty_content:
         messages = _without_blanks(messages)
-    if not options.late_system_messages:
-        messages = _with_asides(messages)
-    return messages if options.user_after_tool else _with_answers_to_results(messages)
+    # Agents on the other APIs put instructions anywhere. Only a vendor with OpenAI's roles surely takes that.
+    if not options.late_system_messages or not (is_native or options.developer_role):
+        messages = _with_one_system_message(list(messages))
+    if not options.user_after_tool:
+        messages = _with_answers_to_results(messages)
+    if options.repeated_roles:
+        return messages
+    if not is_prefill:
+        return _alternating(messages)
+    *earlier, begun = messages  # The model is to write on from this one alone.
+    return [*_alternating(earlier), begun]
+
+
+def _is_marked_as_prefill(request: Request) -> bool:
+    if not request.messages or (last := request.messages[-1]).role != "assistant" or not says_something(last):
+        return False
+    given = request.params | request.vendor_params | last.extra
+    return any(given.get(mark) for mark in ("prefix", "partial", "continue_final_message"))
 
 
 def _without_fields(message: Message, names: list[str], dropped: list[str]) -> Message:
@@ -44,6 +67,8 @@ def _without_fields(message: Message, names: list[str], dropped: list[str]) -> M
         )
         return replace(piece, extra=non_null_except(piece.extra, *names))
 
+    if isinstance(message.content, str) and not (message.extra or message.calls):
+        return message
     content = message.content if isinstance(message.content, str) else list(map(strip, message.content))
     return replace(strip(message), content=content, calls=tuple(map(strip, message.calls)))
 
@@ -59,11 +84,23 @@ def _without_blanks(messages: Iterable[Message]) -> Iterator[Message]:
             yield replace(message, content=EMPTY)
 
 
-def _with_asides(messages: Iterable[Message]) -> Iterator[Message]:
+def _with_one_system_message(messages: list[Message]) -> list[Message]:
+    opening = list(takewhile(lambda message: message.role in INSTRUCTIONS, messages))
+    rest = [as_aside(m) if m.role in INSTRUCTIONS else m for m in messages[len(opening) :]]
+    return [replace(joined(opening), role="system"), *rest] if opening else rest
+
+
+def _alternating(messages: Iterable[Message]) -> Iterator[Message]:
+    """Chat templates raise an error unless the user speaks first, and then each side in turn."""
     has_begun = False
-    for message in messages:
-        has_begun |= message.role not in INSTRUCTIONS
-        yield as_aside(message) if has_begun and message.role in INSTRUCTIONS else message
+    for role, group in groupby(messages, lambda message: message.role):
+        run = list(group)
+        if role not in INSTRUCTIONS and not has_begun:
+            has_begun = True
+            yield from [Message("user", EMPTY)] if role != "user" else []
+        yield from [joined(run)] if role in ("user", "assistant") else run
+    if not has_begun:
+        yield Message("user", EMPTY)
 
 
 def _with_answers_to_results(messages: Iterable[Message]) -> Iterator[Message]:

@@ -4,9 +4,11 @@ from adapters.base import Endpoint
 from adapters.catalog.options import Options
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_text
+from adapters.history.pairs import as_one_text
 from adapters.history.thoughts import thought_of
 from adapters.json_values import Json, without_nulls
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Part, TextPart, ToolCall
+from adapters.translation.parts import file_name
 
 LOST_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -18,6 +20,8 @@ def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool
     fields: Json = {"role": role, "content": content, **message.extra}
     if not isinstance(content, str):
         fields["content"] = [_part(part, endpoint.vendor, takes_foreign_parts) for part in content] or ""
+        if not takes_foreign_parts and role != "user":  # Many vendors take a list only from the user.
+            fields["content"] = text if isinstance(text := as_one_text(content), str) else fields["content"]
     if role == "tool":
         fields["tool_call_id"] = message.call_id
     elif role == "assistant":
@@ -64,7 +68,7 @@ def _part(part: Part, vendor: str, takes_foreign_parts: bool) -> Json:
             audio = {"data": part.base64, "format": part.format}
             return {"type": "input_audio", "input_audio": audio, **part.extra}
         case FilePart():
-            file = {"file_data": part.url, "file_id": part.file_id, "filename": part.filename}
+            file = {"file_data": part.url, "file_id": part.file_id, "filename": file_name(part)}
             return {"type": "file", "file": without_nulls(file), **part.extra}
         case _ if takes_foreign_parts:
             return part.fields

@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from adapters.base import Endpoint
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, merged, non_null_except, without_nulls
-from adapters.openai_chat.history import fitted
+from adapters.openai_chat.history import fitted_history
 from adapters.openai_chat.messages import chat_message
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import SAMPLING, drop_rejected_sampling, thinking_fields
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
 from adapters.translation.json_in_words import with_format_in_words
 from adapters.translation.params import Params
+from adapters.translation.schemas import with_items
 
 # What a request from another API has in common with this one.
 SHARED_PARAMS = (*SAMPLING, "stop", "reasoning_effort", "parallel_tool_calls", "user")
@@ -44,7 +45,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     body = {
         "model": model,
         "messages": [
-            chat_message(m, endpoint, is_native) for m in fitted(request.messages, endpoint, params)
+            chat_message(m, endpoint, is_native) for m in fitted_history(request, model, endpoint, params)
         ],
         "stream": True,
         "tools": [chat_tool(tool) for tool in tools] or None,
@@ -90,7 +91,7 @@ def chat_tool(tool: Tool | Native) -> Json:
     function = {
         "name": tool.name,
         "description": tool.description,
-        "parameters": tool.schema,
+        "parameters": with_items(tool.schema),
         "strict": tool.strict,
     }
     return {"type": "function", "function": without_nulls(function), **tool.extra}

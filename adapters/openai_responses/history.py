@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from adapters.base import Endpoint
-from adapters.history.calls import IdRule, arguments_text, prepare
+from adapters.history.calls import IdRule, arguments_text, fit_calls, issuers_of
+from adapters.history.conversation import VALID_NAME, prepare_history, with_valid_names
 from adapters.history.packed_ids import unpack
+from adapters.history.pairs import CLOSING_TAG, NO_RESULT, opening_tag
 from adapters.json_values import Json, non_null_except
 from adapters.openai_responses.messages import items_of
 from adapters.request import Request, ToolCall
@@ -16,11 +18,12 @@ CALLS = ("function_call", "custom_tool_call")
 RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
-def input_items(request: Request, endpoint: Endpoint) -> list[Json]:
-    messages = prepare(request.messages, endpoint, IDS)
+def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
     if request.api == "responses":
+        messages = with_valid_names(fit_calls(request.messages, endpoint, IDS), request)
         given = [item for item in request.source["input"] if _kind(item) != "item_reference"]
     else:
+        messages = prepare_history(request, model, endpoint, IDS)
         given = [item for message in messages for item in items_of(message, endpoint.vendor)]
     # The messages have the same calls and results as the items, in the same order.
     calls = (call for message in messages for call in message.calls)
@@ -28,12 +31,48 @@ def input_items(request: Request, endpoint: Endpoint) -> list[Json]:
     items: list[Json] = []
     for by_model, run in groupby(given, _is_by_model):
         if by_model:
-            items += _turn(list(run), calls, endpoint.issuer)
+            items += _turn(list(run), calls, issuers_of(endpoint))
         else:
             items += [
                 item | {"call_id": next(result_ids)} if _kind(item) in RESULTS else item for item in run
             ]
-    return items
+    return _paired(items) if request.api == "responses" else items
+
+
+def _paired(items: list[Json]) -> list[Json]:
+    """This API pairs by id, so the order may stay. It refuses a call or an output that stands alone."""
+    called: set[str] = set()  # Also by a shell's call, whose output is a function's.
+    answered: set[str] = set()
+    kept: list[Json] = []
+    for item in items:
+        call_id = str(item.get("call_id"))
+        if _kind(item) not in RESULTS:
+            called.add(call_id)
+        elif call_id in called:
+            answered.add(call_id)
+        else:
+            item = _output_in_words(item)
+        kept.append(item)
+    fitted: list[Json] = []
+    for _, group in groupby(kept, _is_by_model):
+        run = list(group)
+        fitted += run + [
+            {"type": f"{_kind(item)}_output", "call_id": item["call_id"], "output": NO_RESULT}
+            for item in run
+            if _kind(item) in CALLS and item["call_id"] not in answered
+        ]
+    return fitted
+
+
+def _output_in_words(item: Json) -> Json:
+    output = item.get("output") or ""
+    parts = [_input_text(output)] if isinstance(output, str) else output
+    content = [_input_text(opening_tag(item.get("name"))), *parts, _input_text(CLOSING_TAG)]
+    return {"type": "message", "role": "user", "content": content}
+
+
+def _input_text(text: str) -> Json:
+    return {"type": "input_text", "text": text}
 
 
 def _kind(item: Json) -> str:
@@ -44,9 +83,9 @@ def _is_by_model(item: Json) -> bool:
     return item["role"] == "assistant" if _kind(item) == "message" else _kind(item) not in RESULTS
 
 
-def _turn(given: list[Json], calls: Iterator[ToolCall], issuer: str) -> list[Json]:
+def _turn(given: list[Json], calls: Iterator[ToolCall], issuers: tuple[str, ...]) -> list[Json]:
     """The state comes from the client's reasoning items or, if it kept none, from the ids of its calls."""
-    given = [own for item in given for own in _unsealed(item, issuer)]
+    given = [own for item in given for own in _unsealed(item, issuers)]
     has_reasoning = any(_kind(item) == "reasoning" for item in given)
     items: list[Json] = []
     before: list[Json] = []
@@ -58,6 +97,8 @@ def _turn(given: list[Json], calls: Iterator[ToolCall], issuer: str) -> list[Jso
             continue
         call = next(calls)
         item["call_id"] = call.id
+        if not VALID_NAME.fullmatch(item["name"]):
+            item["name"] = call.name
         if _kind(item) == "function_call":
             item["arguments"] = arguments_text(call)
         items += [*before, item] if has_reasoning else _with_state(before, item, call.state)
@@ -67,10 +108,10 @@ def _turn(given: list[Json], calls: Iterator[ToolCall], issuer: str) -> list[Jso
     return items + before
 
 
-def _unsealed(item: Json, issuer: str) -> list[Json]:
+def _unsealed(item: Json, issuers: tuple[str, ...]) -> list[Json]:
     if _kind(item) != "reasoning":
         return [item]
-    blocks = unpack(item.get("encrypted_content") or "", issuer)[1]
+    blocks = unpack(item.get("encrypted_content") or "", *issuers)[1]
     return [block for block in blocks if block.get("type") == "reasoning"]
 
 

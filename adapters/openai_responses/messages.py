@@ -1,18 +1,17 @@
 """A chat client's messages as input items."""
 
-import mimetypes
-
 from adapters.errors import unsupported
+from adapters.history.pairs import error_in_words
 from adapters.json_values import Json, without_nulls
 from adapters.request import FilePart, ImagePart, Message, Part, TextPart, inline
-from adapters.translation.parts import unsupported_part
+from adapters.translation.parts import file_name, unsupported_part
 
 
 def items_of(message: Message, vendor: str) -> list[Json]:
     if message.role == "function":
         raise unsupported("messages", vendor, "the `function` role", "Use `tools` and the `tool` role.")
     if message.role == "tool":
-        output = _content(message, vendor)
+        output = _content(error_in_words(message), vendor)
         return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if message.role != "assistant":
         return [{"type": "message", "role": message.role, "content": _content(message, vendor)}]
@@ -43,11 +42,9 @@ def _part(part: Part, vendor: str) -> Json:
 
 
 def _file(part: FilePart) -> Json:
-    if not (data := inline(part.url or "")):
+    if not inline(part.url or ""):
         return without_nulls({"file_url": part.url, "file_id": part.file_id})
-    # OpenAI needs a name, and tells the kind of file by it.
-    filename = part.filename or f"file{mimetypes.guess_extension(data.mime_type) or ''}"
-    return {"file_data": part.url, "filename": filename}
+    return {"file_data": part.url, "filename": file_name(part)}
 
 
 def _kept(extra: Json, name: str) -> Json:

@@ -7,6 +7,7 @@ from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import input_items
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
 from adapters.translation.params import Params
+from adapters.translation.schemas import with_items
 
 ENCRYPTED, LOGPROBS = "reasoning.encrypted_content", "message.output_text.logprobs"
 SAME_NAME = (
@@ -35,7 +36,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         options.rename_params.get(name, name): value
         for name, value in non_null_except(body, *rejected).items()
     }
-    return body | {"model": model, "input": input_items(request, endpoint), "stream": True}
+    return body | {"model": model, "input": input_items(request, model, endpoint), "stream": True}
 
 
 def _passed_on(request: Request, params: Params) -> Json:
@@ -71,7 +72,7 @@ def _translated(request: Request, params: Params) -> Json:
 
 def _tool(tool: Tool) -> Json:
     """Here, unlike in Chat Completions, a function is strict unless it says otherwise."""
-    fields = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    fields = {"name": tool.name, "description": tool.description, "parameters": with_items(tool.schema)}
     return {"type": "function", **without_nulls(fields), "strict": bool(tool.strict)}
 
 

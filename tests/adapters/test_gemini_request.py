@@ -165,11 +165,6 @@ def test_a_tools_image_is_inside_its_result_or_for_an_older_model_after_it():
     assert contents(*history, model="gemini-2.5-pro")[2:] == [user(response("a", "Map")), user(INLINE_IMAGE)]
 
 
-def test_a_result_without_its_call_is_refused_by_its_id():
-    with pytest.raises(RequestError, match="'lost'"):
-        contents(*HI, result("lost"))
-
-
 def test_cut_off_arguments_do_not_block_the_conversation():
     turns = contents(*HI, asks(call("a", '{"city":"Os')), result("a"))
     assert turns[1]["parts"][0]["functionCall"]["args"] == {"invalid_arguments": '{"city":"Os'}

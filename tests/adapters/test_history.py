@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from adapters.base import Endpoint
 from adapters.catalog.model_rules import ModelOverride
 from adapters.catalog.models import rules_for
-from adapters.history.calls import IdRule, arguments_object, prepare
+from adapters.history.calls import IdRule, arguments_object, fit_calls
 from adapters.history.packed_ids import pack, unpack
+from adapters.history.pairs import paired
 from adapters.history.turns import split_turns
 from adapters.request import Message, ToolCall
 
@@ -42,10 +43,18 @@ def test_an_id_that_does_not_unpack_is_an_ordinary_id(call_id):
     assert unpack(call_id, "here") == (call_id, [])
 
 
+def test_state_of_a_former_issuer_comes_back():
+    renamed = Endpoint("vendor", "http://127.0.0.1", issuer="new", former_issuer="here")
+    assert fit_calls(loop(pack("a", "here", BLOCKS)), renamed, NINE)[0].calls[0].state == BLOCKS
+
+
 def test_state_past_the_limit_is_left_out():
     small = Endpoint("vendor", "http://127.0.0.1", issuer="here", max_state_bytes=10)
     messages = loop(pack("abcdefghi", "here", BLOCKS))
-    assert [prepare(messages, endpoint, NINE)[0].calls[0].state for endpoint in (HERE, small)] == [BLOCKS, []]
+    assert [fit_calls(messages, endpoint, NINE)[0].calls[0].state for endpoint in (HERE, small)] == [
+        BLOCKS,
+        [],
+    ]
 
 
 @given(
@@ -53,11 +62,11 @@ def test_state_past_the_limit_is_left_out():
 )
 def test_ids_are_rewritten_in_pairs_without_collisions_and_alike_each_time(rounds):
     messages = [message for ids in rounds for message in loop(*ids)]
-    prepared = prepare(messages, HERE, NINE)
+    prepared = fit_calls(messages, HERE, NINE)
     calls = [(call.id, call.name) for message in prepared for call in message.calls]
     assert [(m.call_id, m.call_name) for m in prepared if m.role == "tool"] == calls
     assert len(dict(calls)) == len(calls) and all(re.fullmatch(NINE.pattern, call_id) for call_id, _ in calls)
-    assert prepare(messages + loop("later"), HERE, NINE)[: len(messages)] == prepared
+    assert fit_calls(messages + loop("later"), HERE, NINE)[: len(messages)] == prepared
 
 
 @pytest.mark.parametrize(
@@ -78,7 +87,7 @@ def test_results_open_one_turn_in_the_order_of_their_calls():
         Message("user", "And?"),
         first,
     ]
-    system, turns = split_turns(messages, "vendor")
+    system, turns = split_turns(paired(messages), "vendor")
     assert (len(system), [turn.by_model for turn in turns]) == (1, [False, True, False])
     assert (turns[2].results, turns[2].messages) == ([first, second], [Message("user", "And?")])
 

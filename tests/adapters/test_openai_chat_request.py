@@ -255,7 +255,7 @@ def test_a_late_instruction_and_a_user_after_a_result_are_fitted_for_a_strict_ve
     assert messages_for("mistral", *history) == [
         *history[:4],
         said("assistant", "(empty)"),
-        said("user", [{"type": "text", "text": "<system>\nB\n</system>"}]),
+        said("user", "<system>\nB\n</system>"),
         *HI,
     ]
 
@@ -271,7 +271,7 @@ def test_a_late_instruction_and_a_user_after_a_result_are_fitted_for_a_strict_ve
     ],
 )
 def test_reasoning_that_a_client_replays_goes_under_the_vendors_name_or_not_at_all(vendor, fields):
-    [sent] = messages_for(vendor, said("assistant", "Yes.", reasoning_content="Hm."))
+    sent, _ = messages_for(vendor, said("assistant", "Yes.", reasoning_content="Hm."), *HI)
     assert sent == said("assistant", "Yes.", **fields)
 
 

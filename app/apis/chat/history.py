@@ -1,8 +1,9 @@
 """Reads `messages`, which clients fill with their SDK's own objects."""
 
+import mimetypes
 from typing import Any, get_args
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from adapters.errors import RequestError
 from adapters.json_values import Json, as_text, non_null_except
@@ -24,8 +25,10 @@ READ_HERE = ("role", "content", "tool_calls", "tool_call_id", "reasoning_content
 # What SDKs and streams add to an answer. Strict vendors reject these when they come back.
 ONLY_IN_ANSWERS = (
     *("parsed", "index", "annotations", "citations", "images", "vendor_blocks"),
-    *("channel", "executed_tools", "token_id"),
+    *("channel", "executed_tools", "token_id", "provider_specific_fields"),
 )
+NOT_EXTRA = frozenset((*READ_HERE, *ONLY_IN_ANSWERS))
+ADDRESSES = ("http://", "https://", "gs://")
 
 
 class Function(Struct):
@@ -41,7 +44,7 @@ class Call(Struct):
 
 class Fields(Struct):
     role: Role
-    content: str | list[Json] | None = None
+    content: str | list[Json | str] | Json | None = None
     tool_calls: list[Call] | None = None
     tool_call_id: str | None = None
     reasoning_content: str | None = None
@@ -52,6 +55,7 @@ class Fields(Struct):
 class Image(Struct):
     url: str
     detail: str | None = None
+    format: str | None = None  # LiteLLM's field for the media type.
 
 
 class Audio(Struct):
@@ -63,6 +67,7 @@ class File(Struct):
     file_data: str | None = None
     file_id: str | None = None
     filename: str | None = None
+    format: str | None = None
 
 
 def read_messages(messages: list[Any]) -> list[Message]:
@@ -73,53 +78,104 @@ def read_messages(messages: list[Any]) -> list[Message]:
         if is_pair and type(text := fields.get("content")) is str and fields.get("role") in PLAIN_ROLES:
             read.append(Message(fields["role"], text))
         else:
-            read.append(_message(fields, f"messages[{at}]"))
+            read.append(_message(fields, at))
     return read
 
 
-def _message(raw: Any, param: str) -> Message:
-    fields = checked(raw, Fields, param)
+def _message(raw: Any, at: int) -> Message:
+    try:
+        fields = convert(raw, Fields)
+    except ValidationError:  # Only then is the message's name worth making.
+        fields = checked(raw, Fields, f"messages[{at}]")
     if fields.role == "tool" and fields.tool_call_id is None:
-        raise RequestError(f"A tool result needs `{param}.tool_call_id`.", f"{param}.tool_call_id")
+        param = f"messages[{at}].tool_call_id"
+        raise RequestError(f"A tool result needs `{param}`.", param)
     content = fields.content or fields.refusal or ""
-    extra = non_null_except(raw, *READ_HERE, *ONLY_IN_ANSWERS)
-    if isinstance(audio := extra.get("audio"), dict):
-        extra["audio"] = {"id": audio.get("id")}
     reasoning = fields.reasoning if fields.reasoning_content is None else fields.reasoning_content
     return Message(
         fields.role,
-        content
-        if isinstance(content, str)
-        else [_part(part, f"{param}.content[{at}]") for at, part in enumerate(content)],
-        tuple(map(_call, fields.tool_calls or ())) if fields.role == "assistant" else (),
+        content if isinstance(content, str) else _content(content, fields.role, f"messages[{at}].content"),
+        tuple(map(_call, fields.tool_calls)) if fields.tool_calls and fields.role == "assistant" else (),
         fields.tool_call_id or "",
         reasoning=reasoning if isinstance(reasoning, str) else None,
-        extra=extra,
+        extra={} if NOT_EXTRA.issuperset(raw) else _extra(raw),
     )
+
+
+def _extra(raw: Json) -> Json:
+    extra = {name: value for name, value in raw.items() if name not in NOT_EXTRA and value not in (None, [])}
+    if isinstance(audio := extra.get("audio"), dict):
+        extra["audio"] = {"id": audio.get("id")}
+    return extra
 
 
 def _call(call: Call) -> ToolCall:
     arguments = call.function.arguments or ""
     text = arguments if isinstance(arguments, str) else as_text(arguments)
-    return ToolCall(
-        call.id or "", call.function.name, text, extra=non_null_except({"cache_control": call.cache_control})
-    )
+    extra = {"cache_control": call.cache_control} if call.cache_control else {}
+    return ToolCall(call.id or "", call.function.name, text, [], extra)
+
+
+def _content(content: list[Json | str] | Json, role: Role, param: str) -> str | list[Part]:
+    if isinstance(content, dict):
+        return as_text(content) if role == "tool" else [_part(content, param)]
+    return [
+        TextPart(part) if isinstance(part, str) else _part(part, f"{param}[{at}]")
+        for at, part in enumerate(content)
+        if not _is_claudes_thinking(part)
+    ]
+
+
+def _is_claudes_thinking(part: Json | str) -> bool:
+    """No other vendor takes these, and Claude gets its own back from the ids of the calls."""
+    match part:
+        case {"type": "thinking", "thinking": str()} | {"type": "redacted_thinking"}:
+            return True
+    return False
 
 
 def _part(fields: Json, param: str) -> Part:
     kind = checked(fields.get("type"), str, f"{param}.type")
     value, extra = fields.get(kind), non_null_except(fields, "type", kind, "index", "annotations")
+    if kind in ("image", "document") and (url := _source_url(extra.pop("source", None))):
+        title = extra.pop("title", None)
+        return (
+            ImagePart(url, None, extra)
+            if kind == "image"
+            else FilePart(url, None, title and str(title), extra)
+        )
     param = f"{param}.{kind}"
     match kind:
         case "text" | "refusal":
-            return TextPart(checked(value, str, param), extra)
+            return TextPart(value if type(value) is str else checked(value, str, param), extra)
         case "image_url":
             image = checked({"url": value} if isinstance(value, str) else value, Image, param)
+            if image.format and not image.format.startswith("image/") and (name := _file_name(image.format)):
+                return FilePart(image.url, None, name, extra)
             return ImagePart(image.url, image.detail, extra)
         case "input_audio":
             audio = checked(value, Audio, param)
             return AudioPart(audio.data, audio.format, extra)
         case "file":
             file = checked(value, File, param)
-            return FilePart(file_url(file.file_data, file.filename), file.file_id, file.filename, extra)
+            name = file.filename or _file_name(file.format)
+            if not file.file_data and (file.file_id or "").startswith(ADDRESSES):  # As LiteLLM takes one.
+                return FilePart(file.file_id, None, name, extra)
+            return FilePart(file_url(file.file_data, name), file.file_id, name, extra)
     return Native(fields)
+
+
+def _source_url(source: Any) -> str | None:
+    """Of an image or a document in Anthropic's form."""
+    match source:
+        case {"type": "base64", "media_type": str(kind), "data": str(data)}:
+            return f"data:{kind};base64,{data}"
+        case {"type": "url", "url": str(url)}:
+            return url
+    return None
+
+
+def _file_name(media_type: str | None) -> str | None:
+    """Where only an address is given, vendors tell the type of a file by its name."""
+    extension = mimetypes.guess_extension(media_type) if media_type else None
+    return extension and f"file{extension}"

@@ -42,6 +42,7 @@ class Function(Struct):
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
+    cache_control: Json | None = None
 
 
 class NamedTool(Struct):
@@ -62,6 +63,11 @@ class Schema(Struct):
 
 def read_request(fields: Json) -> Request:
     fields = without_nulls(fields)
+    match fields.get("reasoning_effort"):  # As LiteLLM takes it.
+        case "disable":
+            fields["reasoning_effort"] = "none"
+        case {"effort": effort}:
+            fields["reasoning_effort"] = effort
     body = checked(fields, Body)
     request = Request(
         body.model,
@@ -75,22 +81,35 @@ def read_request(fields: Json) -> Request:
     )
     if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
         raise RequestError("`tool_choice` asks for a call, but there are no `tools`.", "tool_choice")
-    if body.response_format and "schema" in body.response_format:  # As llama.cpp and Together take it.
-        request.response_format = JsonFormat(checked(body.response_format["schema"], Json, "response_format"))
+    for name in ("schema", "response_schema"):  # As llama.cpp and Together take it, and as LiteLLM does.
+        if body.response_format and name in body.response_format:
+            request.response_format = JsonFormat(checked(body.response_format[name], Json, "response_format"))
     return request
 
 
 def _tool(fields: Json, param: str) -> Tool | Native:
+    if "input_schema" in fields and fields.get("type") in (None, "custom"):  # In Anthropic's form.
+        function = checked(fields | {"parameters": fields["input_schema"]}, Function, param)
+        return _function(function, {})
     if fields.get("type") == "custom":
         raise RequestError("Tools of type `custom` cannot be streamed on this route: use a function.", param)
     if fields.get("type", "function") != "function":
         return Native(fields)
-    function = checked(fields, NamedTool, param).function
-    extra = non_null_except(fields, "type", "function")
+    return _function(checked(fields, NamedTool, param).function, non_null_except(fields, "type", "function"))
+
+
+def _function(function: Function, extra: Json) -> Tool:
+    if function.cache_control:
+        extra = {"cache_control": function.cache_control} | extra
     return Tool(function.name, function.description, function.parameters, function.strict, extra)
 
 
 def _tool_choice(choice: str | Json) -> ToolChoice:
+    match choice:  # In Anthropic's form.
+        case {"type": "auto" | "none" | "any" | "required" as mode}:
+            choice = mode
+        case {"type": "tool", "name": str(name)}:
+            return ToolChoice("required", (name,))
     if isinstance(choice, str):
         return checked({"mode": "required" if choice == "any" else choice}, ToolChoice, "tool_choice")
     if choice.get("type") == "allowed_tools":

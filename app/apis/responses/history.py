@@ -37,7 +37,8 @@ class Call(Struct):
 
 
 class Result(Struct):
-    call_id: str
+    call_id: str | None = None  # Codex hands a sub-agent its task in an output without one.
+    name: str | None = None
     output: str | list[Json] | None = None
 
 
@@ -73,7 +74,7 @@ class History:
         elif kind in RESULTS:
             result = checked(item, Result, param)
             output = read_content(result.output, f"{param}.output")
-            self._add(Message("tool", output, call_id=result.call_id))
+            self._add(Message("tool", output, call_id=result.call_id or "", call_name=result.name or ""))
         else:
             self._read_for_turn(checked(kind, str, f"{param}.type"), item, param)
 
