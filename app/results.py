@@ -48,5 +48,18 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
     capture: str | None = None
 
     @property
+    def prompt_tokens(self) -> int:
+        return _count(self.usage and self.usage.prompt_tokens)
+
+    @property
+    def completion_tokens(self) -> int:
+        return _count(self.usage and self.usage.completion_tokens)
+
+    @property
     def outcome(self) -> str:
         return self.error.label if self.error else "ok"
+
+
+def _count(tokens: object) -> int:
+    """An upstream may send anything in the place of a number."""
+    return tokens if isinstance(tokens, int) and 0 <= tokens < 2**53 else 0

@@ -2,20 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from adapters.errors import GatewayError, UpstreamError
 from app.capture.folder import file_name, store
 from app.capture.format import lines_of
 from app.capture.recording import Recording
 from app.capture.redaction import redacted
 from app.observability.log import log
-from app.observability.record import Record
-from app.repairs import Repairs
 from app.settings.capture import CaptureSettings
 
 MAX_HELD_BYTES = 4 * 2**20
@@ -25,43 +20,29 @@ MAX_WAITING = 32
 class Keeper(Protocol):
     max_bytes: float  # To hold of one stream.
 
-    def offer(self, recording: Recording, record: Record, is_faulty: bool) -> None:
-        """Called at the end of each attempt that had a reply."""
-
-
-@contextmanager
-def offered(recording: Recording, keeper: Keeper, repairs: Repairs, record: Record) -> Iterator[None]:
-    """Around the reading of a reply. A client that leaves, or a shutdown, is no fault of the stream."""
-    cause, has_failed = None, False
-    try:
-        yield
-    except Exception as error:
-        cause = recording.cause_of(error) if isinstance(error, GatewayError) else None
-        has_failed = isinstance(error, UpstreamError) or not isinstance(error, GatewayError)
-        raise
-    finally:
-        recording.finish(cause, repairs.counts)
-        keeper.offer(recording, record, is_faulty=has_failed or bool(repairs.counts))
+    def offer(self, recording: Recording, request_id: str, attempt: int) -> str | None:
+        """Called at the end of each attempt that had a reply. Returns where it is kept, if it is."""
 
 
 class FolderKeeper:
     max_bytes: float = MAX_HELD_BYTES
+    # All keepers share these, since a reload makes a new one. At exit, the thread first does what is waiting.
+    _thread = ThreadPoolExecutor(1, "capture")
+    _places = threading.Semaphore(MAX_WAITING)
 
     def __init__(self, folder: Path, settings: CaptureSettings) -> None:
         self._folder = folder
         self._settings = settings
-        self._thread = ThreadPoolExecutor(1, "capture")  # At exit, it first does what is waiting.
-        self._places = threading.Semaphore(MAX_WAITING)
 
-    def offer(self, recording: Recording, record: Record, is_faulty: bool) -> None:
-        if not is_faulty:
-            return
+    def offer(self, recording: Recording, request_id: str, attempt: int) -> str | None:
+        if not recording.is_faulty:
+            return None
         if not self._places.acquire(blocking=False):
-            _warn(record.id, f"{MAX_WAITING} captures are waiting to be written")
-            return
-        path = self._folder / file_name(record.id, record.attempts)
-        record.capture = str(path)
-        self._thread.submit(self._keep, recording, path, record.id)
+            _warn(request_id, f"{MAX_WAITING} captures are waiting to be written")
+            return None
+        path = self._folder / file_name(request_id, attempt)
+        self._thread.submit(self._keep, recording, path, request_id)
+        return str(path)
 
     def _keep(self, recording: Recording, path: Path, request_id: str) -> None:
         try:

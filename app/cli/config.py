@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from app.cli.errors import UnusableInput
+from app.settings.aliases import AliasSettings
 from app.settings.base import SettingsError
 from app.settings.load import load_settings
 from app.settings.root import DEMO, Settings
@@ -42,9 +43,22 @@ def describe_routes(settings: Settings) -> list[str]:
     if settings.aliases:
         lines += [
             "Aliases:",
-            *(f"  {alias!r} -> {', '.join(map(repr, to))}" for alias, to in settings.aliases.items()),
+            *(f"  {name!r} -> {_targets(alias)}" for name, alias in settings.aliases.items()),
         ]
     return lines
+
+
+def _targets(alias: AliasSettings) -> str:
+    def listed(targets: list[str]) -> str:
+        return ", ".join(map(repr, targets))
+
+    parts = [
+        alias.pool and f"a pool of {listed(alias.pool)}",
+        alias.fallbacks and f"{'then ' if alias.pool else ''}{listed(alias.fallbacks)}",
+        alias.overflow and f"for a long prompt {listed(alias.overflow)}",
+        alias.hedge_after and f"hedged after {alias.hedge_after:g} s",
+    ]
+    return "; ".join(str(part) for part in parts if part)
 
 
 def _key_source(upstream: UpstreamSettings) -> str:

@@ -63,7 +63,7 @@ def probe(
     except GatewayError as error:
         hint = f" {NO_SETTINGS}" if config is None and error.code == "model_not_found" else ""
         raise UnusableInput(one_line(error.message) + hint) from None
-    vendor = run.record.vendor or ""
+    vendor = run.vendor
     seen = Examination(run.capture, vendor) if run.capture else None
     if seen:
         verdict = verdict_on(seen, vendor)

@@ -10,14 +10,18 @@ from starlette.types import Message
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
+from app.apis.base import ClientApi
 from app.apis.chat import ChatApi
 from app.capture.format import Capture
 from app.capture.recording import Recording
 from app.observability.record import Record
-from app.relay.client import Client
 from app.relay.exchange import Exchange
+from app.relay.generation import Generation
 from app.relay.relay import Relay
-from app.relay.routing import Routing
+from app.relay.sink import Sink
+from app.routing.health import Health
+from app.routing.names import Routing
+from app.routing.route import Route
 from app.settings.root import Settings
 from app.upstream.caller import Caller
 from app.upstream.transport import create_client
@@ -26,49 +30,45 @@ from app.upstream.upstream import create_upstreams
 ONE_QUIET_TRY = {"retries": 0, "keepalive_interval": 0, "heartbeat_interval": 0}
 
 
-class Probe(Client):
-    """To the relay it is both the client and the keeper of recordings."""
+class Probe:
+    """To the relay it is the keeper of recordings."""
 
     max_bytes = math.inf
 
     def __init__(self, show: Callable[[Delta], None]) -> None:
-        self.record = Record("probe")
-        super().__init__(self._discard, self.record.id)
+        self.vendor = ""  # The one that reads the capture.
         self.capture: Capture | None = None
         self.error: GatewayError | None = None
         self._show = show
         self._is_over = asyncio.Event()
 
-    async def run(self, settings: Settings, body: Json, caller: Caller) -> None:
+    async def run(self, settings: Settings, body: Json, caller: Caller, api: ClientApi | None = None) -> None:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
-        request, _ = ChatApi().accept(body, {}, self.record.id)
+        api, record = api or ChatApi(), Record("probe")
+        request, _ = api.accept(body, {}, record.id)
         async with create_client() as client:
-            target = Routing(settings, create_upstreams(settings, client)).targets(request.model, caller)[0]
-            target.upstream.stream = target.upstream.stream.model_copy(update=ONE_QUIET_TRY)
-            target.upstream.keeper = self
+            whole = Routing(settings, create_upstreams(settings, client)).route(request.model, caller)
+            route = Route(whole.vendor, fallbacks=whole.targets[:1])
+            upstream = route.fallbacks[0].upstream
+            upstream.stream = upstream.stream.model_copy(update=ONE_QUIET_TRY)
             # Ctrl-C is a client that leaves, so a stream that hangs still gets its verdict.
             asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._is_over.set)
-            exchange = Exchange(caller, self, self.record, self._receive)
-            await Relay(exchange, request, Shown(self._show), [target]).run()
+            exchange = Exchange(caller, {}, Sink(self._receive, self._send, None, api), record)
+            await Relay(Generation(exchange, request, Shown(self._show), route, self), route, Health()).run()
+        self.vendor = (self.capture and self.capture.head.vendor) or upstream.settings.vendor
+        self.error = record.attempts[-1].error
 
-    def offer(self, recording: Recording, record: Record, is_faulty: bool) -> None:
+    def offer(self, recording: Recording, request_id: str, attempt: int) -> str | None:
         self.capture = recording.capture()
-
-    async def write(self, frames: bytes, is_last: bool = False) -> None:
-        if is_last:
-            self.is_done = True
-            self._is_over.set()
-
-    async def refuse(self, error: GatewayError) -> None:
-        self.error = error
-        await self.write(b"", is_last=True)
+        return None
 
     async def _receive(self) -> Message:
         await self._is_over.wait()
         return {"type": "http.disconnect"}
 
-    async def _discard(self, message: Message) -> None:
-        pass
+    async def _send(self, message: Message) -> None:
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            self._is_over.set()
 
 
 class Shown:

@@ -8,17 +8,12 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import cache
-from time import monotonic
 
 import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
-from adapters.json_values import without_nulls
 from app.observability.log_writer import LogWriter
-from app.observability.record import Record
-
-MAX_TEXT = 200
 
 log = structlog.get_logger()
 
@@ -78,40 +73,3 @@ class _LibraryLines(logging.Handler):
             write(record.getMessage(), exception="".join(traceback.format_exception(*record.exc_info)))
         else:
             write(record.getMessage())
-
-
-def log_request(record: Record) -> None:
-    usage = record.usage
-    fields = {
-        "request_id": record.id,
-        "client": record.client,
-        "route": record.route[:MAX_TEXT],
-        "model": _short(record.model),
-        "answered_model": _short(record.answered_model or (record.finish_reason and record.target_model)),
-        "upstream": record.upstream,
-        "upstream_request_id": record.upstream_request_id,
-        "attempts": record.attempts,
-        "retried": [f"{upstream}: {error}" for upstream, error in record.retried] or None,
-        "status": record.status,
-        "upstream_status": record.upstream_status,
-        "content_type": record.content_type,
-        "finish_reason": record.finish_reason,
-        "prompt_tokens": usage and usage.prompt_tokens,
-        "completion_tokens": usage and usage.completion_tokens,
-        "duration": round(monotonic() - record.started, 3),
-        "first_output": record.first_output and round(record.first_output, 3),
-        "network_silence": round(record.network_silence, 3) if record.attempts else None,
-        "content_silence": round(record.content_silence, 3) if record.attempts else None,
-        "last_event": _short(record.last_event),
-        "repairs": record.repairs or None,
-        "dropped": record.dropped or None,
-        "capture": record.capture,
-        "error": record.error,
-        "bug": record.bug,
-    }
-    write = log.error if record.bug else log.warning if record.error else log.info
-    write("request", **without_nulls(fields))
-
-
-def _short(text: str | None) -> str | None:
-    return text and text[:MAX_TEXT]

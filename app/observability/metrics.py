@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, mult
 
 from app.observability.model_labels import ModelLabels
 from app.observability.record import Record
+from app.results import AttemptResult
 
 CONTENT_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -40,12 +41,12 @@ def forget_worker(pid: int) -> None:
 class Metrics:
     def __init__(self) -> None:
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-        own = self._registry = CollectorRegistry()
+        own = self.registry = self._exposed = CollectorRegistry()
         shared = os.environ.get(SHARED_FOLDER)
         self._models = ModelLabels(Path(shared, "models") if shared else None)
         if shared:
-            self._registry = CollectorRegistry()
-            multiprocess.MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+            self._exposed = CollectorRegistry()
+            multiprocess.MultiProcessCollector(self._exposed)  # type: ignore[no-untyped-call]
         else:
             prometheus_client.ProcessCollector(registry=own)
 
@@ -69,6 +70,7 @@ class Metrics:
         )
         self._retries = counter("ssegate_retries", "Failed tries that another one followed.", "upstream")
         self._repairs = counter("ssegate_repairs", "Repairs made to upstream streams.", "upstream", "repair")
+        self._mends = counter("ssegate_mends", "Fields mended after a vendor's refusal.", "upstream", "field")
         self._tokens = counter(
             "ssegate_tokens", "Tokens as vendors count them.", "client", "upstream", "type"
         )
@@ -89,34 +91,41 @@ class Metrics:
         )
 
     def observe(self, record: Record) -> None:
-        self._requests(record.route, record.client or "", record.upstream or "", record.error or "ok").inc()
-        if record.target_model:
-            self._count_attempts(record)
-            self._observe_answer(record, record.target_model)
+        last = record.last_attempt
+        self._requests(
+            record.route, record.client or "", last.upstream if last else "", record.error or "ok"
+        ).inc()
+        for attempt in record.attempts:
+            self._count_attempt(attempt, record.client or "")
+            if attempt is not last:
+                self._retries(attempt.upstream).inc()
+        if last:
+            self._observe_answer(record, last)
 
-    def _count_attempts(self, record: Record) -> None:
-        for upstream, error in record.retried:
-            self._attempts(upstream, error).inc()
-            self._retries(upstream).inc()
-        self._attempts(record.upstream, record.attempt_error or record.error or "ok").inc()
-
-    def _observe_answer(self, record: Record, target_model: str) -> None:
-        client, upstream = record.client or "", record.upstream
-        model = self._models.label(target_model, has_answered=not record.error or bool(record.first_output))
-        operation = "embeddings" if record.route.endswith("embeddings") else "chat"
-        gen_ai = (operation, record.vendor, model, upstream)
-        self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
-        self._network_silence(upstream).observe(record.network_silence)
-        self._content_silence(upstream).observe(record.content_silence)
-        if record.first_output:
-            self._first_token(*gen_ai).observe(record.first_output)
-        for repair, count in record.repairs.items():
+    def _count_attempt(self, attempt: AttemptResult, client: str) -> None:
+        upstream = attempt.upstream
+        self._attempts(upstream, attempt.outcome).inc()
+        for repair, count in attempt.repairs.items():
             self._repairs(upstream, repair).inc(count)
-        if usage := record.usage:
-            for kind, tokens in (("input", usage.prompt_tokens), ("output", usage.completion_tokens)):
-                if isinstance(tokens, int) and 0 <= tokens < 2**53:
-                    self._usage(*gen_ai, kind).observe(tokens)
-                    self._tokens(client, upstream, kind).inc(tokens)
+        for name in attempt.mended:
+            self._mends(upstream, name).inc()
+        if attempt.usage:
+            self._tokens(client, upstream, "input").inc(attempt.prompt_tokens)
+            self._tokens(client, upstream, "output").inc(attempt.completion_tokens)
+
+    def _observe_answer(self, record: Record, last: AttemptResult) -> None:
+        first_output = record.first_output
+        model = self._models.label(last.model, has_answered=not record.error or bool(first_output))
+        operation = "embeddings" if record.route.endswith("embeddings") else "chat"
+        gen_ai = (operation, last.vendor, model, last.upstream)
+        self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
+        self._network_silence(last.upstream).observe(max(a.network_silence for a in record.attempts))
+        self._content_silence(last.upstream).observe(max(a.content_silence for a in record.attempts))
+        if first_output:
+            self._first_token(*gen_ai).observe(first_output)
+        if last.usage and not last.error:  # A broken answer's count is not its size.
+            self._usage(*gen_ai, "input").observe(last.prompt_tokens)
+            self._usage(*gen_ai, "output").observe(last.completion_tokens)
 
     def render(self) -> bytes:
-        return prometheus_client.generate_latest(self._registry)
+        return prometheus_client.generate_latest(self._exposed)

@@ -1,1 +1,1 @@
-"""The one loop that owns sockets, clocks and retries. It knows no vendor's name."""
+"""One request's life: attempts, timeouts, hedges and backpressure. It knows no vendor's name."""

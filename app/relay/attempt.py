@@ -1,121 +1,113 @@
-"""One try at one target: its reply goes through the pipeline and, as it comes, to the client."""
+"""One try at one target. It ends in an `AttemptResult`, and two can run at once."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from adapters.errors import GatewayError
-from app.apis.base import Writer
-from app.pipeline import Pipeline
+from adapters.base import UpstreamRequest
+from adapters.errors import GatewayError, RequestError, UpstreamError, VendorError
+from app.errors import as_error
+from app.relay.cancel_scope import CancelScope
+from app.relay.clock import Clock
+from app.relay.deadlines import Deadline, Deadlines
 from app.relay.exchange import Exchange
-from app.relay.watchdog import Watchdog
-from app.upstream.body import Cut
+from app.results import AttemptResult, Purpose
+from app.routing.route import Target
 from app.upstream.reply import Reply
 
-# One line can hold millions of events, and other streams need their turns.
-EVENTS_PER_TURN = 500
+MAX_FIELD_NAMES = 32
 
 
 class Attempt:
     def __init__(
         self,
-        reply: Reply,
-        pipeline: Pipeline,
+        target: Target,
+        purpose: Purpose,
+        number: int,
         exchange: Exchange,
-        watchdog: Watchdog,
-        writer: Writer,
-        is_streamed: bool,
-        commit: Callable[[Reply], None],
+        total: Deadline,
+        on_output: "Callable[[Attempt], None]",
+        clock: Clock,
     ) -> None:
-        """`commit` is called before any of this reply goes to the client."""
-        self._reply = reply
-        self._pipeline = pipeline
+        """`on_output` is called once: at the first model output, or at the end of an answer without any."""
+        self.target = target
+        self.purpose = purpose
+        self.number = number
+        self.scope = CancelScope()
+        self.deadlines = Deadlines(target.upstream.stream, total, self.scope.cancel, clock)
+        self.has_output = False
+        self.reply: Reply | None = None
         self._exchange = exchange
-        self._watchdog = watchdog
-        self._writer = writer
-        self._is_streamed = is_streamed
-        self._last_output = 0
-        self._commit: Callable[[Reply], None] | None = commit
-        pipeline.events_per_turn = EVENTS_PER_TURN
+        self._on_output = on_output
+        self._clock = clock
+        self._request_bytes = 0
+        self._dropped: Sequence[str] = ()
+        self._adjusted: Sequence[str] = ()
 
-    async def read(self) -> bytes:
-        """Returns what the client has not had yet of a whole answer."""
-        pipeline, client = self._pipeline, self._exchange.client
-        with self._ending(), self._watchdog:
-            while not pipeline.answer.is_ended:
-                if client.unsent:
-                    await client.write(b"")
-                    self._watchdog.note_written(client.last_frame)
-                elif pipeline.backlog:
-                    await asyncio.sleep(0)
-                    pipeline.resume()
-                    self._pass_on()
-                else:
-                    try:
-                        await self._reply.body.pour(self._take)
-                    except Cut:
-                        pipeline.close(is_clean=False)
-        return self._frames() if self._is_streamed else self._whole()
+    async def send(self, request: UpstreamRequest) -> Reply:
+        """Returns when the reply's headers are in. Await it inside `scope`."""
+        self._request_bytes += len(request.body)
+        self._dropped, self._adjusted = _bounded(request.dropped), _bounded(request.adjusted)
+        self._exchange.name_changes(self._dropped, self._adjusted)  # A keepalive may send the headers.
+        self.reply = await self.target.upstream.send(request, self._exchange.caller)
+        self.deadlines.note_read()
+        return self.reply
 
-    def _take(self, data: bytes) -> bool:
-        """All that runs for a read. Returns whether the next can follow with no turn of the loop above."""
-        if data:
-            self._pipeline.feed(data)
-        else:
-            self._pipeline.close()
-        return self._pass_on() and not self._pipeline.backlog
+    def note_output(self) -> None:
+        if not self.has_output:
+            self.has_output = True
+            self._on_output(self)
 
-    def _pass_on(self) -> bool:
-        answer, watchdog = self._pipeline.answer, self._watchdog
-        before, self._last_output = self._last_output, answer.last_output
-        watchdog.note_read(answer.last_output != before)
-        if not before and answer.last_output:
-            self._exchange.record.note_first_output()
-        if answer.is_ended:
-            return False
-        if answer.has_finish:
-            watchdog.note_settled(answer.is_settled)
-        if self._is_streamed and answer.has_output and (frames := self._frames()):
-            return self._exchange.client.write_now(frames)
-        return True
+    def sign_response(self) -> None:
+        """This attempt is the one that the client gets, so the response's headers are its own."""
+        assert self.reply
+        self._exchange.name_changes(self._dropped, self._adjusted)
+        headers = self._exchange.sink.headers
+        headers |= self.reply.passed_headers()
+        headers["x-ssegate-upstream"] = self.target.upstream.name
 
-    @contextmanager
-    def _ending(self) -> Iterator[None]:
-        reply, answer = self._reply, self._pipeline.answer
-        try:
-            try:
-                yield
-            except GatewayError as reason:
-                self._close_early(reason)
-        except GatewayError as error:
-            reply.vouch_for(error)
-            if self._is_streamed and answer.has_output:  # Text that was read goes before the error.
-                self._exchange.client.unsent += self._frames()
-            raise
-        finally:
-            reply.body.close(answer.is_ended)
-            self._exchange.record.note_reply(reply, self._pipeline)
+    def error_for(self, failure: Exception) -> GatewayError:
+        """What the client may see of a failure of this attempt."""
+        error = as_error(failure, self._exchange.record.id)
+        return self.reply.cleaned(error) if self.reply and isinstance(error, UpstreamError) else error
 
-    def _close_early(self, reason: GatewayError) -> None:
-        pipeline = self._pipeline
-        if pipeline.answer.is_ended:  # The interruption came between the last read and this task's waking.
-            return
-        # After a settled finish or an error status, a timeout only ends the wait for the rest.
-        has_said_enough = pipeline.answer.is_settled or self._reply.status != 200
-        if not (has_said_enough and reason.label.endswith("_timeout")):
-            pipeline.flush()
-            raise reason
-        pipeline.events_per_turn = None
-        pipeline.resume()
-        pipeline.close(is_clean=False)
+    def end(self, error: GatewayError | None, **facts: Any) -> AttemptResult:
+        """`facts` are the fields of the result that only the reader of the reply knows."""
+        upstream, deadlines, reply = self.target.upstream, self.deadlines, self.reply
+        deadlines.close()
+        if isinstance(error, UpstreamError | RequestError):
+            self._name_upstream(error)
+        return AttemptResult(
+            upstream=upstream.name,
+            vendor=upstream.settings.vendor,
+            model=self.target.model,
+            purpose=self.purpose,
+            error=error,
+            started=deadlines.started,
+            ended=self._clock.now(),
+            first_output=deadlines.first_output,
+            network_silence=deadlines.network_silence,
+            content_silence=deadlines.content_silence,
+            request_bytes=self._request_bytes,
+            dropped=self._dropped,
+            adjusted=self._adjusted,
+            status=reply.status if reply else None,
+            request_id=reply.request_id if reply else None,
+            content_type=reply.content_type if reply else None,
+            **facts,
+        )
 
-    def _frames(self) -> bytes:
-        if self._commit:
-            self._commit(self._reply)
-            self._commit = None
-        return self._writer.write(self._pipeline.take())
+    def _name_upstream(self, error: GatewayError) -> None:
+        upstream = self.target.upstream
+        if isinstance(error, VendorError) and error.status == 401:  # Else it looks like a wrong gateway key.
+            whose = "your own vendor key" if upstream.settings.use_client_key else "the operator's vendor key"
+            error.message = (
+                f"the vendor refused {whose}. Your key for this gateway is not the cause. "
+                f"The vendor says: {error.message}"
+            )
+        error.message = f"upstream `{upstream.name}`: {error.message}"
+        error.headers["x-ssegate-upstream"] = upstream.name
 
-    def _whole(self) -> bytes:
-        if self._commit:
-            self._commit(self._reply)
-        return self._writer.whole(self._pipeline.take())
+
+def _bounded(names: Sequence[str]) -> Sequence[str]:
+    """The names of fields come from the client."""
+    return names and [name[:64] for name in names[:MAX_FIELD_NAMES]]

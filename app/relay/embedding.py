@@ -1,89 +1,99 @@
-"""Gets the vectors for one request. All are from one target: two models' vectors do not compare."""
+"""The job of getting the vectors for one request. All are from one target: two models' do not compare."""
 
 import asyncio
 from collections import defaultdict
+
+from msgspec.structs import replace
 
 from adapters.base import EmbeddingRequest, UpstreamRequest
 from adapters.deltas import Usage
 from adapters.errors import upstream_error
 from app.apis.embeddings import Batch, EmbeddingWriter
+from app.relay.attempt import Attempt
+from app.relay.deadlines import Deadlines
 from app.relay.exchange import Exchange
-from app.relay.retries import Plan
-from app.relay.routing import Target
-from app.relay.watchdog import Watchdog
+from app.relay.job import Job
+from app.results import AttemptResult
+from app.routing.route import Route, Target
 from app.upstream.body import Body
 from app.upstream.documents import read_document
-from app.upstream.reply import Reply
-from app.upstream.upstream import Upstream
 
 BATCHES_AT_ONCE = 4
 
 
-class Embedding:
+class Embedding(Job):
     def __init__(
-        self, exchange: Exchange, request: EmbeddingRequest, writer: EmbeddingWriter, targets: list[Target]
+        self, exchange: Exchange, request: EmbeddingRequest, writer: EmbeddingWriter, route: Route
     ) -> None:
-        self._exchange = exchange
+        super().__init__(exchange)
         self._request = request
         self._writer = writer
-        self._watchdog = Watchdog(exchange.client, exchange.record, targets[0].upstream.stream)
-        self._plan = Plan(targets, exchange, self._watchdog)
+        self._route = route
         # A retry asks only for the batches that are missing: the others have been paid for.
         self._done: dict[Target, dict[int, Batch]] = defaultdict(dict)
-        self._last_reply: dict[Target, Reply] = {}
 
-    async def run(self) -> None:
-        await self._exchange.supervise(lambda: self._plan.run(self._try), self._watchdog)
-
-    async def _try(self, target: Target) -> bytes:
-        outgoing = target.upstream.adapter.embedding_requests(self._request, target.model)
-        self._exchange.note_dropped(outgoing[0].dropped)
+    async def run(self, attempt: Attempt) -> AttemptResult:
+        target, error = attempt.target, None
         done = self._done[target]
+        done_before = set(done)
+        try:
+            with attempt.scope:
+                await self._fetch_missing(attempt, self._outgoing(target), done)
+            batches = [done[at] for at in range(len(done))]
+            tokens = sum(batch.prompt_tokens or 0 for batch in batches)
+            self.body = self._writer.whole(batches, target.model, tokens)
+            attempt.note_output()
+            attempt.sign_response()
+        except Exception as failure:
+            error = attempt.error_for(failure)
+        counts = [count for at in done.keys() - done_before if (count := done[at].prompt_tokens) is not None]
+        usage = Usage(sum(counts), 0) if counts else None
+        return attempt.end(error, answered_model=None if error else target.model, usage=usage)
+
+    def _outgoing(self, target: Target) -> list[UpstreamRequest]:
+        request, adapter = self._request, target.upstream.adapter
+        if request.vendor_params and target.upstream.settings.vendor != self._route.vendor:
+            batches = adapter.embedding_requests(replace(request, vendor_params={}), target.model)
+            return [replace(batch, dropped=[*batch.dropped, "vendor_params"]) for batch in batches]
+        return adapter.embedding_requests(request, target.model)
+
+    async def _fetch_missing(
+        self, attempt: Attempt, outgoing: list[UpstreamRequest], done: dict[int, Batch]
+    ) -> None:
         missing = ((at, request) for at, request in enumerate(outgoing) if at not in done)
-        meter = Meter(self._watchdog, target.upstream.stream.max_response_bytes)
+        meter = Meter(attempt.deadlines, attempt.target.upstream.stream.max_response_bytes)
 
         async def work() -> None:
             for at, request in missing:
-                done[at], self._last_reply[target] = await self._ask(target.upstream, request, meter)
+                done[at] = await self._fetch(attempt, request, meter)
 
-        with self._watchdog:
-            workers = [asyncio.create_task(work()) for _ in outgoing[:BATCHES_AT_ONCE]]
-            try:
-                await asyncio.gather(*workers)
-            finally:
-                for worker in workers:
-                    worker.cancel()
-        return self._answer(target, [done[at] for at in range(len(outgoing))])
+        workers = [asyncio.create_task(work()) for _ in outgoing[:BATCHES_AT_ONCE]]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
 
-    async def _ask(self, upstream: Upstream, request: UpstreamRequest, meter: "Meter") -> tuple[Batch, Reply]:
-        reply = await upstream.send(request, self._exchange.caller)
-        self._watchdog.note_read()
-        self._exchange.record.note_reply(reply)
+    async def _fetch(self, attempt: Attempt, request: UpstreamRequest, meter: "Meter") -> Batch:
+        adapter = attempt.target.upstream.adapter
+        reply = await attempt.send(request)
         reply.body = Metered(reply.body, meter)
         batch = await read_document(
-            reply, meter.limit, lambda payload: self._writer.batch(upstream.adapter.read_embeddings(payload))
+            reply, meter.limit, lambda payload: self._writer.batch(adapter.read_embeddings(payload))
         )
-        self._watchdog.note_read(has_output=True)
-        return batch, reply
-
-    def _answer(self, target: Target, batches: list[Batch]) -> bytes:
-        counts = [batch.prompt_tokens for batch in batches if batch.prompt_tokens is not None]
-        body = self._writer.whole(batches, target.model, sum(counts))
-        record = self._exchange.record
-        record.answered_model, record.usage = target.model, Usage(sum(counts), 0) if counts else None
-        self._plan.commit(self._last_reply[target])
-        return body
+        attempt.deadlines.note_read(has_output=True)
+        return batch
 
 
 class Meter:
-    """The replies of one attempt share its clocks and its limit of size."""
+    """The replies of one attempt share its deadlines and its limit of size."""
 
-    def __init__(self, watchdog: Watchdog, limit: int) -> None:
+    def __init__(self, deadlines: Deadlines, limit: int) -> None:
         self.limit = self._room = limit
-        self._watchdog = watchdog
+        self._deadlines = deadlines
 
     def note(self, data: bytes) -> bytes:
-        self._watchdog.note_read()
+        self._deadlines.note_read()
         self._room -= len(data)
         if self._room < 0:
             raise upstream_error(

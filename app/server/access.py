@@ -1,7 +1,6 @@
 """Who may use the gateway: those with a key or, if there are no keys, anything but a web page."""
 
 import hashlib
-import hmac
 import ipaddress
 import os
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from functools import lru_cache
 from pydantic import SecretStr
 
 from adapters.errors import GatewayError
+from app.apis.base import OPENAI, Dialect
 from app.settings.root import Settings
 from app.upstream.caller import Caller
 
@@ -22,32 +22,40 @@ class Access:
         for name, client in settings.clients.items():
             self._clients |= {self._digest(key): Caller(name, client.models) for key in client.keys}
         self._metrics_key = server.metrics_key and self._digest(server.metrics_key)
+        self._lacks_metrics_key = settings.lacks_metrics_key
         self._hosts = {"localhost", server.host.lower(), *server.allowed_hosts}
         self._forwarded = {
             name for upstream in settings.upstreams.values() for name in upstream.forward_headers
         }
 
-    def admit(self, method: str, headers: Mapping[str, str]) -> Caller:
+    def admit(self, has_body: bool, headers: Mapping[str, str], dialect: Dialect = OPENAI) -> Caller:
         """Raises a 401, 403 or 415."""
-        bearer, vendor_key = _bearer(headers), headers.get("x-ssegate-vendor-key")
+        keys, vendor_key = dialect.keys(headers), headers.get("x-ssegate-vendor-key")
         if self._clients:
-            client = self._clients.get(self._digest(bearer))
-            if client is None:
-                raise _unknown_key(bearer)
+            key = next((key for key in keys if self._digest(key) in self._clients), None)
+            if key is None:
+                raise _unknown_key(keys)
+            client = self._clients[self._digest(key)]
         else:
-            self._refuse_web_pages(method, headers)
-            client, vendor_key = Caller(), vendor_key or bearer
+            self._refuse_web_pages(has_body, headers)
+            client, key, vendor_key = Caller(), None, vendor_key or next(iter(keys), None)
         forwarded = {name: headers[name] for name in self._forwarded if name in headers}
         is_usable = vendor_key and vendor_key.isascii() and self._is_no_client_key(vendor_key)
-        return Caller(client.name, client.models, vendor_key if is_usable else None, forwarded)
+        return Caller(client.name, client.models, vendor_key if is_usable else None, forwarded, key)
 
     def admit_to_metrics(self, headers: Mapping[str, str]) -> None:
         if self._server.public_metrics:
             return
         if not self._metrics_key:
-            self.admit("GET", headers)
-        elif not hmac.compare_digest(self._digest(bearer := _bearer(headers)), self._metrics_key):
-            raise _unknown_key(bearer)
+            self.admit(False, headers)
+            if self._lacks_metrics_key:
+                message = (
+                    "The metrics show every client's traffic and spend, so with several clients they need "
+                    "a key of their own. Set `server.metrics_key`, and scrape with that."
+                )
+                raise GatewayError(403, "metrics_key_required", message)
+        elif self._metrics_key not in map(self._digest, keys := OPENAI.keys(headers)):
+            raise _unknown_key(keys)
 
     def _is_no_client_key(self, key: str) -> bool:
         return not self._clients or self._digest(key) not in self._clients
@@ -57,7 +65,7 @@ class Access:
         text = key if isinstance(key, str) else key.get_secret_value()
         return hashlib.blake2s(text.encode(), key=self._salt).digest()
 
-    def _refuse_web_pages(self, method: str, headers: Mapping[str, str]) -> None:
+    def _refuse_web_pages(self, has_body: bool, headers: Mapping[str, str]) -> None:
         host, origin = _host_name(headers.get("host", "")), headers.get("origin")
         if host is not None and host not in self._hosts:
             message = f"The host name {host[:100]!r} is not in `server.allowed_hosts`."
@@ -67,7 +75,7 @@ class Access:
             raise GatewayError(403, "origin_not_allowed", message)
         # A form can post other types to any site, and an old browser names no origin when it does.
         media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
-        if method == "POST" and media_type != "application/json":
+        if has_body and media_type != "application/json":
             raise GatewayError(415, "unsupported_media_type", "Send `Content-Type: application/json`.")
 
 
@@ -82,14 +90,7 @@ def _host_name(host: str) -> str | None:
     return None
 
 
-def _bearer(headers: Mapping[str, str]) -> str:
-    scheme, _, key = headers.get("authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else ""
-
-
-def _unknown_key(bearer: str) -> GatewayError:
-    message = (
-        "This gateway does not know the key." if bearer else "Send a key as `Authorization: Bearer KEY`."
-    )
+def _unknown_key(keys: list[str]) -> GatewayError:
+    message = "This gateway does not know the key." if keys else "Send a key as `Authorization: Bearer KEY`."
     headers = {"www-authenticate": "Bearer"}
     return GatewayError(401, "invalid_api_key", message, headers=headers)

@@ -2,21 +2,24 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.observability.log import log_request
-from app.observability.metrics import Metrics
+from app.apis.base import OPENAI, Dialect
+from app.errors import as_error, shutting_down
 from app.observability.record import Record
-from app.relay.client import SEND_NOW, Client
-from app.relay.exchange import Exchange, shutting_down
+from app.relay.exchange import Exchange
+from app.relay.sink import SEND_NOW, Sink
 from app.server.access import Access
+from app.server.body_budget import Hold
 from app.server.intake import read_json
+from app.server.worker import Worker
 from app.settings.server import ServerSettings
 
-# It gets the JSON body of a POST, or else the path's parameters, and returns the work that answers.
+# It gets the JSON body, or without one the path's parameters, and returns the work that answers.
 # That is two steps so that the body can be freed while a long answer streams.
 Handler = Callable[[Exchange, Json], Awaitable[None]]
 
@@ -30,42 +33,54 @@ def headers_of(scope: Scope) -> dict[str, str]:
     return headers
 
 
+class ApiRoute(NamedTuple):
+    verb: str
+    path: str
+    handler: Handler
+    dialect: Dialect = OPENAI
+    has_body: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.replace(":path", "")
+
+
 class Gate:
-    def __init__(self, limits: ServerSettings, access: Access, metrics: Metrics) -> None:
+    def __init__(self, limits: ServerSettings, access: Access, worker: Worker) -> None:
         self._limits = limits
         self._access = access
-        self._metrics = metrics
-        self._open = 0
+        self._worker = worker
 
-    async def serve(self, route: str, handler: Handler, scope: Scope, receive: Receive, send: Send) -> None:
-        record = Record(route)
-        client = Client(send, record.id, scope.get("extensions", {}).get(SEND_NOW))
-        self._open += 1
-        self._metrics.open_streams.inc()
+    async def serve(
+        self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        sink = Sink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
+        sink.headers["x-request-id"] = record.id
+        hold = self._worker.bodies.hold()
+        self._worker.begin_request()
         try:
-            await (await self._admit(handler, scope, receive, client, record))
+            exchange = self._admit(route, scope, sink, record, hold)
+            if route.has_body:
+                await route.handler(exchange, await read_json(receive, exchange.headers, self._limits, hold))
+            else:
+                await route.handler(exchange, scope.get("path_params", {}))
         except (Exception, asyncio.CancelledError) as failure:
-            error = record.note_failure(failure if isinstance(failure, Exception) else shutting_down())
-            if client.status is None:
-                await client.refuse(error)
+            error = as_error(failure, record.id) if isinstance(failure, Exception) else shutting_down()
+            record.note_error(error)
+            if sink.status is None:
+                await sink.refuse(error)
         finally:
-            self._open -= 1
-            self._metrics.open_streams.dec()
-            record.status = client.status
-            self._metrics.observe(record)
-            log_request(record)
+            hold.release()
+            record.status = sink.status
+            self._worker.end_request(record)
 
-    async def _admit(
-        self, handler: Handler, scope: Scope, receive: Receive, client: Client, record: Record
-    ) -> Awaitable[None]:
+    def _admit(self, route: ApiRoute, scope: Scope, sink: Sink, record: Record, hold: Hold) -> Exchange:
         headers = headers_of(scope)
-        caller = self._access.admit(scope["method"], headers)
+        record.client_request_id = headers.get("x-request-id")
+        record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
+        caller = self._access.admit(route.has_body, headers, route.dialect)
         record.client = caller.name
-        if self._open > self._limits.max_open_requests:
+        if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})
-        if scope["method"] == "POST":
-            fields = await read_json(receive, headers, self._limits)
-        else:
-            fields = scope.get("path_params", {})
-        return handler(Exchange(caller, client, record, receive), fields)
+        return Exchange(caller, headers, sink, record, scope["query_string"], hold.release)

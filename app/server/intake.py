@@ -7,7 +7,7 @@ from starlette.types import Receive
 
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
-from app.relay.exchange import client_left
+from app.errors import client_left
 from app.server.body_budget import BodyBudget, Hold
 from app.settings.server import ServerSettings
 

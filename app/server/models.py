@@ -6,10 +6,9 @@ from contextlib import suppress
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from app.relay.exchange import Exchange
-from app.relay.routing import Routing
-from app.settings.base import canonical
+from app.routing.names import Routing
+from app.server.model_list import ModelList
 from app.upstream.caller import Caller
-from app.upstream.model_list import ModelList
 from app.upstream.upstream import Upstream
 
 ALIAS_OWNER = "ssegate"
@@ -18,7 +17,6 @@ ALIAS_OWNER = "ssegate"
 class Models:
     def __init__(self, routing: Routing) -> None:
         self._routing = routing
-        self._aliases = set(map(canonical, routing.aliases))
         self._lists = {upstream: ModelList(upstream) for upstream in routing.upstreams.values()}
 
     async def all(self, exchange: Exchange, _: Json) -> None:
@@ -40,15 +38,15 @@ class Models:
         if failures and not entries:
             raise _blamed(*next(iter(failures.items())))
         if unlisted := [upstream.name for upstream in (*failures, *unasked)]:
-            exchange.client.headers["x-ssegate-unlisted"] = ", ".join(unlisted)
-        await exchange.client.respond(encode({"object": "list", "data": entries}))
+            exchange.sink.headers["x-ssegate-unlisted"] = ", ".join(unlisted)
+        await exchange.sink.respond(encode({"object": "list", "data": entries}))
 
     async def one(self, exchange: Exchange, path: Json) -> None:
         if not (name := path["id"]):
             return await self.all(exchange, path)
         exchange.record.model = name
-        target, *_ = self._routing.targets(name, exchange.caller)
-        upstream, is_alias = target.upstream, canonical(name) in self._aliases
+        target, *_ = self._routing.route(name, exchange.caller).targets
+        upstream, is_alias = target.upstream, self._routing.is_alias(name)
         # Where a vendor has no list, only a request for an answer can show that a name is wrong.
         if not is_alias and upstream.adapter.models_request(None):
             listing = await self._lists[upstream].get(exchange.caller)
@@ -56,7 +54,7 @@ class Models:
                 message = f"it does not list the model {target.model[:100]!r}."
                 missing = GatewayError(404, "model_not_found", message, param="model")
                 raise _blamed(upstream, listing.error or missing)
-        return await exchange.client.respond(encode(_entry(name, ALIAS_OWNER if is_alias else upstream.name)))
+        return await exchange.sink.respond(encode(_entry(name, ALIAS_OWNER if is_alias else upstream.name)))
 
     def _open_to(self, caller: Caller) -> list[Upstream]:
         """The upstreams whose models this key may name. No other is waited for, or shown."""
@@ -64,14 +62,14 @@ class Models:
             return list(self._lists)
         named = set()
         for pattern in caller.models:
-            if canonical(pattern) not in self._aliases:
+            if not self._routing.is_alias(pattern):
                 with suppress(GatewayError):
-                    named.add(self._routing.targets(pattern, Caller())[0].upstream)
+                    named.add(self._routing.route(pattern, Caller()).targets[0].upstream)
         return [upstream for upstream in self._lists if upstream in named]
 
     def _may_use(self, caller: Caller, name: str) -> bool:
         try:
-            return caller.models is None or bool(self._routing.targets(name, caller))
+            return caller.models is None or bool(self._routing.route(name, caller))
         except GatewayError:
             return False
 

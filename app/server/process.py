@@ -15,7 +15,7 @@ from types import FrameType
 
 from app.observability import metrics
 from app.observability.log import log, log_writer
-from app.server.application import create_app
+from app.server.application import Gateway
 from app.server.http.server import BACKLOG, Server
 from app.server.open_files import raise_open_file_limit
 from app.settings.root import Settings
@@ -46,7 +46,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     workers = settings.server.workers
     with metrics.shared_between_workers() if workers > 1 else nullcontext():
         # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
-        app = create_app(settings, lambda: not server.should_exit)
+        app = Gateway(settings, lambda: not server.should_exit)
         server: Server = Server(app, lambda: settings.server)
         work = partial(_work, server, listener)
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.

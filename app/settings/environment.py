@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 
 from adapters.json_values import Json, merged
 from app.settings.base import SettingsError, canonical
-from app.settings.spelling import ANY_NAME, Speller, all_paths, fields_of
+from app.settings.spelling import ANY_NAME, Speller, all_paths, fields_of, shorthand_of
 from app.settings.upstream import KEY_SETTINGS
 
 PREFIX = "SSEGATE_"
@@ -46,6 +46,8 @@ class Environment(PydanticBaseSettingsSource):
             if name != name.strip("_") or not (kind := name and fields.get(name, fields.get(ANY_NAME))):
                 self._refuse_near_miss(variable, text)
                 return {}
+        if shorthand_of(kind) and not text.startswith("{"):
+            kind = list[str]
         if fields_of(kind) and not text.startswith("{"):
             self._refuse_near_miss(variable, text)
             raise SettingsError(f"{variable}: this is a table. Give it as JSON, or add `__` and a setting.")

@@ -2,18 +2,22 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from adapters.catalog.presets import PRESETS
+from app.settings.aliases import AliasSettings
 from app.settings.base import canonical, suggestion
 from app.settings.capture import CaptureSettings
 from app.settings.clients import ClientSettings
 from app.settings.environment import Environment
+from app.settings.prices import PriceSettings, check_price_names
+from app.settings.resume import ResumeSettings
 from app.settings.server import ServerSettings
 from app.settings.spelling import dotted, problems
+from app.settings.store import StoreSettings, check_without_store
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings, usual_variable
 
@@ -28,8 +32,11 @@ class Settings(BaseSettings):
     clients: dict[str, ClientSettings] = {}
     stream: StreamSettings = StreamSettings()
     upstreams: dict[str, UpstreamSettings] = {}
-    aliases: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    aliases: dict[str, AliasSettings] = {}
     capture: CaptureSettings = CaptureSettings()
+    prices: dict[str, PriceSettings] | None = None  # An empty table turns cost on.
+    store: StoreSettings | None = None
+    resume: ResumeSettings = ResumeSettings()
 
     _has_demo: bool = False
     _notes: list[str] = []
@@ -53,6 +60,13 @@ class Settings(BaseSettings):
     def has_client_keys(self) -> bool:
         return bool(self.server.client_keys or self.clients)
 
+    @property
+    def lacks_metrics_key(self) -> bool:
+        """Whether one client could read another's traffic and spend, if its key opened `/metrics`."""
+        server = self.server
+        has_several_clients = len(self.clients) + bool(server.client_keys) > 1
+        return has_several_clients and not (server.metrics_key or server.public_metrics)
+
     @model_validator(mode="after")
     def _settle(self) -> Self:
         if not self.upstreams:
@@ -60,9 +74,16 @@ class Settings(BaseSettings):
             self._find_upstreams()
         self._check_names()
         self._settle_default()
-        for alias, targets in self.aliases.items():
-            self._check_alias(dotted(("aliases", alias)), targets)
+        for name, alias in self.aliases.items():
+            self._check_alias(place := dotted(("aliases", name)), alias.targets)
+            if any(target.count("*") > name.count("*") for target in alias.targets):
+                self._notes.append(
+                    f"{place}: a target has a `*` that the name lacks, so it is sent as it is."
+                )
         self._check_access()
+        check_price_names(self.prices or (), [*self.upstreams, *([DEMO] if self.has_demo else [])])
+        if not self.store:
+            check_without_store(self.clients, self.resume, self.server.workers)
         return self
 
     def _find_upstreams(self) -> None:
@@ -121,6 +142,8 @@ class Settings(BaseSettings):
             raise ValueError(
                 "server.cors_origins: without client keys, `*` lets any web page spend your keys."
             )
+        if self.lacks_metrics_key:
+            self._notes.append("With several clients, /metrics is closed until `server.metrics_key` is set.")
         owners = [server.client_keys, *(client.keys for client in self.clients.values())]
         if any(count > 1 for count in Counter(key for keys in owners for key in set(keys)).values()):
             raise ValueError("clients: two clients have the same key. Give each its own.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -30,9 +31,17 @@ def fields_of(kind: Any) -> dict[str, Any]:
     return {}
 
 
+def shorthand_of(kind: Any) -> str | None:
+    """The setting that a list stands for, where one may be given in place of a table."""
+    return getattr(kind, "shorthand", None)
+
+
 def all_paths(kind: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     for name, inner in fields_of(kind).items():
-        yield from all_paths(inner, (*path, name)) if fields_of(inner) else [(*path, name)]
+        if fields_of(inner):
+            yield from all_paths(inner, (*path, name))
+        if shorthand_of(inner) or not fields_of(inner):
+            yield (*path, name)
 
 
 class Speller:
@@ -41,7 +50,13 @@ class Speller:
         self._folder = folder  # Where relative paths begin.
 
     def spell(self, value: Any, kind: Any, path: tuple[str, ...] = ()) -> Any:
+        if (shorthand := shorthand_of(kind)) and isinstance(value, str | list):
+            # With every default spelled out, a variable's list replaces a file's whole table.
+            defaults = {name: field.default for name, field in kind.model_fields.items()}
+            return defaults | {shorthand: self.spell(value, list[str], path)}
         if isinstance(value, dict) and (fields := fields_of(kind)):
+            if shorthand and value and not any(get_close_matches(canonical(n), fields) for n in value):
+                raise SettingsError(f"{dotted(path)}: it holds no setting of an alias. {QUOTE_DOTS}")
             return self._table(value, fields, path)
         if isinstance(value, dict) and get_origin(kind) is list:
             raise SettingsError(f"{dotted(path)}: it takes a list, not a table. {QUOTE_DOTS}")

@@ -11,6 +11,7 @@ class StreamSettings(Section):
     heartbeat_interval: SecondsOrOff = 60
     connect_timeout: Seconds = 10
     network_timeout: Seconds = 300
+    first_output_timeout: SecondsOrOff = 0
     content_timeout: Seconds = 600
     total_timeout: Seconds = 3600
     max_event_bytes: PositiveInt = 32 * 2**20

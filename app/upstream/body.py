@@ -23,7 +23,7 @@ class Body(httpx.AsyncByteStream, ABC):
         """The bytes that have arrived, or none at a clean end. Raises `Cut`."""
 
     async def pour(self, take: Callable[[bytes], bool]) -> None:
-        """Wait for news, and give `take` what `read` would. While it returns True, it may be given more."""
+        """Give `take` the next read. A body may call it again and again, for as long as it returns True."""
         take(await self.read())
 
     def close(self, is_finished: bool = False) -> None:
@@ -69,7 +69,7 @@ class Inflated(Body):
         try:
             data = self._zlib.decompress(packed, READ_STEP)
         except zlib.error as error:
-            message = f"the body has the Content-Encoding {self._encoding[:20]!r} and is not valid gzip"
+            message = f"the body has the Content-Encoding {self._encoding!r} and is not valid gzip"
             raise malformed(message) from error
         self._has_more = bool(self._zlib.unused_data) if self._zlib.eof else len(data) == READ_STEP
         return data

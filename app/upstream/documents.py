@@ -23,7 +23,6 @@ async def read_document(reply: Reply, max_bytes: int, read: Callable[[Json], Con
         except WRONG_SHAPE as error:
             raise malformed("the reply does not have the shape that its protocol gives it") from error
     except GatewayError as error:
-        reply.vouch_for(error)
-        raise
+        raise reply.cleaned(error) from None
     finally:
         reply.body.close()

@@ -5,16 +5,19 @@ from collections.abc import Iterable
 
 import httpx
 
-from adapters.errors import GatewayError, malformed, truncated, upstream_error
+from adapters.errors import GatewayError, UpstreamError, VendorError, malformed, truncated, upstream_error
 from adapters.json_values import Json, load, without_nulls
+from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import ErrorBody
 from app.upstream.body import Body, Cut, Inflated
+from app.upstream.secrets import Secrets
 
 REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 RATE_LIMIT = re.compile(r"[a-z-]*rate-?limit[a-z0-9-]*|retry-after(-ms)?")
 PRINTABLE = re.compile(r"[ -~]{1,256}")
-# Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
-MIN_SECRET_LENGTH = 8
+MAX_MESSAGE_LENGTH = 8000
+# An error's status says more than that its body cannot be read.
+UNREADABLE = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
 
 
 class Reply:
@@ -24,11 +27,9 @@ class Reply:
             name.decode("latin-1"): value.decode("latin-1") for name, value in response.headers.raw
         }
         self.body: Body = response.extensions["body"]
-        self._secrets = secrets
+        self.secrets = Secrets(secrets)
         response.stream = self.body  # This ends a reference cycle that would keep the request in memory.
-        encoding = self.headers.get("content-encoding", "").lower()
-        # An error's status says more than that its body cannot be unpacked.
-        if encoding in ("gzip", "deflate") or (encoding not in ("identity", "") and self.status == 200):
+        if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
             self.body = Inflated(self.body, encoding)
 
     @property
@@ -44,23 +45,19 @@ class Reply:
         passed = {name: self._printable(name) for name in self.headers if RATE_LIMIT.fullmatch(name)}
         return without_nulls(passed | {"x-ssegate-upstream-request-id": self.request_id})
 
-    def vouch_for(self, error: GatewayError) -> None:
-        """Make an error that came of this reply fit for the client."""
-        error.message, error.kind = self.without_secrets(error.message), self.without_secrets(error.kind)
-        error.code = error.code and self.without_secrets(error.code)
-        error.param = error.param and self.without_secrets(error.param)
+    def cleaned(self, error: GatewayError) -> GatewayError:
+        """An error that came of this reply, fit for the client: with no secret, and the reply's headers."""
+        if self.status >= 400 and error.code in UNREADABLE and not isinstance(error, VendorError):
+            error = vendor_error(f"status {self.status}, and {error.message}", min(self.status, 599))
+        redact = self.secrets.redact
+        error.message, error.kind = redact(error.message, MAX_MESSAGE_LENGTH), redact(error.kind)
+        error.code, error.param = error.code and redact(error.code), error.param and redact(error.param)
         error.headers |= self.passed_headers()
-
-    @property
-    def secrets(self) -> list[str]:
-        """Each whole value and, as in `Bearer KEY`, its last word."""
-        forms = (form for value in self._secrets for form in (value, value.rpartition(" ")[2]))
-        return [form for form in forms if len(form) >= MIN_SECRET_LENGTH]
-
-    def without_secrets(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        if isinstance(error, VendorError) and error.is_out_of_quota and "retry-after" in error.headers:
+            error.transient = True
+        if isinstance(error, UpstreamError) and self.headers.get("x-should-retry", "").lower() == "false":
+            error.transient, error.headers["x-should-retry"] = False, "false"
+        return error
 
     async def json(self, max_bytes: int) -> Json:
         """The whole body of a reply that is not a stream."""
@@ -87,4 +84,4 @@ class Reply:
 
     def _printable(self, header: str) -> str | None:
         value = self.headers.get(header, "")
-        return self.without_secrets(value) if PRINTABLE.fullmatch(value) else None
+        return self.secrets.redact(value, len(value)) if PRINTABLE.fullmatch(value) else None

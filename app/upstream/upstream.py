@@ -7,7 +7,6 @@ import httpx
 
 from adapters.base import UpstreamRequest
 from adapters.errors import UpstreamError
-from app.capture.keeper import FolderKeeper, Keeper
 from app.settings.root import DEMO, Settings
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
@@ -33,7 +32,6 @@ class Upstream:
         self.settings = settings
         self.stream = settings.stream.over(defaults)
         self.adapter = settings.adapter(self.stream.max_state_bytes)
-        self.keeper: Keeper | None = None  # With one, replies are recorded.
         self._client = client
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
@@ -81,8 +79,4 @@ def create_upstreams(settings: Settings, client: httpx.AsyncClient) -> dict[str,
     }
     if settings.has_demo:
         upstreams[DEMO] = Upstream(DEMO, demo.SETTINGS, settings.stream, create_client(demo.DemoTransport()))
-    if folder := settings.capture.folder:
-        keeper = FolderKeeper(folder, settings.capture)
-        for upstream in upstreams.values():
-            upstream.keeper = keeper
     return upstreams

@@ -3,13 +3,13 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from app.capture import folder as storage
 from app.capture import keeper
 from app.capture.format import parse
-from app.observability.record import Record
 from app.settings.capture import CaptureSettings
 from tests.support.gateway import Gateway, wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk
@@ -89,12 +89,11 @@ def test_without_redaction_the_text_stays_but_not_the_key_and_a_bad_disk_harms_n
 def test_captures_do_not_pile_up_behind_a_slow_disk(tmp_path, monkeypatch):
     disk = threading.Event()
     monkeypatch.setattr(keeper.FolderKeeper, "_keep", lambda *_: disk.wait())
+    monkeypatch.setattr(keeper.FolderKeeper, "_places", threading.Semaphore(keeper.MAX_WAITING))
     slow = keeper.FolderKeeper(tmp_path, CaptureSettings())
-    records = [Record("route") for _ in range(keeper.MAX_WAITING + 2)]
-    for record in records:
-        slow.offer(None, record, is_faulty=True)
+    paths = [slow.offer(SimpleNamespace(is_faulty=True), "id", 1) for _ in range(keeper.MAX_WAITING + 2)]
     disk.set()
-    assert [bool(record.capture) for record in records] == [True] * keeper.MAX_WAITING + [False] * 2
+    assert [bool(path) for path in paths] == [True] * keeper.MAX_WAITING + [False] * 2
 
 
 def test_the_oldest_captures_make_room_and_other_files_stay(tmp_path):

@@ -9,7 +9,7 @@ import zlib
 import openai
 import pytest
 
-from app.relay.attempt import EVENTS_PER_TURN
+from app.relay.pump import EVENTS_PER_TURN
 from tests.support.gateway import wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER, Script
@@ -155,7 +155,10 @@ def test_a_refused_vendor_key_names_the_upstream_and_not_the_key(gateway, upstre
     upstream.play(error_body("Wrong key sk-the-teams-own-key", "invalid_api_key"), status=401)
     error = refusal(gateway, "retrying")
     assert (error.status_code, error.code, len(upstream.requests)) == (401, "invalid_api_key", 1)
-    assert error.body["message"] == "upstream `retrying`: Wrong key [redacted]"
+    assert error.body["message"] == (
+        "upstream `retrying`: the vendor refused the operator's vendor key. "
+        "Your key for this gateway is not the cause. The vendor says: Wrong key [redacted]"
+    )
 
 
 def test_an_upstream_that_does_not_listen(gateway):
@@ -237,7 +240,7 @@ def test_one_log_line_tells_all_but_the_words(gateway, upstream):
         (ROUTE, b'{"model": "plain/m"}', 400, "invalid_request"),
         (ROUTE, json.dumps({"model": "nobody/m", "messages": HI}).encode(), 404, "model_not_found"),
         (ROUTE, b" " * 1_000_001, 413, "request_too_large"),
-        ("/chat/completions", b"{}", 404, "unknown_url"),
+        ("/v1/v1/chat/completions", b"{}", 404, "unknown_url"),
     ],
     ids=["broken", "nested", "no messages", "model", "large", "path"],
 )

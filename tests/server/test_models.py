@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
+from app.server import model_list
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
-from app.upstream import model_list
 from app.upstream.caller import Caller
 from app.upstream.transport import create_client
 from app.upstream.upstream import Upstream

@@ -120,9 +120,10 @@ def test_a_clients_text_forges_no_log_line_or_header(gateway, upstream):
     response = ask(gateway, f"claude/{FORGED}", {"x-request-id": "chosen"}, **{FORGED: 1})
     assert "x-forged" not in response.headers
     assert response.headers["x-ssegate-dropped"].startswith("m%0D%0A")
-    assert gateway.log_line(response.headers["x-request-id"])["model"] == f"claude/{FORGED}"
+    line = gateway.log_line(response.headers["x-request-id"])
+    assert (line["model"], line["client_request_id"]) == (f"claude/{FORGED}", "chosen")
     assert "forged" not in [json.loads(line)["event"] for line in gateway.log.splitlines()]
-    assert "chosen" not in gateway.log
+    assert line["request_id"] != "chosen"
 
 
 def test_the_text_log_is_one_printable_line_a_request(upstream):

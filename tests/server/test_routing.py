@@ -1,9 +1,5 @@
-import time
-from types import SimpleNamespace
-
 import pytest
 
-from app.relay import routing
 from tests.server.wire import HELLO, ask, asked, is_whole, last_frame, refusal, total, upstream_table
 from tests.support.gateway import Gateway, wait_for
 from tests.support.samples import anthropic_stream, chunk
@@ -15,13 +11,13 @@ GOOD = Script([HELLO])
 @pytest.fixture(scope="module")
 def gateway(shared_upstream):
     url = shared_upstream.url
-    # Targets remember their failures, so each test has an alias of its own.
+    # Targets remember their failures, so each test has a first target of its own.
     names = ["400", "401", "404", "429", "503", "cut", "all", "demoted", "picky", "hidden"]
     config = f"""
         stream.retries = 0
         [aliases]
-        {"".join(f'''{name} = ["first/a", "second/b"]{chr(10)}''' for name in names)}
-        across = ["first/a", "claude/b"]
+        {"".join(f'''{name} = ["first/{name}", "second/b"]{chr(10)}''' for name in names)}
+        across = ["first/across", "claude/b"]
         {upstream_table("first", url)}
         {upstream_table("second", url)}
         {upstream_table("claude", url, "anthropic")}
@@ -43,13 +39,13 @@ def failing(status, **headers):
 def test_an_alias_moves_on_from_a_target_that_fails(gateway, upstream, status):
     script(upstream, failing(status))
     assert is_whole(ask(gateway, str(status)).text)
-    assert asked(upstream) == ["first/a", "second/b"]
+    assert asked(upstream) == [f"first/{status}", "second/b"]
 
 
 def test_a_request_that_the_vendor_finds_wrong_goes_no_further(gateway, upstream):
     script(upstream, failing(400))
     assert refusal(ask(gateway, "400")) == (400, "no")
-    assert asked(upstream) == ["first/a"]
+    assert asked(upstream) == ["first/400"]
 
 
 def test_headers_are_those_of_the_vendor_that_answered(gateway, upstream):
@@ -70,7 +66,7 @@ def test_nothing_falls_back_after_output(gateway, upstream):
     text = ask(gateway, "cut").text
     assert "Half" in text
     assert last_frame(text)["error"]["code"] == "upstream_truncated"
-    assert asked(upstream) == ["first/a"]
+    assert asked(upstream) == ["first/cut"]
 
 
 def test_if_all_fail_the_client_gets_the_first_targets_error(gateway, upstream):
@@ -92,29 +88,19 @@ def test_a_target_that_keeps_failing_is_tried_last_until_it_answers(gateway, ups
     script(upstream, failing(503))
     for _ in range(4):
         assert is_whole(ask(gateway, "demoted").text)
-    assert asked(upstream) == ["first/a", "second/b"] * 3 + ["second/b"]
+    assert asked(upstream) == ["first/demoted", "second/b"] * 3 + ["second/b"]
 
     script(upstream, GOOD, failing(503))
     for _ in range(2):
         assert is_whole(ask(gateway, "demoted").text)
-    assert asked(upstream) == ["second/b", "first/a", "first/a"]
+    assert asked(upstream) == ["second/b", "first/demoted", "first/demoted"]
 
 
 def test_one_clients_bad_requests_demote_no_target(gateway, upstream):
     script(upstream, failing(400))
     for _ in range(4):
         ask(gateway, "picky")
-    assert asked(upstream) == ["first/a"] * 4
-
-
-def test_a_demotion_ends_by_itself(monkeypatch):
-    target = routing.Target(upstream=None, model="m")
-    for _ in range(routing.FAILURES_TO_DEMOTE):
-        target.note_failure()
-    assert target.is_demoted
-    later = time.monotonic() + routing.DEMOTION
-    monkeypatch.setattr(routing, "time", SimpleNamespace(monotonic=lambda: later))
-    assert not target.is_demoted
+    assert asked(upstream) == ["first/picky"] * 4
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "third/a", "first/"])

@@ -74,7 +74,7 @@ def test_the_bearer_goes_only_to_an_upstream_that_takes_the_callers_key(gateway,
 @pytest.mark.usefixtures("clean_environment")
 def test_a_listed_origin_is_served():
     access = Access(Settings(server={"cors_origins": ["https://App.example/"]}))
-    assert access.admit("GET", {"host": "localhost", "origin": "https://app.example"}).models is None
+    assert access.admit(False, {"host": "localhost", "origin": "https://app.example"}).models is None
 
 
 @pytest.mark.usefixtures("clean_environment")

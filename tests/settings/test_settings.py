@@ -71,7 +71,7 @@ def test_the_environment_goes_over_the_file(load):
         name,
     )
     stream = upstream.stream.over(settings.stream)
-    assert (stream.retries, stream.network_timeout, len(settings.aliases["smart"])) == (3, 0.5, 2)
+    assert (stream.retries, stream.network_timeout, len(settings.aliases["smart"].targets)) == (3, 0.5, 2)
 
 
 def test_the_variables_that_kubernetes_sets_are_let_be(load):

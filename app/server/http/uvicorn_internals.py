@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from app.relay.client import SEND_NOW
+from app.relay.sink import SEND_NOW
 
 
 class BaseProtocol(HttpToolsProtocol):

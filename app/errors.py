@@ -1,0 +1,49 @@
+"""The failures that the gateway itself raises while it serves a request."""
+
+import os
+import traceback
+
+from adapters.errors import GatewayError, UpstreamError
+
+
+class UpstreamTimeoutError(UpstreamError):
+    def __init__(self, name: str, message: str) -> None:
+        """`name` is the setting's, less its `_timeout`."""
+        message = f"{message} (`{name}_timeout`)"
+        super().__init__(504, f"upstream_{name}_timeout", message, kind="upstream_error")
+        self.transient = name != "total"
+
+
+class InternalError(GatewayError):
+    """A bug. It keeps only the place, since an exception's own text may quote a prompt or an answer."""
+
+    def __init__(self, bug: Exception, request_id: str) -> None:
+        super().__init__(500, "internal_error", f"The gateway failed. Its log has request {request_id}.")
+        frames = traceback.extract_tb(bug.__traceback__)[-4:]
+        places = (f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
+        self.place = f"{type(bug).__name__} at {' < '.join(places)}"
+
+
+class LostRaceError(GatewayError):
+    """Ends the slower of two hedged attempts. No client ever sees it."""
+
+    def __init__(self, was_overtaken: bool) -> None:
+        code = "upstream_overtaken" if was_overtaken else "hedge_cancelled"
+        super().__init__(504, code, "another target answered first")
+        self.was_overtaken = was_overtaken
+
+
+def as_error(failure: Exception, request_id: str) -> GatewayError:
+    """An error that is safe to keep: a traceback would hold the prompt, in a reference cycle."""
+    error = failure if isinstance(failure, GatewayError) else InternalError(failure, request_id)
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
+
+
+def client_left() -> GatewayError:
+    return GatewayError(499, "client_closed", "The client closed the connection.")
+
+
+def shutting_down() -> GatewayError:
+    message = "The gateway shut down before the answer was finished. Send the request again."
+    return GatewayError(503, "gateway_shutting_down", message, headers={"retry-after": "1"})

@@ -1,0 +1,95 @@
+"""The one log line of each request."""
+
+from collections import Counter
+from time import monotonic
+
+from adapters.json_values import Json, without_nulls
+from app.observability.log import log
+from app.observability.record import Record
+from app.results import AttemptResult
+
+MAX_TEXT = 200
+
+
+def log_request(record: Record) -> None:
+    fields = {
+        "request_id": record.id,
+        "client_request_id": _short(record.client_request_id),
+        "client": record.client,
+        "route": record.route,
+        "path": _short(record.path),
+        "model": _short(record.model),
+        "status": record.status,
+        "duration": round(monotonic() - record.started, 3),
+        "attempts": len(record.attempts),
+    }
+    if last := record.last_attempt:
+        fields |= _of_last_attempt(last)
+        fields["first_output"] = (seconds := record.first_output) and round(seconds, 3)
+        fields |= _of_all_attempts(record.attempts)
+        if len(record.attempts) > 1:
+            fields |= _of_further_attempts(record.attempts, last)
+    fields["error"], fields["bug"] = record.error, record.bug
+    write = log.error if record.bug else log.warning if record.error else log.info
+    write("request", **without_nulls(fields))
+
+
+def _of_last_attempt(attempt: AttemptResult) -> Json:
+    return {
+        "answered_model": attempt.answered_model or (attempt.finish_reason and _short(attempt.model)),
+        "upstream": attempt.upstream,
+        "upstream_request_id": attempt.request_id,
+        "upstream_status": attempt.status,
+        "content_type": attempt.content_type,
+        "finish_reason": attempt.finish_reason,
+        "vendor_finish_reason": attempt.finish_word if attempt.finish_word != attempt.finish_reason else None,
+        "last_event": attempt.last_event,
+        "dropped": attempt.dropped or None,
+        "adjusted": attempt.adjusted or None,
+    }
+
+
+def _of_all_attempts(attempts: list[AttemptResult]) -> Json:
+    """Tokens are summed, since a failed attempt may be billed too."""
+    fields: Json = {"network_silence": 0, "content_silence": 0}
+    for attempt in attempts:
+        fields["network_silence"] = max(fields["network_silence"], round(attempt.network_silence, 3))
+        fields["content_silence"] = max(fields["content_silence"], round(attempt.content_silence, 3))
+        if attempt.usage:
+            fields["prompt_tokens"] = fields.get("prompt_tokens", 0) + attempt.prompt_tokens
+            fields["completion_tokens"] = fields.get("completion_tokens", 0) + attempt.completion_tokens
+            if attempt.error:
+                fields["usage_partial"] = True
+        if attempt.repairs:
+            fields["repairs"] = dict(Counter(fields.get("repairs")) + Counter(attempt.repairs))
+        if attempt.capture:
+            fields["capture"] = attempt.capture
+    return fields
+
+
+def _of_further_attempts(attempts: list[AttemptResult], last: AttemptResult) -> Json:
+    return {
+        "retried": [f"{attempt.upstream}: {attempt.outcome}" for attempt in attempts if attempt is not last],
+        "mended": [f"{attempt.upstream}: {name}" for attempt in attempts for name in attempt.mended] or None,
+        "continuations": sum(attempt.purpose == "continuation" for attempt in attempts) or None,
+        "attempt_log": [_entry(attempt) for attempt in attempts],
+    }
+
+
+def _entry(attempt: AttemptResult) -> Json:
+    first_output = attempt.first_output and round(attempt.first_output - attempt.started, 3)
+    fields = {
+        "upstream": attempt.upstream,
+        "model": _short(attempt.model),
+        "purpose": attempt.purpose,
+        "outcome": attempt.outcome,
+        "seconds": round(attempt.ended - attempt.started, 3),
+        "first_output": first_output,
+        "prompt_tokens": attempt.usage and attempt.prompt_tokens,
+        "completion_tokens": attempt.usage and attempt.completion_tokens,
+    }
+    return without_nulls(fields)
+
+
+def _short(text: str | None) -> str | None:
+    return text and text[:MAX_TEXT]

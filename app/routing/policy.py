@@ -1,0 +1,125 @@
+"""Retries and fallbacks: which target is tried next, after how long, and which error the client gets."""
+
+import random
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from msgspec import Struct
+
+from adapters.errors import GatewayError, RequestError, UpstreamError
+from app.routing.health import Breaker
+from app.routing.route import Target
+
+FIRST_BACKOFF = 0.5
+# Beyond this the client had better know, and decide for itself.
+MAX_WAIT = 10.0
+
+
+class Turn(Struct, frozen=True):
+    target: Target
+    round: int = 0
+    not_before: float = 0
+
+
+class Policy:
+    """Every target is tried before any is tried again. `retries` counts those further rounds."""
+
+    def __init__(
+        self,
+        targets: Sequence[Target],
+        overflow: Sequence[Target],
+        breakers: Mapping[Target, Breaker],
+        retries: int,
+        now: float,
+    ) -> None:
+        if len(targets) > 1 and all(breakers[target].retry_at - now > MAX_WAIT for target in targets):
+            targets, retries = [min(targets, key=lambda target: breakers[target].retry_at)], 0
+        self._queue = [Turn(target) for target in targets]
+        self._first = targets[0]
+        self._overflow = overflow
+        self._breakers = breakers
+        self._retries = retries
+        self._has_retried = self._has_overflowed = self._is_over = False
+        self._error: GatewayError | None = None
+
+    def peek(self, now: float, beside: Target | None = None) -> Turn | None:
+        """The next turn, or None. `beside` is the target that is being tried, when a hedge is wanted."""
+        turns = self._queue
+        if beside:  # A hedge is no reason to go against a `Retry-After`.
+            turns = [t for t in turns if t.target != beside and self._breakers[t.target].retry_at <= now]
+        if len(turns) < 2:
+            return turns[0] if turns else None
+        return min(turns, key=lambda turn: (turn.round, self._breakers[turn.target].is_resting(now)))
+
+    def take(self, turn: Turn) -> None:
+        self._queue.remove(turn)
+        self._has_retried |= bool(turn.round)
+
+    def put_back(self, turn: Turn) -> None:
+        """For a turn that lost a race. It is wanted again if the winner fails."""
+        if not self._is_over:
+            self._queue.append(turn)
+
+    def note_failure(self, turn: Turn, error: GatewayError, now: float) -> None:
+        if self._is_over:
+            return
+        if error.code == "context_length_exceeded" and self._overflow:
+            self._note_overflow(turn, error)
+        elif _ends_all_tries(error):
+            self.give_up(error)
+        else:
+            if not self._error or (turn.target == self._first and not self._has_overflowed):
+                self._error = error
+            if (wait := self._wait_after(turn, error)) is not None:
+                self._queue.append(Turn(turn.target, turn.round + 1, now + wait))
+
+    def give_up(self, error: GatewayError) -> None:
+        self._queue, self._error, self._is_over, self._has_retried = [], error, True, False
+
+    def final_error(self) -> GatewayError:
+        """Once no turn is left: the error that ended the tries or, if none did, the first target's."""
+        assert self._error
+        if self._has_retried and retry_after(self._error) <= MAX_WAIT:
+            self._error.headers["x-should-retry"] = "false"  # Else the SDK would multiply our retries.
+        return self._error
+
+    def _note_overflow(self, turn: Turn, error: GatewayError) -> None:
+        if not self._has_overflowed:
+            self._has_overflowed, self._error = True, error
+            self._queue = [Turn(target) for target in self._overflow if target != turn.target]
+
+    def _wait_after(self, turn: Turn, error: GatewayError) -> float | None:
+        """None if the target is not to be tried again."""
+        is_wanted = turn.target in self._overflow or not self._has_overflowed
+        if not (is_wanted and is_transient(error)) or turn.round >= self._retries:
+            return None
+        backoff = min(FIRST_BACKOFF * 2 ** min(turn.round, 8), MAX_WAIT) * random.uniform(0.5, 1)
+        return max(asked, backoff) if (asked := retry_after(error)) <= MAX_WAIT else None
+
+
+def is_transient(error: GatewayError) -> bool:
+    return isinstance(error, UpstreamError) and error.transient
+
+
+def is_targets_fault(error: GatewayError) -> bool:
+    return isinstance(error, UpstreamError) and not error.blames_request
+
+
+def retry_after(error: GatewayError) -> float:
+    """The seconds that the upstream asked to wait, or 0."""
+    with suppress(KeyError, ValueError):
+        return max(0, float(error.headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(error.headers["retry-after"]))
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(error.headers["retry-after"]).timestamp() - time.time())
+    return 0
+
+
+def _ends_all_tries(error: GatewayError) -> bool:
+    """A `RequestError` does not: what one vendor cannot take, the next may."""
+    return error.code == "upstream_total_timeout" or not (
+        is_targets_fault(error) or isinstance(error, RequestError)
+    )

@@ -1,0 +1,46 @@
+"""The handlers that ask a model. Each reads its request, finds the route, and starts the relay."""
+
+from collections.abc import Awaitable
+
+from adapters.json_values import Json
+from app.apis import embeddings
+from app.apis.base import ClientApi
+from app.capture.keeper import Keeper
+from app.relay.embedding import Embedding
+from app.relay.exchange import Exchange
+from app.relay.generation import Generation
+from app.relay.relay import Relay
+from app.routing.names import Routing
+from app.routing.pool import conversation_of
+from app.routing.route import Route
+from app.server.bound_keys import refuse_other_models
+from app.server.worker import Worker
+
+TRACED_PARAMS = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
+
+
+class Handlers:
+    def __init__(self, routing: Routing, keeper: Keeper | None, worker: Worker) -> None:
+        self._routing = routing
+        self._keeper = keeper
+        self._worker = worker
+
+    def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        record = exchange.record
+        request, writer = api.accept(body, exchange.headers, record.id)
+        record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
+        record.parameters["stream"] = request.stream
+        route = self._route(exchange, request.model, request.params, request.vendor_params)
+        job = Generation(exchange, request, writer, route, self._keeper)
+        return Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"").run()
+
+    def embed(self, exchange: Exchange, body: Json) -> Awaitable[None]:
+        request, writer = embeddings.accept(body)
+        route = self._route(exchange, request.model, request.params, request.vendor_params)
+        job = Embedding(exchange, request, writer, route)
+        return Relay(job, route, self._worker.health, exchange.record.id.encode()).run()
+
+    def _route(self, exchange: Exchange, model: str, *passed_on: Json) -> Route:
+        exchange.record.model = model
+        refuse_other_models(exchange.caller, *passed_on)
+        return self._routing.route(model, exchange.caller)

@@ -1,0 +1,109 @@
+"""The routes, built for one snapshot of the settings."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from adapters.errors import GatewayError
+from adapters.json_values import Json
+from app.apis import APIS
+from app.apis.base import OPENAI
+from app.capture.keeper import FolderKeeper
+from app.observability.metrics import CONTENT_TYPE
+from app.observability.record import Record
+from app.relay.exchange import Exchange
+from app.routing.names import Routing
+from app.server.access import Access
+from app.server.gate import ApiRoute, Gate, headers_of
+from app.server.handlers import Handlers
+from app.server.models import Models
+from app.server.worker import Worker
+from app.settings.root import Settings
+from app.upstream.upstream import create_upstreams
+
+
+def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
+    routing = Routing(settings, create_upstreams(settings, worker.client))
+    keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
+    handlers, models = Handlers(routing, keeper, worker), Models(routing)
+    for path, api in APIS.items():
+        yield ApiRoute("POST", path, partial(handlers.answer, api), api, has_body=True)
+    yield ApiRoute("POST", "/v1/embeddings", handlers.embed, has_body=True)
+    yield ApiRoute("GET", "/v1/models", models.all)
+    yield ApiRoute("GET", "/v1/models/{id:path}", models.one)
+
+
+class Gated:
+    """An ASGI app, since starlette would wrap a function's `send` in layers that each event pays for."""
+
+    def __init__(self, gate: Gate, route: ApiRoute) -> None:
+        self._gate, self._route, self._name = gate, route, route.name
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return self._gate.serve(self._route, Record(self._name), scope, receive, send)
+
+
+def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:
+    access = Access(settings)
+    gate = Gate(settings.server, access, worker)
+    routes = list(api_routes(settings, worker))
+
+    async def alive(request: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def ready(request: Request) -> Response:
+        return PlainTextResponse("ok\n") if is_ready() else PlainTextResponse("shutting down\n", 503)
+
+    async def scrape(request: Request) -> Response:
+        try:
+            access.admit_to_metrics(headers_of(request.scope))
+        except GatewayError as error:
+            return JSONResponse({"error": error.fields()}, error.status, error.headers)
+        return Response(worker.metrics.render(), media_type=CONTENT_TYPE)
+
+    router = Router(
+        [
+            *(
+                Route(prefix + route.path.removeprefix("/v1"), Gated(gate, route), methods=[route.verb])
+                for prefix in ("/v1", "")  # Clients that come from LiteLLM often have no /v1 in their URL.
+                for route in routes
+            ),
+            Route("/healthz", alive),
+            Route("/readyz", ready),
+            Route("/metrics", scrape),
+        ],
+        redirect_slashes=False,
+    )
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = router  # With it, the router raises its 404 and 405 and leaves their shape to us.
+        try:
+            await router(scope, receive, send)
+        except HTTPException as miss:
+            path = scope["path"]
+            dialect = next((route.dialect for route in routes if path.startswith(route.path)), OPENAI)
+            refuse = partial(_refuse_route, miss, f"{scope['method']} {path[:100]}", routes)
+            await gate.serve(
+                ApiRoute("", "", refuse, dialect), Record("other", path=path), scope, receive, send
+            )
+
+    if not (origins := settings.server.cors_origins):
+        return app
+    return CORSMiddleware(
+        app, origins, allow_methods=("GET", "POST"), allow_headers=("*",), expose_headers=("*",)
+    )
+
+
+def _refuse_route(
+    miss: HTTPException, asked: str, routes: list[ApiRoute], exchange: Exchange, _: Json
+) -> Awaitable[None]:
+    code = "method_not_allowed" if miss.status_code == 405 else "unknown_url"
+    offered = ", ".join(f"{route.verb} {route.name}" for route in routes)
+    message = f"There is no {asked!r}. The gateway serves {offered}."
+    raise GatewayError(miss.status_code, code, message, headers=miss.headers)
