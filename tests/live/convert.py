@@ -15,7 +15,9 @@ def run(*command, env=None):
 def main():
     with Ollama() as ollama:
         ollama.start()
-        run(ollama.program, "create", MODEL, "--file", HERE / "Modelfile", env=ollama.env)
+        weights = (CACHE / "weights").resolve()  # Ollama takes no path with a symbolic link in it.
+        (recipe := CACHE / "Modelfile").write_text(f"FROM {weights}\n{(HERE / 'Modelfile').read_text()}")
+        run(ollama.program, "create", MODEL, "--file", recipe.resolve(), env=ollama.env)
         modelfile = ollama.http.post("/api/show", json={"model": MODEL}).json()["modelfile"]
     converted = re.search(r"^FROM (.+)", modelfile, re.MULTILINE)[1]
     unfinished = GGUF.with_suffix(".part")
