@@ -13,7 +13,7 @@ from msgspec import Struct
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.models import rules_for
 from adapters.catalog.options import Options
-from adapters.deltas import Delta
+from adapters.deltas import RawDelta
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
 from adapters.request import Api, Request
@@ -91,10 +91,10 @@ class StreamReader(ABC):
     event_names: ClassVar[tuple[str, ...]] = ("message",)
 
     @abstractmethod
-    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         """Read an event that holds a JSON object. The reader may take the object apart."""
 
-    def read_text(self, text: bytes, name: str) -> Iterable[Delta]:
+    def read_text(self, text: bytes, name: str) -> Iterable[RawDelta]:
         """Read an event that holds anything else."""
         if text == b"[DONE]" or not (text.startswith(b"{") or name.startswith(self.event_names)):
             return ()
@@ -104,7 +104,7 @@ class StreamReader(ABC):
         """The reader for a client of this API. If that is the protocol's own, it translates nothing."""
         return self
 
-    def flush(self) -> Iterable[Delta]:
+    def flush(self) -> Iterable[RawDelta]:
         """What the reader still holds back, when the reply ends without its terminator."""
         return ()
 

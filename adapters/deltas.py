@@ -1,7 +1,13 @@
 """What an answer is made of, whoever sent it.
 
-An adapter turns each event into these as they come. The normalizer hands on the same types, put in order,
-but for tool calls: it takes `CallPiece`s and gives `CallOpened` and `CallArguments`.
+A reader turns each event into `RawDelta`s. The normalizer puts those in order and hands `Delta`s to a writer.
+
+Prose, calls, usage and the finish always have the types below, so that the same rules judge every answer.
+All else comes in one of two forms:
+
+- Translated, as `Citation`, `State` and `VendorFields`, for a client of another API than the upstream's.
+- Native, as `BlockStart`, `NativeEvent` and `BlockEnd`, for a client of the same API. These hold the vendor's
+  own JSON, so that what the gateway does not know passes too. `StreamReader.for_client` chooses the form.
 """
 
 from typing import Literal
@@ -69,7 +75,6 @@ class State(Struct):
 
     block: Json
     choice: int = 0
-    is_copy: bool = False  # An `ItemEvent` says the same.
 
 
 class StateMayFollow(Struct):
@@ -96,33 +101,49 @@ class Citation(Struct):
     choice: int = 0
 
 
-class Extra(Struct):
-    """Fields that pass on as they are, at this level of a chat chunk."""
+class VendorFields(Struct):
+    """Fields that have no type here. `place` is the level of a chat chunk at which they pass on."""
 
     place: Literal["chunk", "choice", "delta"]
     fields: Json
     choice: int = 0
     is_output: bool = False  # As an image or audio is.
-    is_copy: bool = False  # An `ItemEvent` says the same.
 
 
-def image(url: str, choice: int = 0, is_copy: bool = False) -> Extra:
+def image(url: str, choice: int = 0) -> VendorFields:
     fields = {"images": [{"type": "image_url", "image_url": {"url": url}}]}
-    return Extra("delta", fields, choice, is_output=True, is_copy=is_copy)
+    return VendorFields("delta", fields, choice, is_output=True)
 
 
-def vendor_citation(fields: Json, start: int, end: int) -> Extra:
+def vendor_citation(fields: Json, start: int, end: int) -> VendorFields:
     """A source in the vendor's own form, for the characters from `start` to `end` of the answer's text."""
-    return Extra("delta", {"citations": [fields | {"start_index": start, "end_index": end}]})
+    return VendorFields("delta", {"citations": [fields | {"start_index": start, "end_index": end}]})
 
 
-class ItemEvent(Struct):
-    """An event of the Responses API that only a client of that API can use, such as a hosted tool's."""
+class VendorToolRun(Struct):
+    """A tool that the vendor runs itself is at work. This counts as output: a retry would run it again."""
 
-    item: int  # Tells the answer's items apart.
-    event: Json
     choice: int = 0
-    is_output: bool = False
+
+
+class BlockStart(Struct):
+    """A content block of Messages, or an output item of Responses, begins."""
+
+    number: int  # Tells the answer's blocks apart.
+    fields: Json
+    is_text: bool = False
+
+
+class BlockEnd(Struct):
+    number: int
+    fields: Json = field(default_factory=dict)  # What the vendor says of the block at its end.
+
+
+class NativeEvent(Struct):
+    """Any other event, of the block with this number or else of the whole answer."""
+
+    event: Json
+    block: int | None = None
 
 
 class Usage(Struct):
@@ -137,7 +158,7 @@ class Usage(Struct):
 
 
 class Finish(Struct):
-    """`reason` is None for a `word` that the adapter does not know."""
+    """`word` is the vendor's own. From a reader, `reason` is None for a word that it does not know."""
 
     reason: FinishReason | None
     word: str = ""
@@ -148,19 +169,9 @@ class End(Struct):
     """From an adapter, the protocol's terminator. From the normalizer, the last delta of a whole answer."""
 
 
-Delta = (
-    Start
-    | Prose
-    | CallPiece
-    | CallOpened
-    | CallArguments
-    | State
-    | StateMayFollow
-    | Logprobs
-    | Citation
-    | Extra
-    | ItemEvent
-    | Usage
-    | Finish
-    | End
-)
+NativeDelta = BlockStart | NativeEvent | BlockEnd
+# The normalizer hands these on, and only decides when.
+_Shared = Start | Prose | Logprobs | Citation | State | VendorFields | NativeDelta | Usage | Finish | End
+
+RawDelta = _Shared | CallPiece | StateMayFollow | VendorToolRun
+Delta = _Shared | CallOpened | CallArguments

@@ -1,15 +1,16 @@
 """JSON values as the gateway reads, tidies and writes them."""
 
-import gc
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 Json = dict[str, Any]
 
-MAX_NESTING = 128
+MAX_NESTING = 128  # Of a client's JSON.
+_CONTAINERS = frozenset((dict, list))
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
@@ -27,7 +28,7 @@ def load(source: bytes | str) -> Any:
         except msgspec.DecodeError as error:
             # msgspec refuses a lone surrogate escape, which JavaScript leaves when it slices an emoji.
             value = without_surrogates(json.loads(source, parse_constant=_refuse(error)))
-        if not _nests_too_deep(value):
+        if not nests_deeper(value, MAX_NESTING):
             return value
     except RecursionError:
         pass
@@ -41,12 +42,14 @@ def _refuse(error: Exception) -> Any:
     return refuse
 
 
-def _nests_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_NESTING):
-        if not (level := gc.get_referents(*level)):  # The members of every list and object, found in C.
+def nests_deeper(value: Any, limit: int) -> bool:
+    """Whether objects and arrays lie more than `limit` deep in a decoded value."""
+    members: Iterable[Any] = (value,)
+    for _ in range(limit + 1):
+        if not (level := [member for member in members if type(member) in _CONTAINERS]):
             return False
-    return any(isinstance(member, dict | list) for member in level)
+        members = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
+    return True
 
 
 def without_surrogates(value: Any) -> Any:

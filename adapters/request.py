@@ -141,5 +141,7 @@ class Request(Struct):
     # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
     params: Json = field(default_factory=dict)
     vendor_params: Json = field(default_factory=dict)
-    api: Api = "chat"  # Whose vocabulary `Native` and the unknown params are in.
-    source: Json = field(default_factory=dict)  # A Responses client's body, for an upstream of that API.
+    # An upstream of the client's own API is sent `original`, and any other the fields above.
+    api: Api = "chat"
+    original: Json = field(default_factory=dict)  # The body as the client sent it.
+    headers: dict[str, str] = field(default_factory=dict)  # Those that belong to the API, such as betas.

@@ -4,12 +4,12 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 
 from adapters.base import Adapter
-from adapters.deltas import Delta
+from adapters.deltas import Delta, RawDelta
 from adapters.errors import malformed, upstream_error
 from adapters.replies.vendor_errors import vendor_error
 from adapters.request import Api
 from app.framing.detect import choose_framer, visible_start
-from app.framing.events import Event, Framer
+from app.framing.events import SHALLOW_BYTES, Event, Framer, is_too_deep, too_deep
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
 from app.normalizer.filters import add_mender, filters_for
@@ -34,12 +34,13 @@ class Pipeline:
         choices: int = 1,
         api: Api = "chat",
     ) -> None:
-        """`seed` makes the ids of calls that have none differ from those of other answers."""
+        """`seed` makes the ids of calls that have none differ from other answers'. `api` is the client's."""
         endpoint = adapter.endpoint
         self.repairs = Repairs(settings.strict)
-        self.answer = Normalizer(
-            self.repairs, CallIds(seed, endpoint.issuer, endpoint.max_state_bytes), choices
-        )
+        translating = adapter.reader()
+        self._reader = translating.for_client(api)
+        call_ids = CallIds(seed, endpoint.issuer, endpoint.max_state_bytes)
+        self.answer = Normalizer(self.repairs, call_ids, choices, is_native=self._reader is not translating)
         self.last_event: Event | None = None
         self.on_event: Callable[[Event], None] | None = None  # Called before the adapter reads it.
         # If set, a call reads no more events than this and leaves the rest for `resume`.
@@ -48,7 +49,6 @@ class Pipeline:
         self._settings = settings
         self._status = status
         self._framing = adapter.framing
-        self._reader = adapter.reader()
         self._framer: Framer | None = None
         self._filters = filters_for(endpoint.options)
         self._opening = b""
@@ -95,7 +95,7 @@ class Pipeline:
             return iter(())
         return self._choose_framer(opening).feed(opening)
 
-    # These two are read to their ends only if none of their events ends the answer.
+    # `_read` stops at the event that ends the answer, so the last lines of these two run only if none does.
 
     def _last_events(self, is_clean: bool) -> Iterator[Event]:
         framer = self._framer or self._choose_framer(b"")
@@ -115,10 +115,12 @@ class Pipeline:
 
     def _read(self, events: Iterator[Event]) -> None:
         answer, reader, count = self.answer, self._reader, 0
-        deltas: Iterable[Delta]
+        deltas: Iterable[RawDelta]
         for event in events:
             if self.on_event:
                 self.on_event(event)
+            if len(event.data) > SHALLOW_BYTES and is_too_deep(event):
+                raise too_deep()
             if event.name == "error":
                 raise vendor_error(event.json or event.data.decode(errors="replace"))
             if event.has_surrogates:

@@ -8,16 +8,17 @@ from adapters.base import StreamReader
 from adapters.deltas import (
     CallPiece,
     Citation,
-    Delta,
     End,
-    Extra,
     Finish,
     FinishReason,
+    RawDelta,
     Reasoning,
     Start,
     State,
     Text,
     Usage,
+    VendorFields,
+    VendorToolRun,
     vendor_citation,
 )
 from adapters.json_values import Json, load, non_null_except, without_nulls
@@ -34,6 +35,9 @@ FINISH_REASONS: dict[str, FinishReason] = {
     "refusal": "content_filter",
 }
 FAILURES = ("schema_enforcement_failed", "server_timeout")
+THINKING = ("thinking", "redacted_thinking")
+# The model's own work. Any other block is that of a server tool, or takes as long, as a compaction does.
+BY_MODEL = ("text", "tool_use", *THINKING)
 MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", "stop_reason")
 
 
@@ -67,7 +71,7 @@ class AnthropicReader(StreamReader):
         self._usage: Json = {}
         self._stop_reason: str | None = None
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match payload.get("type", name):
             case "content_block_delta":
                 return self._continue_block(payload["index"], payload["delta"])
@@ -87,31 +91,31 @@ class AnthropicReader(StreamReader):
                 raise vendor_error(payload)
         return ()
 
-    def _open_message(self, message: Json) -> Iterator[Delta]:
+    def _open_message(self, message: Json) -> Iterator[RawDelta]:
         yield Start(message.get("id"), message.get("model"))
         for index, block in enumerate(message.get("content") or ()):
             yield from self._open_block(index, block)
             yield from self._close_block(index)
         yield from self._update(message, message.get("usage"))
 
-    def _update(self, fields: Json, usage: Json | None) -> Iterator[Delta]:
+    def _update(self, fields: Json, usage: Json | None) -> Iterator[RawDelta]:
         self._stop_reason = fields.get("stop_reason") or self._stop_reason
         if self._stop_reason in FAILURES:
             raise failed_finish(self._stop_reason)
         if own := non_null_except(fields, *MESSAGE_FIELDS):
-            yield Extra("choice", own)
+            yield VendorFields("choice", own)
         if usage:
             self._usage |= without_nulls(usage)
             yield _usage(self._usage)
 
-    def _close_message(self) -> Iterator[Delta]:
+    def _close_message(self) -> Iterator[RawDelta]:
         for index in list(self._blocks):
             yield from self._close_block(index)
         if self._stop_reason:
             yield Finish(FINISH_REASONS.get(self._stop_reason), self._stop_reason)
         yield End()
 
-    def _open_block(self, index: int, fields: Json) -> Sequence[Delta]:
+    def _open_block(self, index: int, fields: Json) -> Sequence[RawDelta]:
         block = self._blocks[index] = Block(fields, self._text_length)
         match block.kind:
             case "text":
@@ -120,9 +124,9 @@ class AnthropicReader(StreamReader):
                 return (Reasoning(fields.get("thinking") or ""),)
             case "tool_use":
                 return (CallPiece(index, fields.get("id"), fields["name"], name_is_whole=True),)
-        return ()
+        return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
-    def _continue_block(self, index: int, delta: Json) -> Sequence[Delta]:
+    def _continue_block(self, index: int, delta: Json) -> Sequence[RawDelta]:
         kind = delta["type"]
         if kind == "text_delta":
             text = delta["text"]
@@ -140,9 +144,11 @@ class AnthropicReader(StreamReader):
             for name, piece in delta.items():
                 if name != "type" and isinstance(piece, str):
                     block.pieces[name].append(piece)
-        return (Reasoning(delta["thinking"]),) if kind == "thinking_delta" else ()
+        if kind == "thinking_delta":
+            return (Reasoning(delta["thinking"]),)
+        return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
-    def _close_block(self, index: int) -> Iterator[Delta]:
+    def _close_block(self, index: int) -> Iterator[RawDelta]:
         if not (block := self._blocks.pop(index, None)):
             return
         if block.kind == "text":
@@ -156,9 +162,9 @@ class AnthropicReader(StreamReader):
             # The work of Anthropic's own tools goes back too: thinking that follows it is signed with it.
             yield State(whole := block.whole())
             if block.kind != "redacted_thinking":
-                yield Extra("delta", {"vendor_blocks": [whole]})
+                yield VendorFields("delta", {"vendor_blocks": [whole]})
 
-    def _citations(self, block: Block) -> Iterator[Delta]:
+    def _citations(self, block: Block) -> Iterator[RawDelta]:
         start, end = block.text_start, self._text_length
         for citation in block.citations:
             if url := citation.get("url"):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from adapters.deltas import Citation, Delta, Extra, State, image, vendor_citation
+from adapters.deltas import Citation, RawDelta, State, VendorFields, image, vendor_citation
 from adapters.json_values import Json, load
 
 
@@ -16,7 +16,7 @@ class Block:
         self.results: list[Json] = []
         self.citations: list[Json] = []
 
-    def close(self, text_start: int, text_end: int) -> Iterator[Delta]:
+    def close(self, text_start: int, text_end: int) -> Iterator[RawDelta]:
         """The text from `text_start` to `text_end` is what its citations are for."""
         pieces = self.pieces
         if redacted := pieces.get("redactedContent"):
@@ -27,7 +27,7 @@ class Block:
         if picture := pieces.get("image"):
             yield image(f"data:image/{self.start['image']['format']};base64,{_joined_bytes(picture)}")
         elif self.start:
-            yield Extra("delta", {"vendor_blocks": [self._whole()]})
+            yield VendorFields("delta", {"vendor_blocks": [self._whole()]})
         for citation in self.citations:
             if web := (citation.get("location") or {}).get("web", {}).get("url"):
                 yield Citation(web, citation.get("title") or "", text_start, text_end)

@@ -6,7 +6,18 @@ from adapters.base import StreamReader
 from adapters.bedrock.blocks import Block
 from adapters.bedrock.tools import ANSWER_TOOL
 from adapters.bedrock.whole import as_events
-from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Reasoning, Text, Usage
+from adapters.deltas import (
+    CallPiece,
+    End,
+    Finish,
+    FinishReason,
+    RawDelta,
+    Reasoning,
+    Text,
+    Usage,
+    VendorFields,
+    VendorToolRun,
+)
 from adapters.errors import malformed
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.replies.vendor_errors import failed_finish, vendor_error
@@ -35,7 +46,7 @@ class BedrockReader(StreamReader):
         self._text_start = self._text_length = 0
         self._is_stopped = False
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match name:
             case "contentBlockDelta":
                 index, delta = payload["contentBlockIndex"], payload["delta"]
@@ -56,13 +67,13 @@ class BedrockReader(StreamReader):
                 raise vendor_error(payload if name == "message" else payload | {"type": name})
         return ()
 
-    def _text(self, index: int, text: str) -> Sequence[Delta]:
+    def _text(self, index: int, text: str) -> Sequence[RawDelta]:
         if index != self._text_block:
             self._text_block, self._text_start = index, self._text_length
         self._text_length += len(text)
         return (Text(text),)
 
-    def _open_block(self, index: int, start: Json) -> Sequence[Delta]:
+    def _open_block(self, index: int, start: Json) -> Sequence[RawDelta]:
         use = start.get("toolUse")
         if use and use.get("type") != "server_tool_use":
             if use["name"] != ANSWER_TOOL:
@@ -72,9 +83,10 @@ class BedrockReader(StreamReader):
                 self._answer_block = index
                 return ()
         self._blocks[index] = Block(start)
-        return ()
+        is_vendors_tool = "toolResult" in start or (use and use.get("type") == "server_tool_use")
+        return (VendorToolRun(),) if is_vendors_tool else ()
 
-    def _continue_block(self, index: int, delta: Json) -> Sequence[Delta]:
+    def _continue_block(self, index: int, delta: Json) -> Sequence[RawDelta]:
         if index in self._calls and "toolUse" in delta:
             return (CallPiece(index, arguments=delta["toolUse"]["input"]),)
         if index == self._answer_block and "toolUse" in delta:
@@ -92,15 +104,17 @@ class BedrockReader(StreamReader):
                 if "toolUse" not in block.start:
                     raise malformed("a tool call has arguments but no beginning")
                 block.pieces["input"].append(use["input"])
+                return (VendorToolRun(),) if block.start["toolUse"]["name"] != ANSWER_TOOL else ()
             case {"toolResult": results}:
                 block.results += results
+                return (VendorToolRun(),)
             case {"image": image}:
                 if image.get("error"):
                     raise vendor_error(image)
                 block.pieces["image"].append(image["source"]["bytes"])
         return ()
 
-    def _close_block(self, index: int) -> list[Delta]:
+    def _close_block(self, index: int) -> list[RawDelta]:
         if index == self._answer_block and (
             index != self._text_block or self._text_start == self._text_length
         ):
@@ -109,20 +123,20 @@ class BedrockReader(StreamReader):
         block = self._blocks.pop(index, None)
         return list(block.close(self._text_start, self._text_length)) if block else []
 
-    def _stop(self, fields: Json) -> Iterator[Delta]:
+    def _stop(self, fields: Json) -> Iterator[RawDelta]:
         word = fields["stopReason"]
         if word in FAILURES:
             raise failed_finish(word)
         for index in list(self._blocks):
             yield from self._close_block(index)
         if own := non_null_except(fields, "stopReason", PADDING):
-            yield Extra("choice", own)
+            yield VendorFields("choice", own)
         self._is_stopped = True
         yield Finish(FINISH_REASONS.get(word), word)
 
-    def _read_metadata(self, fields: Json) -> Iterator[Delta]:
+    def _read_metadata(self, fields: Json) -> Iterator[RawDelta]:
         if own := non_null_except(fields, "usage", PADDING):
-            yield Extra("chunk", own)
+            yield VendorFields("chunk", own)
         if usage := fields.get("usage"):
             yield _usage(usage)
         if self._is_stopped:

@@ -6,11 +6,11 @@ from adapters.base import StreamReader
 from adapters.deltas import (
     CallPiece,
     Citation,
-    Delta,
     End,
     Finish,
     FinishReason,
     Logprobs,
+    RawDelta,
     Reasoning,
     Start,
     Text,
@@ -32,7 +32,7 @@ FAILURES = ("ERROR", "TIMEOUT")
 class CohereReader(StreamReader):
     event_names = ("message", "content-", "tool-", "citation-")
 
-    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         match payload.get("type", name):
             case "content-delta" | "content-start":
                 prose = _prose(payload["delta"]["message"]["content"])
@@ -60,7 +60,7 @@ def _is_bare_error(payload: Json) -> bool:
     return "type" not in payload and isinstance(payload.get("message"), str)
 
 
-def _whole(payload: Json) -> Iterator[Delta]:
+def _whole(payload: Json) -> Iterator[RawDelta]:
     message = payload.get("message") or {}
     yield Start(payload.get("id"))
     yield Reasoning(message.get("tool_plan") or "")
@@ -75,7 +75,7 @@ def _whole(payload: Json) -> Iterator[Delta]:
     yield from _end(payload)
 
 
-def _prose(content: Json) -> tuple[Delta, ...]:
+def _prose(content: Json) -> tuple[RawDelta, ...]:
     text, thinking = content.get("text"), content.get("thinking")
     if not thinking:
         return (Text(text or ""),)
@@ -104,7 +104,7 @@ def _logprobs(items: list[Json]) -> Logprobs:
     return Logprobs(entries)
 
 
-def _citation(citation: Json) -> Iterator[Delta]:
+def _citation(citation: Json) -> Iterator[RawDelta]:
     start, end = citation.get("start") or 0, citation.get("end") or 0
     if citation.get("type") in (None, "TEXT_CONTENT"):  # The others cite for the reasoning.
         for source in citation.get("sources") or ():
@@ -117,7 +117,7 @@ def _citation(citation: Json) -> Iterator[Delta]:
     yield vendor_citation(citation, start, end)
 
 
-def _end(fields: Json) -> Iterator[Delta]:
+def _end(fields: Json) -> Iterator[RawDelta]:
     word = fields.get("finish_reason")
     if word in FAILURES or fields.get("error"):
         raise failed_finish(word if word in FAILURES else "ERROR", fields.get("error"))

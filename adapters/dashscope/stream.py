@@ -3,12 +3,24 @@
 from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
-from adapters.deltas import CallPiece, Citation, Delta, Extra, Finish, Reasoning, Start, Text, Usage
+from adapters.deltas import (
+    CallPiece,
+    Citation,
+    Finish,
+    RawDelta,
+    Reasoning,
+    Start,
+    Text,
+    Usage,
+    VendorFields,
+    VendorToolRun,
+)
 from adapters.json_values import Json, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs, read_usage
 from adapters.openai_chat.stream import FINISH_REASONS
 
 COUNTS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
+OWN_TOOLS = ("search_info", "tool_info")
 
 
 class DashScopeReader(StreamReader):
@@ -21,10 +33,10 @@ class DashScopeReader(StreamReader):
         self._usage: dict[int, Json] = {}
         self._own_fields: Json = {}  # Of tools that DashScope ran itself, which it repeats too.
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         if not (output := payload.get("output")):
             check_for_error(payload, alone=name.startswith(self.event_names))
-        deltas: list[Delta] = []
+        deltas: list[RawDelta] = []
         if not self._is_named:
             self._is_named = True
             deltas.append(Start(payload.get("request_id")))
@@ -33,8 +45,8 @@ class DashScopeReader(StreamReader):
             text, word = output.pop("text", None), output.pop("finish_reason", None)
             # `result_format` "text" has the one choice's fields in the output itself.
             choices = output.pop("choices", None) or ({"message": {"content": text}, "finish_reason": word},)
-            if output:
-                self._keep_own_fields(output)
+            if output and self._keep_own_fields(output):
+                deltas.append(VendorToolRun())
             for place, choice in enumerate(choices):
                 index = choice.get("index", place)
                 self._read_choice(choice, index, deltas)
@@ -44,7 +56,7 @@ class DashScopeReader(StreamReader):
             deltas += _read_usage(list(self._usage.values()))
         return deltas
 
-    def _read_choice(self, choice: Json, index: int, deltas: list[Delta]) -> None:
+    def _read_choice(self, choice: Json, index: int, deltas: list[RawDelta]) -> None:
         if logprobs := choice.get("logprobs"):
             deltas += read_logprobs(logprobs, index)
         if message := choice.get("message"):
@@ -61,30 +73,33 @@ class DashScopeReader(StreamReader):
             self._has_finish = True
             deltas += [*self._read_own_fields(index), Finish(FINISH_REASONS.get(word), word, index)]
 
-    def _keep_own_fields(self, output: Json) -> None:
-        """After the event with the sources of a search, the others have empty lists in their place."""
+    def _keep_own_fields(self, output: Json) -> bool:
+        """Returns whether one of DashScope's tools has news before the answer's finish."""
+        before = [self._own_fields.get(name) for name in OWN_TOOLS]
         for name, value in output.items():
+            # After the event with the sources of a search, the others have empty lists in their place.
             if isinstance(value, dict) and isinstance(kept := self._own_fields.get(name, {}), dict):
                 value = kept | {key: inner for key, inner in value.items() if inner}
             if value:
                 self._own_fields[name] = value
+        return not self._has_finish and before != [self._own_fields.get(name) for name in OWN_TOOLS]
 
-    def _read_own_fields(self, index: int) -> Iterator[Delta]:
+    def _read_own_fields(self, index: int) -> Iterator[RawDelta]:
         fields, self._own_fields = self._own_fields, {}
         for source in fields.get("search_info", {}).get("search_results", ()):
             if url := source.get("url"):
                 yield Citation(url, source.get("title") or "", choice=index)
         if blocks := [{"type": name, name: value} for name, value in fields.items()]:
-            yield Extra("delta", {"vendor_blocks": blocks}, index)
+            yield VendorFields("delta", {"vendor_blocks": blocks}, index)
 
 
-def _read_rest(message: Json, index: int) -> Iterator[Delta]:
+def _read_rest(message: Json, index: int) -> Iterator[RawDelta]:
     for place, call in enumerate(message.get("tool_calls") or ()):
         function = call.get("function") or {}
         name, arguments = function.get("name"), function.get("arguments")
         yield CallPiece(call.get("index", place), call.get("id"), name, arguments, index)
     if own := non_null_except(message, "tool_calls"):
-        yield Extra("delta", own, index)
+        yield VendorFields("delta", own, index)
 
 
 def _read_usage(by_choice: list[Json]) -> Iterator[Usage]:
@@ -99,9 +114,9 @@ def _read_usage(by_choice: list[Json]) -> Iterator[Usage]:
     return read_usage(non_null_except(last, *COUNTS) | in_openai_names)
 
 
-def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
+def _read_parts(parts: list[Json], index: int) -> Iterator[RawDelta]:
     for part in parts:
         if text := part.get("text"):
             yield Text(text, index)
         if own := non_null_except(part, "text", "type"):
-            yield Extra("delta", {"vendor_blocks": [own]}, index, is_output=True)
+            yield VendorFields("delta", {"vendor_blocks": [own]}, index, is_output=True)

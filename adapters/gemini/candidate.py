@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from adapters.deltas import (
     CallPiece,
-    Delta,
-    Extra,
     Finish,
     FinishReason,
     Logprobs,
+    RawDelta,
     Reasoning,
     State,
     Text,
+    VendorFields,
+    VendorToolRun,
     image,
 )
 from adapters.errors import malformed
@@ -50,7 +51,7 @@ class Candidate:
         self._remarks: Json = {}
         self._remarks_sent: Json = {}
 
-    def read(self, fields: Json) -> Iterator[Delta]:
+    def read(self, fields: Json) -> Iterator[RawDelta]:
         if logprobs := fields.get("logprobsResult"):
             yield Logprobs(_logprobs(logprobs), choice=self.choice)
         for part in (fields.get("content") or {}).get("parts") or ():
@@ -62,7 +63,7 @@ class Candidate:
         if (word := fields.get("finishReason")) and word != "FINISH_REASON_UNSPECIFIED":
             yield from self._finish(word, fields.get("finishMessage"))
 
-    def _finish(self, word: str, detail: str | None) -> Iterator[Delta]:
+    def _finish(self, word: str, detail: str | None) -> Iterator[RawDelta]:
         if word in FAILURES:
             raise failed_finish(word, detail)
         if self._audio:
@@ -70,12 +71,12 @@ class Candidate:
         if word not in ("STOP", "MAX_TOKENS"):  # OpenAI's word for it says less.
             self._remarks["finishReason"] = word
         if news := {name: new for name, new in self._remarks.items() if self._remarks_sent.get(name) != new}:
-            yield Extra("choice", news, self.choice)
+            yield VendorFields("choice", news, self.choice)
         self._remarks_sent |= self._remarks
         self._remarks = {}
         yield Finish(FINISH_REASONS.get(word), word, self.choice)
 
-    def _part(self, part: Json) -> Iterator[Delta]:
+    def _part(self, part: Json) -> Iterator[RawDelta]:
         if (text := part.get("text")) is not None and part.get("thought"):
             yield Reasoning(text, self.choice)
         elif text is not None:
@@ -88,9 +89,10 @@ class Candidate:
         elif own := non_null_except(part, "text", "thought", SIGNATURE):
             if own.keys() & OWN_TOOLS:  # A call that follows is signed with this work, so it goes back too.
                 yield State(part, self.choice)
+                yield VendorToolRun(self.choice)
             yield self._block(own)
 
-    def _call(self, call: Json, signature: str | None) -> Iterator[Delta]:
+    def _call(self, call: Json, signature: str | None) -> Iterator[RawDelta]:
         if call.get("willContinue") or call.get("partialArgs"):
             raise malformed("a call's arguments come in pieces: leave `streamFunctionCallArguments` off")
         if signature:
@@ -98,7 +100,7 @@ class Candidate:
         self._calls += 1
         yield CallPiece(self._calls, call.get("id"), call["name"], call.get("args"), self.choice, True)
 
-    def _media(self, blob: Json) -> Delta:
+    def _media(self, blob: Json) -> RawDelta:
         mime_type = blob.get("mimeType", "")
         if mime_type.startswith("image/"):
             return image(f"data:{mime_type};base64,{blob['data']}", self.choice)
@@ -108,13 +110,15 @@ class Candidate:
             return self._take_audio(len(self._audio) // 6 * 6)
         return self._block({"inlineData": blob}, is_output=True)
 
-    def _take_audio(self, size: int) -> Delta:
+    def _take_audio(self, size: int) -> RawDelta:
         piece, self._audio = self._audio[:size], self._audio[size:]
-        return Extra("delta", {"audio": {"data": b64encode(piece).decode()}}, self.choice, is_output=True)
+        return VendorFields(
+            "delta", {"audio": {"data": b64encode(piece).decode()}}, self.choice, is_output=True
+        )
 
-    def _block(self, fields: Json, is_output: bool = False) -> Delta:
+    def _block(self, fields: Json, is_output: bool = False) -> RawDelta:
         block = {"type": next(iter(fields)), **fields}
-        return Extra("delta", {"vendor_blocks": [block]}, self.choice, is_output)
+        return VendorFields("delta", {"vendor_blocks": [block]}, self.choice, is_output)
 
 
 def _logprobs(result: Json) -> list[Json]:

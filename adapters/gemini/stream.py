@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
-from adapters.deltas import Delta, End, Extra, Finish, Start, Text, Usage
+from adapters.deltas import End, Finish, RawDelta, Start, Text, Usage, VendorFields
 from adapters.gemini.candidate import Candidate
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.replies.vendor_errors import vendor_error
@@ -25,7 +25,7 @@ class GeminiReader(StreamReader):
         self._counts: Json = {}
         self._remarks: Json = {}
 
-    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         # On Vertex, most events have this field without any count in it.
         if (counts := payload.get("usageMetadata")) and not _ANY_COUNT.isdisjoint(counts):
             self._counts = counts
@@ -42,14 +42,14 @@ class GeminiReader(StreamReader):
                 return (Text(text),)
         return self._read(payload)
 
-    def _read(self, payload: Json) -> Iterator[Delta]:
+    def _read(self, payload: Json) -> Iterator[RawDelta]:
         """Lazy, so that the text in an event goes out before the failure that ends it."""
         if payload.get("error"):
             raise vendor_error(payload)
         yield Start(payload.get("responseId"), payload.get("modelVersion"))
         if (remarks := non_null_except(payload, *READ_HERE)) and remarks != self._remarks:
             self._remarks = remarks
-            yield Extra("chunk", remarks)
+            yield VendorFields("chunk", remarks)
         if self._counts:
             yield _usage(self._counts)
         for fields in payload.get("candidates") or ():

@@ -162,7 +162,7 @@ def digest(value: Any) -> bytes:
 
 def client_name(name: str, request: Request) -> str | None:
     """What the client called this hint, or None if the gateway added it."""
-    given = request.source or request.params | {"tools": [{"strict": True}]}
+    given = request.original or request.params | {"tools": [{"strict": True}]}
     for candidate in (name, *REASONING) if name in REASONING else (name,):
         for fields in (given, request.vendor_params):
             if places := places_of(candidate, fields):

@@ -4,7 +4,18 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from adapters.base import StreamReader
-from adapters.deltas import CallPiece, Delta, End, Extra, Finish, FinishReason, Reasoning, Start, Text, Usage
+from adapters.deltas import (
+    CallPiece,
+    End,
+    Finish,
+    FinishReason,
+    RawDelta,
+    Reasoning,
+    Start,
+    Text,
+    Usage,
+    VendorFields,
+)
 from adapters.json_values import Json, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.replies.vendor_errors import failed_finish
@@ -20,11 +31,11 @@ class OllamaReader(StreamReader):
         self._is_named = False
         self._call_numbers = count()  # Older servers give every call the index 0.
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         message = payload.get("message")
         if type(message) is not dict or "error" in payload:
             check_for_error(payload, alone=True)
-        deltas: list[Delta] = []
+        deltas: list[RawDelta] = []
         if not self._is_named:
             self._is_named = True
             deltas.append(Start(model=payload.get("model")))
@@ -42,17 +53,17 @@ class OllamaReader(StreamReader):
             deltas += _read_end(payload)
         return deltas
 
-    def _read_rest(self, message: Json) -> Iterator[Delta]:
+    def _read_rest(self, message: Json) -> Iterator[RawDelta]:
         for call in message.get("tool_calls") or ():
             number, name = next(self._call_numbers), call["function"]["name"]
             yield CallPiece(
                 number, call.get("id"), name, call["function"].get("arguments"), name_is_whole=True
             )
         if own := non_null_except(message, "tool_calls"):
-            yield Extra("delta", own, is_output=bool(own.get("images")))
+            yield VendorFields("delta", own, is_output=bool(own.get("images")))
 
 
-def _read_end(line: Json) -> Iterator[Delta]:
+def _read_end(line: Json) -> Iterator[RawDelta]:
     word = line.get("done_reason") or "stop"
     if word in NOTHING_GENERATED:
         raise failed_finish(word, "nothing was generated")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adapters.deltas import Delta, Extra, State, StateMayFollow
+from adapters.deltas import RawDelta, State, StateMayFollow, VendorFields
 from adapters.json_values import Json, without_nulls
 
 TEXT_FIELDS = ("text", "summary")
@@ -13,7 +13,7 @@ class ReasoningDetails:
         self._pieces: list[Json] = []  # Of the detail that is still open.
         self._awaits_seal = True
 
-    def add(self, pieces: list[Json], choice: int) -> Iterator[Delta]:
+    def add(self, pieces: list[Json], choice: int) -> Iterator[RawDelta]:
         for piece in pieces:
             if self._pieces and _identity(piece) != _identity(self._pieces[0]):
                 yield from self.close(choice)
@@ -24,13 +24,13 @@ class ReasoningDetails:
             if is_sealed:
                 yield from self.close(choice)
 
-    def before_call(self, choice: int) -> Iterator[Delta]:
+    def before_call(self, choice: int) -> Iterator[RawDelta]:
         if self._awaits_seal:
             yield StateMayFollow(choice)
         else:
             yield from self.close(choice)
 
-    def close(self, choice: int) -> Iterator[Delta]:
+    def close(self, choice: int) -> Iterator[RawDelta]:
         pieces, self._pieces = self._pieces, []
         if not pieces:
             return
@@ -39,7 +39,7 @@ class ReasoningDetails:
             if name in detail:
                 detail[name] = "".join(piece.get(name, "") for piece in pieces)
         yield State({"detail": detail}, choice)
-        yield Extra("delta", {"reasoning_details": [detail]}, choice)
+        yield VendorFields("delta", {"reasoning_details": [detail]}, choice)
 
 
 def _identity(piece: Json) -> tuple[object, object]:

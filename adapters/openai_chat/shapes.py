@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from adapters.deltas import Citation, Delta, Extra, Logprobs, Usage
+from adapters.deltas import Citation, Logprobs, RawDelta, Usage, VendorFields
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.replies.vendor_errors import vendor_error
 
@@ -39,7 +39,7 @@ def token_logprobs(entries: Any) -> list[Json] | None:
     return msgspec.to_builtins(msgspec.convert(entries, list[TokenLogprob])) if entries else None
 
 
-def read_logprobs(logprobs: Any, choice: int) -> Iterator[Delta]:
+def read_logprobs(logprobs: Any, choice: int) -> Iterator[RawDelta]:
     try:
         content, refusal = token_logprobs(logprobs.get("content")), token_logprobs(logprobs.get("refusal"))
         own = non_null_except(logprobs, "content", "refusal")
@@ -48,17 +48,17 @@ def read_logprobs(logprobs: Any, choice: int) -> Iterator[Delta]:
     if content or refusal:
         yield Logprobs(content, refusal, choice)
     if own:
-        yield Extra("choice", {"vendor_logprobs": own}, choice)
+        yield VendorFields("choice", {"vendor_logprobs": own}, choice)
 
 
-def read_annotations(annotations: list[Json], choice: int) -> Iterator[Delta]:
+def read_annotations(annotations: list[Json], choice: int) -> Iterator[RawDelta]:
     for annotation in annotations:
         source = annotation.get("url_citation") or annotation
         if is_web_source := isinstance(source.get("url"), str):
             start, end = int(source.get("start_index") or 0), int(source.get("end_index") or 0)
             yield Citation(source["url"], str(source.get("title") or ""), start, end, choice)
         if not is_web_source or non_null_except(source, "type", "url", "title", "start_index", "end_index"):
-            yield Extra("delta", {"citations": [annotation]}, choice)
+            yield VendorFields("delta", {"citations": [annotation]}, choice)
 
 
 def read_usage(usage: Json, reasoning_counted_apart: bool = False) -> Iterator[Usage]:

@@ -7,16 +7,17 @@ from typing import Any
 from adapters.base import StreamReader
 from adapters.deltas import (
     CallPiece,
-    Delta,
     End,
-    Extra,
     Finish,
     FinishReason,
+    RawDelta,
     Reasoning,
     Refusal,
     Start,
     State,
     Text,
+    VendorFields,
+    VendorToolRun,
 )
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.reasoning_details import ReasoningDetails
@@ -47,14 +48,14 @@ class ChatReader(StreamReader):
         self._chunk_fields: Json = {}
         self._details: dict[int, ReasoningDetails] = defaultdict(ReasoningDetails)
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         """Each field that we know is taken out; what is left at each level is the vendor's own."""
         choices = payload.pop("choices", None)
         usage = payload.pop("usage", None)
         if choices is None and usage is None and "x_groq" not in payload:
             check_for_error(payload, alone=name == "message")
             return ()
-        deltas: list[Delta] = []
+        deltas: list[RawDelta] = []
         # The random padding changes with each chunk. All else tends to repeat, and is then passed over.
         payload.pop("obfuscation", None)
         if payload != self._chunk_fields:
@@ -68,13 +69,13 @@ class ChatReader(StreamReader):
             deltas += [*self.flush(), End()]
         return deltas
 
-    def read_text(self, text: bytes, name: str) -> Iterable[Delta]:
+    def read_text(self, text: bytes, name: str) -> Iterable[RawDelta]:
         return [*self.flush(), End()] if text == b"[DONE]" else super().read_text(text, name)
 
-    def flush(self) -> Sequence[Delta]:
+    def flush(self) -> Sequence[RawDelta]:
         return [delta for index, details in self._details.items() for delta in details.close(index)]
 
-    def _read_chunk_fields(self, fields: Json, deltas: list[Delta]) -> Any:
+    def _read_chunk_fields(self, fields: Json, deltas: list[RawDelta]) -> Any:
         """Returns the usage that Groq keeps here."""
         check_for_error(fields)
         if not self._is_named:
@@ -82,11 +83,11 @@ class ChatReader(StreamReader):
             self._is_named = bool(fields.get("id"))
         changed = {name: value for name, value in fields.items() if self._chunk_fields.get(name) != value}
         if own := chunk_extras(changed):
-            deltas.append(Extra("chunk", own))
+            deltas.append(VendorFields("chunk", own))
         self._chunk_fields = fields
         return (fields.get("x_groq") or {}).get("usage")
 
-    def _read_choice(self, choice: Json, deltas: list[Delta]) -> None:
+    def _read_choice(self, choice: Json, deltas: list[RawDelta]) -> None:
         index = choice.pop("index", None) or 0
         word = choice.pop("finish_reason", None)
         if (delta := choice.pop("delta", None)) is not None:
@@ -113,7 +114,7 @@ class ChatReader(StreamReader):
                 raise failed_finish(word)
             deltas.append(Finish(FINISH_REASONS.get(word.lower()), word, index))
 
-    def _read_delta_fields(self, delta: Json, index: int) -> Iterator[Delta]:
+    def _read_delta_fields(self, delta: Json, index: int) -> Iterator[RawDelta]:
         delta.pop("role", None)
         first, second = delta.pop("reasoning_content", None), delta.pop("reasoning", None)
         reasoning, refusal = first or second, delta.pop("refusal", None)
@@ -124,13 +125,15 @@ class ChatReader(StreamReader):
             yield from read_annotations(annotations, index)
         if own := without_nulls(delta):
             is_output = any(own.get(name) for name in ("audio", "images", "function_call"))
-            yield Extra("delta", own, index, is_output)
+            yield VendorFields("delta", own, index, is_output)
+            if own.get("executed_tools"):  # Groq's.
+                yield VendorToolRun(index)
         if reasoning:
             yield Reasoning(reasoning, index)
         if refusal:
             yield Refusal(refusal, index)
 
-    def _read_calls(self, calls: list[Json], index: int) -> Iterator[Delta]:
+    def _read_calls(self, calls: list[Json], index: int) -> Iterator[RawDelta]:
         if index in self._details:
             yield from self._details[index].before_call(index)
         for call in calls:
@@ -149,7 +152,7 @@ def _as_delta(choice: Json) -> Json:
     return message
 
 
-def _read_choice_fields(choice: Json, index: int) -> Iterator[Delta]:
+def _read_choice_fields(choice: Json, index: int) -> Iterator[RawDelta]:
     if choice.get("error"):
         raise vendor_error({"error": choice["error"]})
     if usage := choice.get("usage"):
@@ -159,10 +162,10 @@ def _read_choice_fields(choice: Json, index: int) -> Iterator[Delta]:
         for name, value in non_null_except(choice, "message", "text", "usage").items()
         if value != {}
     }:
-        yield Extra("choice", own, index)
+        yield VendorFields("choice", own, index)
 
 
-def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
+def _read_parts(parts: list[Json], index: int) -> Iterator[RawDelta]:
     for part in parts:
         match part:
             case {"type": "text", "text": text}:
@@ -172,4 +175,4 @@ def _read_parts(parts: list[Json], index: int) -> Iterator[Delta]:
             case {"type": "thinking", "thinking": thoughts}:
                 yield Reasoning("".join(thought.get("text", "") for thought in thoughts), index)
             case _:
-                yield Extra("delta", {"vendor_blocks": [dict(part)]}, index, is_output=True)
+                yield VendorFields("delta", {"vendor_blocks": [dict(part)]}, index, is_output=True)

@@ -21,7 +21,7 @@ RESULTS = ("function_call_output", "custom_tool_call_output")
 def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
     if request.api == "responses":
         messages = with_valid_names(fit_calls(request.messages, endpoint, IDS), request)
-        given = [item for item in request.source["input"] if _kind(item) != "item_reference"]
+        given = [item for item in request.original["input"] if _kind(item) != "item_reference"]
     else:
         messages = prepare_history(request, model, endpoint, IDS)
         given = [item for message in messages for item in items_of(message, endpoint.vendor)]

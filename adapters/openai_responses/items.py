@@ -1,14 +1,7 @@
-"""What each kind of output item means, from its opening to its end."""
+"""The output items of a reply, and what has been streamed of each."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-
-from adapters.deltas import Citation, Delta, Extra, ItemEvent, image
-from adapters.json_values import Json, non_null_except
-
-ADDED, DONE = "response.output_item.added", "response.output_item.done"
-OFFSETS = ("start_index", "end_index", "index")
 
 
 class Streamed:
@@ -37,41 +30,6 @@ class Item:
         self.text_start = text_start  # Where its text begins in the whole answer's.
         self.is_done = False
         self.streamed: dict[type, Streamed] = defaultdict(Streamed)  # By the type of delta.
-
-    def names(self, event: str, fields: Json) -> ItemEvent:
-        """What a message or call has beside its content: its id, its `phase`, its `namespace`."""
-        own = non_null_except(fields, "content", "arguments", "name", "call_id", "status", "role")
-        return ItemEvent(self.number, {"type": event, "item": own})
-
-    def citations(self, parts: list[Json]) -> Iterator[Delta]:
-        part_start = 0
-        for part in parts:
-            for annotation in part.get("annotations") or ():
-                yield from self._citation(annotation, part_start)
-            part_start += len(part.get("text") or "")
-
-    def _citation(self, annotation: Json, part_start: int) -> Iterator[Delta]:
-        placed = _shifted(annotation, self.text_start + part_start)
-        if placed.get("type") == "url_citation":
-            start, end = placed.get("start_index") or 0, placed.get("end_index") or 0
-            yield Citation(str(placed["url"]), str(placed.get("title") or ""), start, end)
-        else:
-            yield Extra("delta", {"citations": [placed]}, is_copy=True)
-            event = {"annotation": _shifted(annotation, part_start)}
-            yield ItemEvent(self.number, {"type": "response.output_text.annotation.added"} | event)
-
-    def hosted_work(self, fields: Json) -> Iterator[Delta]:
-        yield ItemEvent(self.number, {"type": DONE, "item": fields}, is_output=True)
-        if self.kind == "image_generation_call" and fields.get("result"):
-            form = fields.get("output_format") or "png"
-            url = f"data:image/{'svg+xml' if form == 'svg' else form};base64,{fields['result']}"
-            yield image(url, is_copy=True)
-            fields = non_null_except(fields, "result")
-        yield Extra("delta", {"vendor_blocks": [fields]}, is_copy=True)
-
-
-def _shifted(annotation: Json, by: int) -> Json:
-    return annotation | {name: annotation[name] + by for name in OFFSETS if annotation.get(name) is not None}
 
 
 class Items:

@@ -40,7 +40,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
 
 
 def _passed_on(request: Request, params: Params) -> Json:
-    body = non_null_except(request.source, "model", "input", "stream", *FROM_CHAT, *params.dropped)
+    body = non_null_except(request.original, "model", "input", "stream", *FROM_CHAT, *params.dropped)
     if "reasoning_effort" in params.dropped:
         body.pop("reasoning", None)
     elif effort := params.peek("reasoning_effort"):

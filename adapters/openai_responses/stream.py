@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
-from adapters.deltas import CallPiece, Delta, ItemEvent, Reasoning, Refusal, Start, State, Text
+from adapters.deltas import CallPiece, RawDelta, Reasoning, Refusal, Start, State, Text, VendorToolRun
 from adapters.errors import malformed
 from adapters.json_values import Json, as_text, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.openai_responses.ending import check_success, read_ending
-from adapters.openai_responses.items import ADDED, DONE, Item, Items
+from adapters.openai_responses.forms import OUR_ITEMS, NativeForm, TranslatedForm
+from adapters.openai_responses.items import Item, Items
 from adapters.replies.vendor_errors import vendor_error
+from adapters.request import Api
 
-OUR_ITEMS = ("message", "reasoning", "function_call")
 ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 EVENT_TYPE = re.compile(r"response\.[\w.]{1,100}", re.ASCII)  # It is passed on as the name of a frame.
 
@@ -21,13 +22,17 @@ EVENT_TYPE = re.compile(r"response\.[\w.]{1,100}", re.ASCII)  # It is passed on 
 class ResponsesReader(StreamReader):
     event_names = ("message", "response")
 
-    def __init__(self) -> None:
+    def __init__(self, form: TranslatedForm | None = None) -> None:
+        self._form = form or TranslatedForm()
         self._items = Items()
         self._text_length = 0
         self._passage: object = None  # The part of the reasoning that the last piece was in.
         self._has_state = False  # Whether reasoning waits for the next call.
 
-    def read(self, payload: Json, name: str) -> Sequence[Delta]:
+    def for_client(self, api: Api) -> StreamReader:
+        return ResponsesReader(NativeForm()) if api == "responses" else self
+
+    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match payload.get("type", name):
             case "response.output_text.delta":
                 return self._continue("message", payload, Text)
@@ -54,7 +59,7 @@ class ResponsesReader(StreamReader):
                 check_for_error(payload, alone=name == "message")
                 return self._pass_on(str(kind), payload)
 
-    def _continue(self, kind: str, event: Json, delta_type: type) -> Sequence[Delta]:
+    def _continue(self, kind: str, event: Json, delta_type: type) -> Sequence[RawDelta]:
         text, keys = event["delta"], (event.get("item_id"), event.get("output_index"))
         item = self._items.find(kind, *keys) or self._items.last_open(kind)
         item = item or self._items.add(kind, self._text_length, *keys)
@@ -69,32 +74,27 @@ class ResponsesReader(StreamReader):
                 return (*read_logprobs({"content": logprobs}, 0), Text(text))
         return (delta_type(text),)
 
-    def _think(self, text: str, passage: object) -> Sequence[Delta]:
+    def _think(self, text: str, passage: object) -> Sequence[RawDelta]:
         """Each passage of a summary is a paragraph, and comes without the blank line before it."""
         if not text or self._passage == passage:
             return (Reasoning(text),)
         gap, self._passage = "\n\n" if self._passage else "", passage
         return (Reasoning(gap + text),)
 
-    def _open(self, fields: Json, index: int | None) -> tuple[Item, list[Delta]]:
+    def _open(self, fields: Json, index: int | None) -> tuple[Item, list[RawDelta]]:
         kind = _word(fields["type"])
         item = self._items.add(kind, self._text_length, fields.get("id"), fields.get("call_id"), index)
-        if kind == "message":
-            return item, [item.names(ADDED, fields)]
+        start = list(self._form.item_start(item, fields))
         if kind == "function_call":
-            return item, [
-                *self._place_of(fields, "namespace"),
-                item.names(ADDED, fields),
-                _call(item, fields),
-            ]
-        return item, [] if kind == "reasoning" else [_hosted(item, {"type": ADDED, "item": fields})]
+            return item, [*self._place_of(fields, "namespace"), *start, _call(item, fields)]
+        return item, start if kind in OUR_ITEMS else [VendorToolRun(), *start]
 
-    def _read_done(self, fields: Json, index: int | None) -> list[Delta]:
+    def _read_done(self, fields: Json, index: int | None) -> list[RawDelta]:
         kind = _word(fields["type"])
         item = self._items.find(kind, fields.get("id"), fields.get("call_id"), index)
         return list(self._close(item or self._items.last_open(kind), fields, index))
 
-    def _close(self, item: Item | None, fields: Json, index: int | None = None) -> Iterator[Delta]:
+    def _close(self, item: Item | None, fields: Json, index: int | None = None) -> Iterator[RawDelta]:
         if not item:
             item, opening = self._open(fields, index)
             yield from opening
@@ -112,10 +112,11 @@ class ResponsesReader(StreamReader):
             )
             yield _call(item, fields, rest)
         else:
-            yield from item.hosted_work(fields)
-            yield State(fields, is_copy=True)
+            yield VendorToolRun()
+            yield from self._form.item_end(item, fields)
+            yield State(fields)
 
-    def _close_message(self, item: Item, fields: Json) -> Iterator[Delta]:
+    def _close_message(self, item: Item, fields: Json) -> Iterator[RawDelta]:
         parts = fields.get("content") or []
         if Text not in item.streamed:
             yield from read_logprobs(
@@ -124,37 +125,38 @@ class ResponsesReader(StreamReader):
         text = item.streamed[Text].missing("".join(part.get("text") or "" for part in parts))
         self._text_length += len(text)
         yield Text(text)
-        yield from item.citations(parts)
+        yield from self._form.annotations(item, parts)
         yield Refusal(item.streamed[Refusal].missing("".join(part.get("refusal") or "" for part in parts)))
-        yield item.names(DONE, fields)
+        yield from self._form.item_end(item, fields)
         yield from self._place_of(fields, "phase")
 
-    def _close_reasoning(self, item: Item, fields: Json) -> Iterator[Delta]:
+    def _close_reasoning(self, item: Item, fields: Json) -> Iterator[RawDelta]:
         summary, content = fields.get("summary") or [], fields.get("content") or []
         if Reasoning not in item.streamed:
             yield from self._think("\n\n".join(part["text"] for part in content or summary), item.number + 1)
         # With nothing stored, an item that holds neither of these is an id that the vendor no longer knows.
         if held := {name: fields[name] for name in ("encrypted_content", "content") if fields.get(name)}:
             self._has_state = True
-            yield State(
-                non_null_except({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held
-            )
+            state = non_null_except({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held
+            yield State(state)
+            yield from self._form.item_end(item, state)
 
     def _place_of(self, fields: Json, mark: str) -> Iterator[State]:
         """Reasoning must go back in front of the very item that followed it, which is known by its id."""
         kept = non_null_except({"id": fields.get("id") if self._has_state else None, mark: fields.get(mark)})
         self._has_state &= fields["type"] != "function_call"
         if kept:
-            yield State({"type": fields["type"]} | kept, is_copy=True)
+            yield State({"type": fields["type"]} | kept)
 
-    def _pass_on(self, kind: str, event: Json) -> Sequence[Delta]:
+    def _pass_on(self, kind: str, event: Json) -> Sequence[RawDelta]:
         item = self._items.find(None, event.get("item_id"), event.get("output_index"))
         is_hosted = item and item.kind not in OUR_ITEMS and not item.is_done
         if item and is_hosted and EVENT_TYPE.fullmatch(kind):
-            return (_hosted(item, non_null_except(event, "item", "response") | {"type": kind}),)
+            own = non_null_except(event, "item", "response") | {"type": kind}
+            return (VendorToolRun(), *self._form.item_event(item, own))
         return ()
 
-    def _end(self, response: Json, event_status: str) -> Iterator[Delta]:
+    def _end(self, response: Json, event_status: str) -> Iterator[RawDelta]:
         says_more = event_status == "completed" and response.get("status") not in (None, "in_progress")
         status = response["status"] if says_more else event_status
         check_success(response, status)
@@ -164,6 +166,8 @@ class ResponsesReader(StreamReader):
             known, at = self._items.by_kind[fields["type"]], counts[fields["type"]]
             counts[fields["type"]] += 1
             yield from self._close(known[at] if at < len(known) else None, fields)
+        own = non_null_except(response, "output", "output_text", "usage", "instructions", "tools")
+        yield from self._form.response_fields(own, status)
         yield from read_ending(response, status)
 
 
@@ -180,8 +184,3 @@ def _word(value: object) -> str:
     if not isinstance(value, str):
         raise malformed("an item's type or name is not a string")
     return value
-
-
-def _hosted(item: Item, event: Json) -> ItemEvent:
-    """It counts as output: a tool that has begun to run must not be run again by a retry."""
-    return ItemEvent(item.number, event, is_output=True)

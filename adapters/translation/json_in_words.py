@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from adapters.base import StreamReader
-from adapters.deltas import Delta, End, Finish, Text
+from adapters.deltas import End, Finish, RawDelta, Text
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Request
 from adapters.translation.params import Params
@@ -42,17 +42,17 @@ class Unfenced(StreamReader):
         self._is_fenced: bool | None = None  # None until the first text shows it.
         self._held = ""
 
-    def read(self, payload: Json, name: str) -> Iterable[Delta]:
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         deltas = self._reader.read(payload, name)
         return deltas if self._is_fenced is False else list(self._unfenced(deltas))
 
-    def read_text(self, text: bytes, name: str) -> Iterable[Delta]:
+    def read_text(self, text: bytes, name: str) -> Iterable[RawDelta]:
         return self._reader.read_text(text, name)
 
-    def flush(self) -> Iterable[Delta]:
+    def flush(self) -> Iterable[RawDelta]:
         return [*self._unfenced(self._reader.flush()), *self._release()]
 
-    def _unfenced(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def _unfenced(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             if isinstance(delta, Text) and self._is_fenced is not False:
                 yield Text(self._ready(self._held + delta.text))
@@ -73,7 +73,7 @@ class Unfenced(StreamReader):
         self._held = text[end:]
         return text[:end]
 
-    def _release(self) -> Iterator[Delta]:
+    def _release(self) -> Iterator[RawDelta]:
         held, self._held = self._held, ""
         if held and not (self._is_fenced and held.strip() == "```"):
             yield Text(held)

@@ -9,7 +9,7 @@ from adapters.base import Framing
 from adapters.errors import UpstreamError, malformed, upstream_error
 from adapters.replies.vendor_errors import vendor_error
 from app.framing.aws import AwsParser
-from app.framing.events import Event, Framer
+from app.framing.events import Event, Framer, is_too_deep
 from app.framing.json_events import json_event
 from app.framing.json_sequence import ArrayParser, NdjsonParser
 from app.framing.sse import SseParser
@@ -62,15 +62,17 @@ class ErrorBody:
             return malformed(f"it answered {self._status} with {_describe(body)} in place of a stream")
         # The object may be wrapped: in an array by Google, in an SSE event by DashScope.
         wrapped = re.search(rb"(?:\A\[?\s*|^data: ?)(\{.*\})", body, re.DOTALL | re.MULTILINE)
-        payload = json_event("error", wrapped[1], Repairs()).json if wrapped else None
+        event = json_event("error", wrapped[1], Repairs()) if wrapped else None
+        payload = event.json if event and not is_too_deep(event) else None
         return vendor_error(
             payload or f"status {self._status} with {_describe(body)}", min(self._status, 599)
         )
 
 
 def _describe(body: bytes) -> str:
+    """Nothing is shortened here: a cut could split a key, which redaction would then miss."""
     text = body.decode(errors="replace")
     if not text.startswith("<"):
-        return f"the text {text[:500]!r}" if text else "an empty body"
-    title = re.search(r"<title[^<>]*>([^<]{1,200})", text, re.IGNORECASE)
+        return f"the text {text!r}" if text else "an empty body"
+    title = re.search(r"<title[^<>]*>([^<]+)", text, re.IGNORECASE)
     return f"an HTML page titled {html.unescape(title[1]).strip()!r}" if title else "an HTML page"

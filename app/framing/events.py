@@ -5,8 +5,11 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from adapters.errors import UpstreamError, upstream_error
-from adapters.json_values import Json
+from adapters.errors import UpstreamError, malformed, upstream_error
+from adapters.json_values import Json, nests_deeper
+from app.framing.json_scanner import MAX_DEPTH, JsonScanner
+
+SHALLOW_BYTES = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
 
 
 class Event(Struct):
@@ -37,3 +40,17 @@ class Framer(Protocol):
 
 def too_large(limit: int) -> UpstreamError:
     return upstream_error("upstream_event_too_large", f"an event is larger than {limit} bytes")
+
+
+def is_too_deep(event: Event) -> bool:
+    """Later stages walk JSON by recursion, and Python's stack has a limit."""
+    if event.data.count(b"{") + event.data.count(b"[") <= MAX_DEPTH:
+        return False
+    if event.json is not None:
+        return nests_deeper(event.json, MAX_DEPTH)
+    (scanner := JsonScanner()).feed(event.data)
+    return scanner.is_too_deep
+
+
+def too_deep() -> UpstreamError:
+    return malformed(f"an event is nested more than {MAX_DEPTH} levels deep")

@@ -13,7 +13,8 @@ _BETWEEN_BRACKETS = re.compile(rb'(?:[\s,:0-9.+\-eEtrufalsnNIiy]++|"%b")*+' % _S
 class JsonScanner:
     def __init__(self) -> None:
         self.in_string = False
-        self.is_broken = False  # It met what no JSON holds, or too deep a nest, and reads no further.
+        self.is_broken = False  # It met what no JSON holds, or too many levels, and reads no further.
+        self.is_too_deep = False
         self._depth = 0
         self._after_backslash = False
 
@@ -27,8 +28,9 @@ class JsonScanner:
             match data[at - 1 : at]:
                 case b'"':
                     self.in_string = True
-                case b"{" | b"[" if self._depth < MAX_DEPTH:
+                case b"{" | b"[":
                     self._depth += 1
+                    self.is_broken = self.is_too_deep = self._depth > MAX_DEPTH
                 case b"}" | b"]" if self._depth:
                     self._depth -= 1
                     if not self._depth:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from adapters.errors import UpstreamError, malformed
-from app.framing.events import Event, too_large
+from app.framing.events import Event, too_deep, too_large
 from app.framing.json_events import json_event
 from app.framing.json_scanner import JsonScanner
 from app.repairs import Repair, Repairs
@@ -33,7 +33,7 @@ class NdjsonParser:
             end = self._scanner.feed(data, at)
             self._object += data[at:end]
             if self._scanner.is_broken:
-                raise malformed("an event holds broken JSON")
+                raise too_deep() if self._scanner.is_too_deep else malformed("an event holds broken JSON")
             if len(self._object) > self._limit:
                 raise too_large(self._limit)
             if end is None:

@@ -1,20 +1,23 @@
 """Puts deltas in order, and decides whether and how the answer has ended."""
 
 from collections.abc import Iterable
+from typing import assert_never
 
 from msgspec.structs import replace
 
 from adapters.deltas import (
+    BlockEnd,
+    BlockStart,
     CallArguments,
     CallPiece,
     Citation,
     Delta,
     End,
-    Extra,
     Finish,
     FinishReason,
-    ItemEvent,
     Logprobs,
+    NativeEvent,
+    RawDelta,
     Reasoning,
     Refusal,
     Start,
@@ -22,6 +25,8 @@ from adapters.deltas import (
     StateMayFollow,
     Text,
     Usage,
+    VendorFields,
+    VendorToolRun,
 )
 from adapters.errors import malformed, truncated
 from adapters.replies.vendor_errors import failed_finish
@@ -46,6 +51,7 @@ class Choice:
     def __init__(self, calls: Calls) -> None:
         self.calls = calls
         self.reason: FinishReason | None = None
+        self.word = ""
         self.last_output = self.first_finish = self.last_finish = 0
 
     @property
@@ -68,7 +74,9 @@ class Choice:
 class Normalizer:
     """Appends to `ready`: a `Start`; output; then each choice's `Finish`, `Usage` if known, and `End`."""
 
-    def __init__(self, repairs: Repairs, call_ids: CallIds, choices: int = 1) -> None:
+    def __init__(
+        self, repairs: Repairs, call_ids: CallIds, choices: int = 1, is_native: bool = False
+    ) -> None:
         self.ready: list[Delta] = []
         self.has_output = False  # Whether any has been put in `ready`.
         self.last_output = 0  # The number of the last event with output, also output that is held back.
@@ -76,19 +84,19 @@ class Normalizer:
         self.is_ended = False
         self.usage: Usage | None = None
         self.finish_reason: FinishReason | None = None  # Of the first choice, once ended.
-        self.finish_word: str | None = None  # The vendor's own word for that.
         self.output_size = 0  # Characters of text, reasoning, refusals and calls' arguments.
         self.is_plain_text = True  # Whether all the output so far is text.
         self.has_run_tools = False  # Whether a tool that the vendor runs itself has begun.
         self.start = Start(issuer=call_ids.issuer)
         self.ready.append(self.start)
         self._repairs = repairs
+        self._is_native = is_native
         self._call_ids = call_ids
         self._expected_choices = choices
         self._choices: dict[int, Choice] = {}
         self._event = 0
 
-    def feed(self, deltas: Iterable[Delta]) -> None:
+    def feed(self, deltas: Iterable[RawDelta]) -> None:
         """Take the deltas of one event."""
         event = self._event = self._event + 1
         for delta in deltas:
@@ -106,12 +114,17 @@ class Normalizer:
             else:
                 self._take(delta)
 
-    def feed_held(self, deltas: Iterable[Delta]) -> None:
+    def feed_held(self, deltas: Iterable[RawDelta]) -> None:
         """Take what a stage held back. It came before any finish, so it does not reopen the answer."""
         before = {choice: choice.last_output for choice in self._choices.values()}
         self.feed(deltas)
         for choice, last_output in before.items():
             choice.last_output = last_output
+
+    @property
+    def finish_word(self) -> str | None:
+        """The vendor's own word for why the first choice ended."""
+        return self._choices[0].word or None if 0 in self._choices else None
 
     @property
     def is_settled(self) -> bool:
@@ -138,14 +151,13 @@ class Normalizer:
             self._choices[index] = Choice(Calls(index, self._call_ids))
         return self._choices[index]
 
-    def _take(self, delta: Delta) -> None:
+    def _take(self, delta: RawDelta) -> None:
         match delta:
             case CallPiece():
-                choice = self._choice(delta.choice)
+                calls = self._choice(delta.choice).calls
                 if delta.name or delta.arguments:
-                    choice.last_output = self.last_output = self._event
-                    self.is_plain_text = False
-                self._put_output(choice.calls.add(delta))
+                    self._note_other_output(delta.choice)
+                self._put_output(calls.add(delta))
             case Start():
                 self._name(delta)
             case Usage():
@@ -156,20 +168,38 @@ class Normalizer:
                 self._terminate()
             case State():
                 self._choice(delta.choice).calls.keep_state(delta.block)
-                self.ready.append(delta)
+                if not self._is_native:  # Native blocks hold their own state.
+                    self.ready.append(delta)
             case StateMayFollow():
                 self._choice(delta.choice).calls.wait_for_the_end()
-            case Extra(place="chunk"):
+            case VendorToolRun():
+                self._note_other_output(delta.choice)
+                self.has_output = self.has_run_tools = True
+            case VendorFields():
+                if delta.is_output:
+                    self._note_other_output(delta.choice)
+                    self.has_output = True
+                elif delta.place != "chunk":
+                    self._choice(delta.choice)
                 self.ready.append(delta)
-            case Extra(is_output=True) | ItemEvent(is_output=True):
-                self._choice(delta.choice).last_output = self.last_output = self._event
-                self.is_plain_text = False
-                self.has_run_tools |= isinstance(delta, ItemEvent)
-                self._put_output([delta])
-            case Extra() | ItemEvent() | Logprobs() | Citation():
+            case Logprobs() | Citation():
                 self._choice(delta.choice)
                 self.is_plain_text &= not isinstance(delta, Logprobs)
                 self.ready.append(delta)
+            case BlockStart():
+                self.is_plain_text &= delta.is_text
+                self.ready.append(delta)
+            case NativeEvent() | BlockEnd():
+                self.ready.append(delta)
+            case Text() | Reasoning() | Refusal():
+                raise AssertionError("`feed` takes prose itself")
+            case _:
+                assert_never(delta)
+
+    def _note_other_output(self, choice: int) -> None:
+        """For output that is not prose."""
+        self._choice(choice).last_output = self.last_output = self._event
+        self.is_plain_text = False
 
     def _put_output(self, deltas: list[Delta]) -> None:
         self.has_output |= bool(deltas)
@@ -193,9 +223,7 @@ class Normalizer:
                 raise failed_finish(finish.word)
             self._repairs.note(Repair.UNKNOWN_FINISH_REASON)
         if GRAVITY.index(reason or "stop") > GRAVITY.index(choice.reason):
-            choice.reason = reason or "stop"
-            if not finish.choice:
-                self.finish_word = finish.word or None
+            choice.reason, choice.word = reason or "stop", finish.word
         choice.first_finish, choice.last_finish = choice.first_finish or self._event, self._event
         self.has_finish = True
 
@@ -216,7 +244,7 @@ class Normalizer:
         reasons = [choice.final_reason() for choice in choices]
         for choice, reason in zip(choices, reasons, strict=True):
             self._put_output(choice.calls.close(is_whole=reason == "tool_calls"))
-        self.ready += [Finish(reason, choice=index) for index, reason in enumerate(reasons)]
+        self.ready += [Finish(reason, choices[index].word, index) for index, reason in enumerate(reasons)]
         if usage := self.usage:
             total = usage.total_tokens or usage.prompt_tokens + usage.completion_tokens
             self.ready.append(replace(usage, total_tokens=total))

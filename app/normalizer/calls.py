@@ -56,7 +56,7 @@ class Calls:
         return len(self._calls)
 
     def keep_state(self, block: Json) -> None:
-        """Once a block is left out, so are all later ones: a vendor would refuse a turn with a gap."""
+        """Past the limit, this block and all later ones are left out: a vendor refuses a turn with a gap."""
         self._state_bytes += len(encode(block)) + bool(self._state)
         if self._state_bytes <= self._ids.max_state_bytes:
             self._state.append(block)
@@ -83,7 +83,7 @@ class Calls:
             call.is_named |= bool(call.name) and (piece.name_is_whole or bool(text))
         if self._waits:
             return []
-        # The calls before one that has its name have theirs too, since each name comes in one run.
+        # A vendor sends all of a name before it begins the next call, so earlier calls' names are whole.
         last_named = call.number if call.is_named else call.number - 1
         deltas = self._open_up_to(last_named + 1)
         return deltas + self._arguments_of(call) if call.number < self._opened else deltas

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from adapters.deltas import CallPiece, Delta, Prose
+from adapters.deltas import CallPiece, Prose, RawDelta
 from adapters.errors import malformed
 
 
@@ -13,7 +13,7 @@ class CumulativeText:
         # In UTF-16, in which text that was cut inside a surrogate pair is still the start of the next.
         self._so_far: dict[object, bytes] = {}
 
-    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             if isinstance(delta, Prose) and delta.text:
                 if (news := self._news((type(delta), delta.choice), delta.text)) is None:
@@ -25,7 +25,7 @@ class CumulativeText:
                 delta = delta if news is None else replace(delta, arguments=news)
             yield delta
 
-    def flush(self) -> Iterable[Delta]:
+    def flush(self) -> Iterable[RawDelta]:
         return ()
 
     def _news(self, run: object, text: str) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from adapters.catalog.options import Options
-from adapters.deltas import Delta
+from adapters.deltas import RawDelta
 from app.normalizer.cumulative import CumulativeText
 from app.normalizer.kept_thoughts import KeptThoughts
 from app.normalizer.surrogates import SurrogateMender
@@ -13,10 +13,10 @@ from app.repairs import Repairs
 
 
 class Filter(Protocol):
-    def apply(self, deltas: Iterable[Delta]) -> Iterable[Delta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
         """Take the deltas of one event."""
 
-    def flush(self) -> Iterable[Delta]:
+    def flush(self) -> Iterable[RawDelta]:
         """What is still held back, when the reply ends without its terminator."""
 
 
@@ -31,6 +31,10 @@ def filters_for(options: Options) -> list[Filter]:
 
 
 def add_mender(filters: list[Filter], repairs: Repairs) -> None:
-    """Once a stream has shown a surrogate. The mender needs each piece of text once, and the rest need it."""
+    """Called when a stream shows a surrogate.
+
+    The mender goes after `CumulativeText`, since it must see each piece of text only once, and before the
+    other filters, since they cannot handle half a character.
+    """
     if not any(isinstance(stage, SurrogateMender) for stage in filters):
         filters.insert(sum(isinstance(stage, CumulativeText) for stage in filters), SurrogateMender(repairs))

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from adapters.deltas import CallPiece, Delta, Reasoning, State
+from adapters.deltas import CallPiece, RawDelta, Reasoning, State
 
 
 class KeptThoughts:
     def __init__(self) -> None:
         self._since_last_call: dict[int, list[str]] = defaultdict(list)
 
-    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             if type(delta) is Reasoning:
                 self._since_last_call[delta.choice].append(delta.text)
@@ -20,5 +20,5 @@ class KeptThoughts:
                 yield State({"thought": thought}, delta.choice)
             yield delta
 
-    def flush(self) -> Iterable[Delta]:
+    def flush(self) -> Iterable[RawDelta]:
         return ()

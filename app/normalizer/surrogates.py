@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import asdict, replace
 
-from adapters.deltas import CallPiece, Delta, End, Reasoning, Refusal, Text
+from adapters.deltas import CallPiece, End, RawDelta, Reasoning, Refusal, Text
 from adapters.json_values import without_surrogates
 from app.repairs import Repair, Repairs
 
@@ -18,7 +18,7 @@ class SurrogateMender:
         self._repairs = repairs
         self._first_halves: dict[object, Carrier] = {}  # By the run of text that each belongs to.
 
-    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             if isinstance(delta, End):
                 yield from self.flush()
@@ -28,7 +28,7 @@ class SurrogateMender:
                 delta = self._join(delta, (delta.index, delta.choice), "arguments")
             yield self._replace_lone_halves(delta)
 
-    def flush(self) -> Iterator[Delta]:
+    def flush(self) -> Iterator[RawDelta]:
         halves, self._first_halves = self._first_halves, {}
         return map(self._replace_lone_halves, halves.values())
 
@@ -45,7 +45,7 @@ class SurrogateMender:
             self._first_halves[run], text = replace(delta, **{field: text[-1]}), text[:-1]
         return replace(delta, **{field: text})
 
-    def _replace_lone_halves(self, delta: Delta) -> Delta:
+    def _replace_lone_halves(self, delta: RawDelta) -> RawDelta:
         fields = asdict(delta)
         mended = without_surrogates(fields)
         if mended == fields:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from adapters.deltas import CallPiece, Delta, End, Reasoning, Text
+from adapters.deltas import CallPiece, End, RawDelta, Reasoning, Text
 
 OPENING, CLOSING = "<think>", "</think>"
 MAX_SPACE_BEFORE_TAG = 64
@@ -25,7 +25,7 @@ class Splitter:
         self._held = ""  # It may be the first part of a tag.
         self._after_tag = False  # The line ends that follow a tag are its layout.
 
-    def split(self, text: str, choice: int) -> Iterator[Delta]:
+    def split(self, text: str, choice: int) -> Iterator[RawDelta]:
         text, self._held = self._held + text, ""
         if self._stage is Stage.START:
             visible = text.lstrip()
@@ -45,7 +45,7 @@ class Splitter:
                 self._stage, self._after_tag = Stage.ANSWER, True
         yield Text(self._trimmed(text), choice)
 
-    def let_go(self, choice: int) -> Iterator[Delta]:
+    def let_go(self, choice: int) -> Iterator[RawDelta]:
         held, self._held = self._held, ""
         if held:
             stage = self.untagged if self._stage is Stage.START else self._stage
@@ -63,7 +63,7 @@ class ThinkTags:
         """`starts_open` is for models whose prompt template has already written the opening tag."""
         self._splitters: dict[int, Splitter] = defaultdict(lambda: Splitter(starts_open))
 
-    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             match delta:
                 case Text():
@@ -77,6 +77,6 @@ class ThinkTags:
                     yield from self.flush()
             yield delta
 
-    def flush(self) -> Iterator[Delta]:
+    def flush(self) -> Iterator[RawDelta]:
         for choice, splitter in self._splitters.items():
             yield from splitter.let_go(choice)

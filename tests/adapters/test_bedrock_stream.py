@@ -3,7 +3,7 @@ import json
 import pytest
 
 from adapters.bedrock.tools import ANSWER_TOOL
-from adapters.deltas import Citation, Extra
+from adapters.deltas import Citation, VendorFields
 from tests.support.aws import encode_frame
 from tests.support.offline import build, read
 from tests.support.properties import check_protocol
@@ -38,7 +38,7 @@ def message(*blocks, stop="end_turn", **metadata):
 
 
 def extras(answer, name):
-    return [entry for extra in answer.of(Extra) for entry in extra.fields.get(name, ())]
+    return [entry for extra in answer.of(VendorFields) for entry in extra.fields.get(name, ())]
 
 
 HELLO = block(0, {"text": "Hi"})
@@ -74,7 +74,7 @@ def test_cached_tokens_count_as_prompt_and_the_trace_is_passed_on():
     answer = read("bedrock", message(HELLO, frame("newKind"), usage=usage, trace={"guardrail": {}}))
     assert (answer.usage.prompt_tokens, answer.usage.total_tokens) == (33, 38)
     assert answer.usage.prompt_details == {"cached_tokens": 10, "cache_write_tokens": 20}
-    assert answer.of(Extra) == [Extra("chunk", {"trace": {"guardrail": {}}})]
+    assert answer.of(VendorFields) == [VendorFields("chunk", {"trace": {"guardrail": {}}})]
 
 
 def test_signed_blocks_come_back_on_the_next_turn():

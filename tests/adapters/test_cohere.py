@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError, create_model
 
 from adapters.base import EmbeddingRequest
-from adapters.deltas import Citation, Extra, Logprobs
+from adapters.deltas import Citation, Logprobs, VendorFields
 from adapters.errors import RequestError
 from adapters.history.packed_ids import pack
 from tests.support.offline import BASE_URL, adapter_for, build, read
@@ -99,7 +99,10 @@ def test_every_citation_passes_on_and_one_with_an_address_is_an_annotation():
     citations = [delta("citation-start", citations=one) for one in (cited, cited | {"type": "PLAN"})]
     outcome = read("cohere", answer(says("In Oslo"), *citations))
     assert outcome.of(Citation) == [Citation("https://a.example", "A", 3, 7)]
-    assert [extra.fields["citations"][0]["sources"] for extra in outcome.of(Extra)] == [sources, sources]
+    assert [extra.fields["citations"][0]["sources"] for extra in outcome.of(VendorFields)] == [
+        sources,
+        sources,
+    ]
 
 
 def test_the_logprob_of_a_piece_is_the_sum_over_its_tokens():

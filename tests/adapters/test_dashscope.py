@@ -3,7 +3,7 @@ import json
 import pytest
 
 from adapters.base import EmbeddingRequest
-from adapters.deltas import Citation, Extra, Start, Text
+from adapters.deltas import Citation, Start, Text, VendorFields
 from adapters.errors import RequestError, VendorError
 from tests.support.offline import BASE_URL, adapter_for, build, read
 from tests.support.properties import check_protocol
@@ -204,7 +204,7 @@ def test_the_work_of_its_own_tools_is_passed_on_once():
     answer = read("dashscope", stream)
     assert (answer.calls, answer.of(Citation)) == ([], [Citation("https://example.com", "Oslo")])
     blocks = [{"type": "search_info", "search_info": found}, {"type": "tool_info", "tool_info": ran}]
-    assert [extra.fields for extra in answer.of(Extra)] == [{"vendor_blocks": blocks}]
+    assert [extra.fields for extra in answer.of(VendorFields)] == [{"vendor_blocks": blocks}]
 
 
 def test_a_whole_answer_in_the_text_format_is_read():

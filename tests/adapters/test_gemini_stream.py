@@ -3,7 +3,7 @@ from base64 import b64decode, b64encode
 
 import pytest
 
-from adapters.deltas import Citation, Extra, Finish, Logprobs, Start, Text
+from adapters.deltas import Citation, Finish, Logprobs, Start, Text, VendorFields
 from app.apis.chat.writer import ChatWriter
 from tests.support.offline import read
 from tests.support.properties import check_protocol
@@ -89,7 +89,7 @@ def test_a_blocked_prompt_is_a_filtered_answer_that_says_why(choices):
     feedback = {"blockReason": "JAILBREAK"}
     outcome = read("gemini", sse({"promptFeedback": feedback}), choices=choices)
     assert (outcome.finish, outcome.code) == ("content_filter", None)
-    assert outcome.of(Extra) == [Extra("chunk", {"promptFeedback": feedback})]
+    assert outcome.of(VendorFields) == [VendorFields("chunk", {"promptFeedback": feedback})]
 
 
 def test_a_filtered_answer_has_the_last_ratings_once_and_the_vendors_reason():

@@ -225,7 +225,7 @@ def test_a_refused_field_is_left_out_whatever_its_value():
         ),
         (
             Request(
-                "m", [], api="responses", source={"max_output_tokens": 9000, "reasoning": {"effort": "low"}}
+                "m", [], api="responses", original={"max_output_tokens": 9000, "reasoning": {"effort": "low"}}
             ),
             ["reasoning.effort"],
             ["max_output_tokens"],

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from adapters.deltas import Citation, Extra, Logprobs, Refusal, Start, Text
+from adapters.deltas import Citation, Logprobs, Refusal, Start, Text, VendorFields
 from tests.support.offline import read
 from tests.support.properties import check_protocol
 from tests.support.samples import DONE, call, chat_stream, chunk, sse
@@ -20,7 +20,7 @@ def choice(**fields):
 
 
 def extras(outcome, place):
-    return [extra.fields for extra in outcome.of(Extra) if extra.place == place]
+    return [extra.fields for extra in outcome.of(VendorFields) if extra.place == place]
 
 
 def test_a_valid_stream_is_read_alike_however_it_is_cut():
@@ -200,7 +200,7 @@ def test_a_vendors_own_fields_pass_once_and_never_in_a_field_of_openais():
 )
 def test_media_alone_is_an_answer(delta):
     outcome = read(VENDOR, chunk(**delta) + DONE)
-    assert (outcome.finish, [extra.is_output for extra in outcome.of(Extra)]) == ("stop", [True])
+    assert (outcome.finish, [extra.is_output for extra in outcome.of(VendorFields)]) == ("stop", [True])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import json
 import pytest
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
-from adapters.deltas import Citation, Extra, Logprobs, Refusal
+from adapters.deltas import Citation, Logprobs, Refusal, VendorFields
 from adapters.errors import RequestError
 from app.apis import chat
 from tests.support.offline import adapter_for, build, read
@@ -216,7 +216,7 @@ def test_citations_count_from_the_start_of_the_text_that_the_client_has():
     body = responses_stream(message("One"), message("Two", "msg_2", [file, web]))
     outcome = read(VENDOR, body)
     assert outcome.of(Citation) == [Citation("https://a.test", "A", 4, 6)]
-    assert outcome.of(Extra)[0].fields == {"citations": [file | {"index": 5}]}
+    assert outcome.of(VendorFields)[0].fields == {"citations": [file | {"index": 5}]}
     assert response_for(VENDOR, body)["output"][1]["content"][0]["annotations"] == [file, web]
 
 

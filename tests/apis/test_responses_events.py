@@ -11,7 +11,6 @@ from adapters.deltas import (
     CallOpened,
     Citation,
     End,
-    Extra,
     Finish,
     Logprobs,
     Reasoning,
@@ -20,6 +19,7 @@ from adapters.deltas import (
     State,
     Text,
     Usage,
+    VendorFields,
 )
 from adapters.errors import truncated
 from tests.support.gateway import Gateway
@@ -188,15 +188,15 @@ def test_a_citation_counts_from_the_start_of_its_own_part():
 
 def test_an_image_is_an_item():
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}}
-    [item] = output(Extra("delta", {"images": [image]}, is_output=True))
+    [item] = output(VendorFields("delta", {"images": [image]}, is_output=True))
     assert (item["type"], item["result"], item["output_format"]) == ("image_generation_call", PNG, "png")
 
 
 def test_what_the_api_has_no_place_for_is_in_vendor_fields():
-    audio = [Extra("delta", {"audio": {"data": piece}}) for piece in ("AA", "BB")]
+    audio = [VendorFields("delta", {"audio": {"data": piece}}) for piece in ("AA", "BB")]
     extras = [
-        Extra("chunk", {"service_tier": "flex", "provider": "x"}),
-        Extra("choice", {"stop_sequence": "."}),
+        VendorFields("chunk", {"service_tier": "flex", "provider": "x"}),
+        VendorFields("choice", {"stop_sequence": "."}),
     ]
     response = streamed(Text("a"), *audio, *extras)[-1]["response"]
     own = response["vendor_fields"]

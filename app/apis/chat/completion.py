@@ -2,25 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import assert_never
 
 from adapters.deltas import (
+    BlockEnd,
+    BlockStart,
     CallArguments,
     CallOpened,
     Citation,
     Delta,
-    Extra,
+    End,
     Finish,
     Logprobs,
+    NativeEvent,
+    Prose,
     Reasoning,
     Refusal,
     Start,
+    State,
     Text,
     Usage,
+    VendorFields,
 )
 from adapters.json_values import Json
-from app.apis.chat.shapes import PROSE_FIELDS, annotation, gather, logprobs_fields, names, usage_fields
+from app.apis.chat.shapes import (
+    PROSE_FIELDS,
+    annotation,
+    finish_word,
+    gather,
+    logprobs_fields,
+    names,
+    usage_fields,
+)
 
 NO_AUDIO = {"id": "", "data": "", "transcript": "", "expires_at": 0}
+
+OfChoice = Prose | CallOpened | CallArguments | Citation | Logprobs | VendorFields | Finish
 
 
 class Pieces(list[str]):
@@ -33,7 +50,7 @@ class Choice:
         self.message: Json = {"role": "assistant", "content": None}
         self.calls: list[tuple[CallOpened, Pieces]] = []
 
-    def add(self, delta: Delta) -> None:
+    def add(self, delta: OfChoice) -> None:
         match delta:
             case Text() | Reasoning() | Refusal():
                 _grow(self.message, {PROSE_FIELDS[type(delta)]: delta.text})
@@ -46,12 +63,15 @@ class Choice:
             case Logprobs():
                 self.fields["logprobs"] = self.fields["logprobs"] or {}
                 gather(self.fields["logprobs"], logprobs_fields(delta))
-            case Extra(place="delta"):
-                _grow(self.message, delta.fields)
-            case Extra():
-                gather(self.fields, delta.fields)
+            case VendorFields():
+                if delta.place == "delta":
+                    _grow(self.message, delta.fields)
+                else:
+                    gather(self.fields, delta.fields)
             case Finish():
-                self.fields["finish_reason"] = delta.reason
+                self.fields = finish_word(delta) | self.fields | {"finish_reason": delta.reason}
+            case _:
+                assert_never(delta)
 
     def whole(self, index: int) -> Json:
         message = _joined(self.message)
@@ -75,15 +95,20 @@ def completion(head: Json, deltas: Iterable[Delta]) -> Json:
     body = head | {"object": "chat.completion"}
     choices: dict[int, Choice] = defaultdict(Choice)
     for delta in deltas:
+        if type(delta) is Text:  # Nearly all are, and each `case` below takes time.
+            choices[delta.choice].add(delta)
+            continue
         match delta:
             case Start():
                 body |= names(delta)
             case Usage():
                 body["usage"] = usage_fields(delta)
-            case Extra(place="chunk"):
+            case VendorFields(place="chunk"):
                 body |= delta.fields
-            case _ if (index := getattr(delta, "choice", None)) is not None:
-                choices[index].add(delta)
+            case State() | End() | BlockStart() | NativeEvent() | BlockEnd():
+                pass
+            case _:
+                choices[delta.choice].add(delta)
     return body | {"choices": [choices[index].whole(index) for index in sorted(choices)]}
 
 

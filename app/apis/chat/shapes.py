@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.deltas import Citation, Logprobs, Reasoning, Refusal, Start, Text, Usage
+from adapters.deltas import Citation, Finish, Logprobs, Reasoning, Refusal, Start, Text, Usage
 from adapters.json_values import Json, without_nulls
 
 PROSE_FIELDS: dict[type, str] = {Text: "content", Reasoning: "reasoning_content", Refusal: "refusal"}
@@ -22,6 +22,11 @@ def usage_fields(usage: Usage) -> Json:
         "completion_tokens_details": usage.completion_details or None,
     }
     return usage.extra | without_nulls(fields)
+
+
+def finish_word(finish: Finish) -> Json:
+    """The vendor's own word, where it is not OpenAI's, under the name that OpenRouter gave the field."""
+    return {"native_finish_reason": finish.word} if finish.word.lower() not in ("", finish.reason) else {}
 
 
 def logprobs_fields(logprobs: Logprobs) -> Json:

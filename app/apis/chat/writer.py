@@ -2,21 +2,26 @@
 
 import time
 from collections.abc import Iterable
+from typing import assert_never
 
 from adapters.deltas import (
+    BlockEnd,
+    BlockStart,
     CallArguments,
     CallOpened,
     Citation,
     Delta,
     End,
-    Extra,
     Finish,
     Logprobs,
+    NativeEvent,
     Reasoning,
     Refusal,
     Start,
+    State,
     Text,
     Usage,
+    VendorFields,
 )
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
@@ -25,6 +30,7 @@ from app.apis.chat.completion import completion
 from app.apis.chat.shapes import (
     PROSE_FIELDS,
     annotation,
+    finish_word,
     gather,
     indexed,
     logprobs_fields,
@@ -99,24 +105,36 @@ class ChatWriter:
                 function = {"name": delta.name, "arguments": ""}
                 call = {"index": delta.number, "id": delta.id, "type": "function", "function": function}
                 self._chunk(delta.choice, {"tool_calls": [call]})
-            case Start() if not self._choices:
-                self._head |= names(delta)
-            case Extra():
-                self._write_extra(delta)
+            case Start():
+                if not self._choices:
+                    self._head |= names(delta)
+            case VendorFields():
+                self._write_vendor_fields(delta)
             case Logprobs():
                 self._ride(delta.choice, "choice", {"logprobs": logprobs_fields(delta)})
             case Citation():
                 gather(self._gathered.setdefault(delta.choice, {}), {"annotations": [annotation(delta)]})
             case Finish():
-                if delta.choice in self._gathered:
-                    self._let_go(delta.choice)
-                self._chunk(delta.choice, {}, delta.reason)
-            case Usage() if self._include_usage:
-                self._frame({"choices": [], "usage": usage_fields(delta)})
+                self._finish(delta)
+            case Usage():
+                if self._include_usage:
+                    self._frame({"choices": [], "usage": usage_fields(delta)})
             case End():
                 self._frames.append(b"data: [DONE]\n\n")
+            case State() | BlockStart() | NativeEvent() | BlockEnd():
+                pass  # State is in the calls' ids already, and no reader has a native form for this API.
+            case _:
+                assert_never(delta)
 
-    def _write_extra(self, extra: Extra) -> None:
+    def _finish(self, finish: Finish) -> None:
+        if finish.choice in self._gathered:
+            self._let_go(finish.choice)
+        if word := finish_word(finish):
+            place = (finish.choice, "choice")
+            self._riders[place] = word | self._riders.get(place, {})
+        self._chunk(finish.choice, {}, finish.reason)
+
+    def _write_vendor_fields(self, extra: VendorFields) -> None:
         fields = dict(extra.fields)
         if extra.place == "chunk":
             if steady := {name: fields.pop(name) for name in IN_EVERY_CHUNK if name in fields}:

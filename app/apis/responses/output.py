@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from adapters.deltas import CallOpened, Citation, ItemEvent, Prose, Reasoning, Text
+from adapters.deltas import BlockEnd, BlockStart, CallOpened, Citation, NativeEvent, Prose, Reasoning, Text
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import Inline
@@ -84,22 +84,32 @@ class Output:
         assert isinstance(self._open, CallItem)
         self._open.add(text)
 
-    def pass_on(self, delta: ItemEvent) -> None:
-        kind, fields = delta.event["type"], delta.event.get("item") or {}
-        is_opening = kind == "response.output_item.added"
-        if fields.get("type") in ("message", "function_call"):
-            self._name(fields, is_opening)
-        elif kind == "response.output_text.annotation.added":
-            if self.part and self.part.prose is Text:
-                self.part.annotate(delta.event["annotation"])
-        elif is_opening:  # A vendor runs its tools side by side, so it alone says when each is done.
-            self._hosted[delta.item], self._open = self._begin(Item, fields["type"], fields), None
-        elif kind == "response.output_item.done":
-            item = self._hosted.pop(delta.item)
-            item.fields = fields | {"id": item.fields["id"]}
-            item.close(None)
+    def start_block(self, block: BlockStart) -> None:
+        """A message or call opens with its first content. A hosted tool's item stays open beside others."""
+        kind = block.fields["type"]
+        if kind in ("message", "function_call"):
+            self._announced = block.fields
+            if isinstance(self._open, MessageItem):
+                self.close_item()
         else:
-            self._events.send(kind, non_null_except(delta.event, "type") | self._hosted[delta.item].place)
+            self._hosted[block.number], self._open = self._begin(Item, kind, block.fields), None
+
+    def pass_on(self, native: NativeEvent) -> None:
+        kind = native.event["type"]
+        if native.block in self._hosted:
+            self._events.send(kind, non_null_except(native.event, "type") | self._hosted[native.block].place)
+        elif self.part and self.part.prose is Text:
+            self.part.annotate(native.event["annotation"])
+
+    def end_block(self, block: BlockEnd) -> None:
+        fields = block.fields
+        if hosted := self._hosted.pop(block.number, None):
+            hosted.fields = fields | {"id": hosted.fields["id"]}
+            hosted.close(None)
+        elif fields["type"] == "reasoning":
+            self.add_state(fields)
+        elif self._open and self._open.fields["id"] == fields.get("id"):
+            self._open.fields = fields | self._open.fields
 
     def close_item(self, status: str = "completed") -> None:
         self._leave_part()
@@ -116,14 +126,6 @@ class Output:
         self.unplaced += self._citations
         while self._hosted:
             self._hosted.popitem()[1].close(None)
-
-    def _name(self, fields: Json, is_opening: bool) -> None:
-        if is_opening:
-            self._announced = fields
-            if isinstance(self._open, MessageItem):
-                self.close_item()
-        elif self._open and self._open.fields["id"] == fields.get("id"):
-            self._open.fields = fields | self._open.fields
 
     def _message(self) -> MessageItem:
         if isinstance(self._open, MessageItem):

@@ -97,7 +97,7 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         params=_params(fields, body) | history.params,
         vendor_params=checked_vendor_params(body.vendor_params),
         api="responses",
-        source=non_null_except(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
+        original=non_null_except(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
     )
     if body.tool_choice:
         _choose_tools(request, body.tool_choice, toolbox)

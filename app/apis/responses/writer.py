@@ -2,32 +2,34 @@
 
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, assert_never
 
 from adapters.deltas import (
+    BlockEnd,
+    BlockStart,
     CallArguments,
     CallOpened,
     Citation,
     Delta,
     End,
-    Extra,
     Finish,
     FinishReason,
-    ItemEvent,
     Logprobs,
+    NativeEvent,
     Reasoning,
     Refusal,
     Start,
     State,
     Text,
     Usage,
+    VendorFields,
 )
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Inline, inline
-from app.apis.chat.completion import Choice
+from app.apis.leftovers import Leftovers
+from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
-from app.apis.responses.order import OneCallAtATime
 from app.apis.responses.output import Output
 from app.apis.responses.shapes import INCOMPLETE_REASONS, SEALED, echo, usage_fields, with_bytes
 from app.apis.responses.toolbox import Origin
@@ -50,9 +52,7 @@ class ResponsesWriter:
         self._output = Output(self._events, request_id, origins, SEALED in body.get("include", ()))
         self._order = OneCallAtATime()
         self._reason: FinishReason | None = None
-        # What this API has no place for is gathered as for a chat client, and goes in `vendor_fields`.
-        self._of_chunks: Json = {}
-        self._rest = Choice()
+        self._rest = Leftovers()
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         output = self._output
@@ -106,40 +106,44 @@ class ResponsesWriter:
             case Start():
                 output.issuer = delta.issuer
                 self._begin(delta.model)
-            case State(is_copy=False):
+            case State():
                 output.add_state(delta.block)
-            case ItemEvent(event={"response": fields}):
-                self._fields = fields | self._fields
-            case ItemEvent():
-                output.pass_on(delta)
+            case BlockStart():
+                output.start_block(delta)
+            case BlockEnd():
+                output.end_block(delta)
+            case NativeEvent():
+                if delta.block is None:
+                    self._fields = delta.event["response"] | self._fields
+                else:
+                    output.pass_on(delta)
             case Citation():
                 output.cite(delta)
             case Logprobs():
                 output.logprobs += map(with_bytes, delta.content or ())
                 if delta.refusal:
                     self._rest.add(Logprobs(refusal=delta.refusal))
-            case Extra(is_copy=False):
-                self._write_extra(delta)
+            case VendorFields():
+                self._write_vendor_fields(delta)
             case Finish():
                 self._finish(delta)
             case Usage():
                 self._fields["usage"] = usage_fields(delta)
             case End():
                 self._announce(f"response.{self._fields['status']}")
+            case _:
+                assert_never(delta)
 
-    def _write_extra(self, extra: Extra) -> None:
+    def _write_vendor_fields(self, extra: VendorFields) -> None:
         fields, listed = dict(extra.fields), extra.fields.get("images")
-        if extra.place == "chunk":
-            if "service_tier" in fields:
-                self._fields["service_tier"] = fields.pop("service_tier")
-            self._of_chunks |= fields
-            return
+        if extra.place == "chunk" and "service_tier" in fields:
+            self._fields["service_tier"] = fields.pop("service_tier")
         images = [_image(entry) for entry in listed] if isinstance(listed, list) else []
-        if images and all(images):
+        if extra.place != "chunk" and images and all(images):
             del fields["images"]
             for image in filter(None, images):
                 self._output.add_image(image)
-        self._rest.add(Extra(extra.place, fields))
+        self._rest.add(VendorFields(extra.place, fields))
 
     def _finish(self, finish: Finish) -> None:
         reason = INCOMPLETE_REASONS.get(finish.reason or "")
@@ -150,9 +154,7 @@ class ResponsesWriter:
             self._fields["completed_at"] = int(time.time())
         for citation in self._output.unplaced:
             self._rest.add(citation)
-        choice = self._rest.whole(0)
-        of_message = non_null_except(choice["message"], "role", "content")
-        if rest := self._of_chunks | non_null_except(choice, "index", "message") | of_message:
+        if rest := self._rest.fields(finish, reason or status):
             self._fields["vendor_fields"] = rest
 
     def _begin(self, model: str | None = None) -> None:
