@@ -20,6 +20,11 @@ def system_blocks(messages: list[Message], vendor: str) -> list[Json]:
 
 
 def turn_message(turn: Turn, vendor: str, replays_thinking: bool) -> Json:
+    role = "assistant" if turn.by_model else "user"
+    if len(turn.messages) == 1 and not turn.results:  # Most turns of a long history are one plain text.
+        only = turn.messages[0]
+        if type(text := only.content) is str and text and not (only.calls or only.extra or text.isspace()):
+            return {"role": role, "content": [{"type": "text", "text": text}]}
     blocks = _results(turn.results, vendor) if turn.results else []
     for message in turn.messages:
         blocks += (
@@ -27,7 +32,6 @@ def turn_message(turn: Turn, vendor: str, replays_thinking: bool) -> Json:
         )
     if turn.by_model and len(turn.messages) > 1:
         _move_first_thinking_up(blocks)
-    role = "assistant" if turn.by_model else "user"
     return {"role": role, "content": blocks or [{"type": "text", "text": EMPTY}]}
 
 
@@ -37,12 +41,18 @@ def cached(block: Json, extra: Json) -> Json:
 
 def _with_calls(message: Message, vendor: str, replays_thinking: bool) -> list[Json]:
     blocks = _part_blocks(message, vendor)
+    has_state = False
     for call in message.calls:
-        blocks += [block for block in call.state if replays_thinking or not _is_thinking(block)]
+        if call.state:
+            has_state = True
+            blocks += [block for block in call.state if replays_thinking or not _is_thinking(block)]
         use = {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_object(call)}
         blocks.append(cached(use, call.extra))
-    _move_first_thinking_up(blocks)
-    return [*blocks[:-1], cached(blocks[-1], message.extra)]
+    if has_state:
+        _move_first_thinking_up(blocks)
+    if message.extra:
+        blocks[-1] = cached(blocks[-1], message.extra)
+    return blocks
 
 
 def _move_first_thinking_up(blocks: list[Json]) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adapters.base import Endpoint
 from adapters.history.packed_ids import MARK, unpack
-from adapters.json_values import Json, as_text, encode, load
+from adapters.json_values import MAX_NESTING, Json, as_text, decode, encode, load
 from adapters.request import Message, ToolCall
 
 
@@ -45,12 +45,12 @@ def fit_calls(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list
 
     Each result gets the id and the name of its call.
     """
-    prepared = []
+    prepared = messages.copy()
     taken: set[str] = set()
     # By the client's id, the latest calls with it that have no result yet. The next to be answered is last.
     unanswered: dict[str, list[ToolCall]] = {}
     plain_ids: dict[str, str] = {}
-    for message in messages:
+    for at, message in enumerate(messages):
         if message.calls:
             calls, opened = [], []
             for call in message.calls:
@@ -62,15 +62,14 @@ def fit_calls(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list
             while opened:
                 unanswered.setdefault(opened.pop(), []).append(calls[len(opened)])
             if (all_fitted := tuple(calls)) != message.calls:
-                message = replace(message, calls=all_fitted)
+                prepared[at] = replace(message, calls=all_fitted)
         elif message.role == "tool":
             plain_id = plain_ids.get(message.call_id) or unpack(message.call_id)[0]
             if owners := unanswered.get(plain_id):
                 owner = owners.pop()
-                message = replace(message, call_id=owner.id, call_name=owner.name)
+                prepared[at] = replace(message, call_id=owner.id, call_name=owner.name)
             else:
-                message = replace(message, call_id=rule.fit(plain_id, taken))
-        prepared.append(message)
+                prepared[at] = replace(message, call_id=rule.fit(plain_id, taken))
     return prepared
 
 
@@ -103,7 +102,9 @@ def _is_empty(call: ToolCall) -> bool:
 
 def _parsed(arguments: str) -> Json | None:
     try:
-        value = load(arguments)
+        # A short text cannot nest too deep, and without an escape it has no half of a surrogate pair.
+        is_simple = len(arguments) <= 2 * MAX_NESTING and "\\u" not in arguments
+        value = decode(arguments) if is_simple else load(arguments)
     except ValueError:
         return None
     return value if isinstance(value, dict) else None

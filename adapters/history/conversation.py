@@ -25,8 +25,9 @@ def prepare_history(
     - an image or file has the type that its bytes show;
     - the last word is not the assistant's, unless the model can write on from it.
     """
-    messages = [m if isinstance(m.content, str) else with_true_types(m) for m in request.messages]
-    messages = paired(with_valid_names(fit_calls(messages, endpoint, ids), request))
+    messages = [m if type(m.content) is str else with_true_types(m) for m in request.messages]
+    if [message for message in messages if message.calls or message.role == "tool"]:
+        messages = paired(with_valid_names(fit_calls(messages, endpoint, ids), request))
     if not (takes_prefill and endpoint.rules(model).prefill) and _ends_with_assistant(messages):
         messages.append(Message("user", CONTINUE))
     return messages

@@ -25,20 +25,22 @@ def split_turns(messages: list[Message], vendor: str) -> tuple[list[Message], li
     if opening is None:
         return messages, [Turn(False, [], [Message("user", EMPTY)])]
     turns: list[Turn] = []
+    turn = None
     for message in messages[opening:]:
-        by_model = message.role == "assistant"
+        role = message.role
+        by_model = role == "assistant"
         if by_model and not (message.calls or says_something(message)):
             continue
-        if not turns or turns[-1].by_model != by_model:
-            turns.append(Turn(by_model, [], []))
-        if by_model or message.role == "user":
-            turns[-1].messages.append(message)
-        elif message.role == "tool":
-            turns[-1].results.append(message)
-        elif message.role == "function":
+        if turn is None or turn.by_model is not by_model:
+            turns.append(turn := Turn(by_model, [], []))
+        if by_model or role == "user":
+            turn.messages.append(message)
+        elif role == "tool":
+            turn.results.append(message)
+        elif role == "function":
             raise unsupported("messages", vendor, "the `function` role", "Use `tools` and the `tool` role.")
         else:
-            turns[-1].messages.append(as_aside(message))
+            turn.messages.append(as_aside(message))
     return messages[:opening], turns
 
 
@@ -48,7 +50,7 @@ def is_blank(text: str) -> bool:
 
 def says_something(message: Message) -> bool:
     if isinstance(message.content, str):
-        return not is_blank(message.content)
+        return bool(message.content) and not message.content.isspace()
     return any(not isinstance(part, TextPart) or not is_blank(part.text) for part in message.content)
 
 

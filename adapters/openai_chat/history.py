@@ -32,7 +32,9 @@ def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Par
     history = prepare_history(
         request, model, endpoint, ID_RULES[options.tool_ids], options.assistant_last or is_prefill
     )
-    messages: Iterable[Message] = with_text_results(error_in_words(m) if m.extra else m for m in history)
+    messages: Iterable[Message] = history
+    if [m for m in history if m.role == "tool" and (m.extra or type(m.content) is not str)]:
+        messages = with_text_results(map(error_in_words, history))
     prefix = "messages."
     if rejected := [name.removeprefix(prefix) for name in options.drop_params if name.startswith(prefix)]:
         messages = (_without_fields(message, rejected, params.dropped) for message in messages)

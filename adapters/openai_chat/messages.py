@@ -17,7 +17,9 @@ def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool
     role, content = message.role, message.content
     if role == "developer" and not endpoint.options.developer_role:
         role = "system"
-    fields: Json = {"role": role, "content": content, **message.extra}
+    fields: Json = {"role": role, "content": content}
+    if message.extra:
+        fields |= message.extra
     if not isinstance(content, str):
         fields["content"] = [_part(part, endpoint.vendor, takes_foreign_parts) for part in content] or ""
         if not takes_foreign_parts and role != "user":  # Many vendors take a list only from the user.
@@ -25,13 +27,21 @@ def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool
     if role == "tool":
         fields["tool_call_id"] = message.call_id
     elif role == "assistant":
-        _add_reasoning(fields, message, endpoint.options)
+        if _may_have_reasoning(message) or endpoint.options.replay_reasoning == "always":
+            _add_reasoning(fields, message, endpoint.options)
         if message.calls:
             fields["content"] = fields["content"] or None
-            fields["tool_calls"] = [chat_call(call) for call in message.calls]
+            fields["tool_calls"] = list(map(chat_call, message.calls))
             if endpoint.options.signed_calls:  # Of parallel calls, only the first is signed.
                 fields["tool_calls"][0].setdefault("extra_content", LOST_SIGNATURE)
     return fields
+
+
+def _may_have_reasoning(message: Message) -> bool:
+    for call in message.calls:
+        if call.state:
+            return True
+    return message.reasoning is not None or "reasoning_details" in message.extra
 
 
 def _add_reasoning(fields: Json, message: Message, options: Options) -> None:
@@ -53,8 +63,11 @@ def _add_reasoning(fields: Json, message: Message, options: Options) -> None:
 
 def chat_call(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": arguments_text(call)}
-    signed = next((block for block in call.state if block.keys() == {"extra_content"}), {})
-    return {"id": call.id, "type": "function", "function": function, **call.extra, **signed}
+    fields = {"id": call.id, "type": "function", "function": function, **call.extra}
+    for block in call.state:
+        if block.keys() == {"extra_content"}:
+            return fields | block
+    return fields
 
 
 def _part(part: Part, vendor: str, takes_foreign_parts: bool) -> Json:

@@ -1,9 +1,9 @@
 """Reads `messages`, which clients fill with their SDK's own objects."""
 
 import mimetypes
-from typing import Any, get_args
+from typing import Any
 
-from msgspec import Struct, ValidationError, convert
+from msgspec import Struct
 
 from adapters.errors import RequestError
 from adapters.json_values import Json, as_text, non_null_except
@@ -20,7 +20,6 @@ from adapters.request import (
 )
 from app.apis.base import checked, file_url
 
-PLAIN_ROLES = tuple(role for role in get_args(Role) if role != "tool")
 READ_HERE = ("role", "content", "tool_calls", "tool_call_id", "reasoning_content", "reasoning", "refusal")
 # What SDKs and streams add to an answer. Strict vendors reject these when they come back.
 ONLY_IN_ANSWERS = (
@@ -71,22 +70,17 @@ class File(Struct):
 
 
 def read_messages(messages: list[Any]) -> list[Message]:
-    read = []
-    for at, fields in enumerate(messages):
+    shaped = checked(messages, list[Fields], "messages")
+    return [
         # Most of a long history is a role and a text, which need no closer look.
-        is_pair = type(fields) is dict and len(fields) == 2
-        if is_pair and type(text := fields.get("content")) is str and fields.get("role") in PLAIN_ROLES:
-            read.append(Message(fields["role"], text))
-        else:
-            read.append(_message(fields, at))
-    return read
+        Message(fields.role, fields.content)
+        if type(fields.content) is str and len(raw) == 2 and fields.role != "tool"
+        else _message(fields, raw, at)
+        for at, (fields, raw) in enumerate(zip(shaped, messages, strict=True))
+    ]
 
 
-def _message(raw: Any, at: int) -> Message:
-    try:
-        fields = convert(raw, Fields)
-    except ValidationError:  # Only then is the message's name worth making.
-        fields = checked(raw, Fields, f"messages[{at}]")
+def _message(fields: Fields, raw: Json, at: int) -> Message:
     if fields.role == "tool" and fields.tool_call_id is None:
         param = f"messages[{at}].tool_call_id"
         raise RequestError(f"A tool result needs `{param}`.", param)

@@ -17,7 +17,8 @@ SEND_IT_ALL = "Send the whole conversation in `input`, with the `output` items o
 NEEDS_A_STORE = {
     "previous_response_id": SEND_IT_ALL,
     "conversation": SEND_IT_ALL,
-    "background": "Use `stream: true`, which stays open through a long answer.",
+    "background": "The gateway's operator can turn it on with `resume.keep`."
+    " Or use `stream: true`, which stays open through a long answer.",
 }
 READ_HERE = (
     *("model", "input", "instructions", "stream", "tools", "tool_choice", "text", "reasoning", "include"),
