@@ -17,6 +17,7 @@ from app.capture.recording import Recording
 from app.observability.record import Record
 from app.relay.exchange import Exchange
 from app.relay.generation import Generation
+from app.relay.mends import MendMemory
 from app.relay.relay import Relay
 from app.relay.sink import Sink
 from app.routing.health import Health
@@ -27,7 +28,7 @@ from app.upstream.caller import Caller
 from app.upstream.transport import create_client
 from app.upstream.upstream import create_upstreams
 
-ONE_QUIET_TRY = {"retries": 0, "keepalive_interval": 0, "heartbeat_interval": 0}
+ONE_QUIET_TRY = {"retries": 0, "continuations": 0, "keepalive_interval": 0, "heartbeat_interval": 0}
 
 
 class Probe:
@@ -54,7 +55,8 @@ class Probe:
             # Ctrl-C is a client that leaves, so a stream that hangs still gets its verdict.
             asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._is_over.set)
             exchange = Exchange(caller, {}, Sink(self._receive, self._send, None, api), record)
-            await Relay(Generation(exchange, request, Shown(self._show), route, self), route, Health()).run()
+            job = Generation(exchange, request, Shown(self._show), route, MendMemory(), self)
+            await Relay(job, route, Health()).run()
         self.vendor = (self.capture and self.capture.head.vendor) or upstream.settings.vendor
         self.error = record.attempts[-1].error
 

@@ -1,6 +1,7 @@
 """The answer that the client gets: its writer, and whether any of it has been sent."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
@@ -9,8 +10,18 @@ from app.relay.sink import Sink
 from app.settings.stream import StreamSettings
 
 
+class Outlet(Protocol):
+    """Where an attempt puts its deltas: the `Answer`, or something that stands before it."""
+
+    def put(self, deltas: list[Delta]) -> bool: ...
+
+    def put_last(self, deltas: list[Delta]) -> None: ...
+
+    async def drain(self) -> None: ...
+
+
 class Answer:
-    def __init__(self, writer: Writer, sink: Sink, is_streamed: bool, on_commit: Callable[[], None]) -> None:
+    def __init__(self, writer: Writer, sink: Sink, is_streamed: bool, on_commit: Callable[[], None] = lambda: None) -> None:
         self.is_committed = False  # Output has been sent, so no other generation may take its place.
         self._writer = writer
         self._sink = sink

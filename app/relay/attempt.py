@@ -35,6 +35,7 @@ class Attempt:
         self.scope = CancelScope()
         self.deadlines = Deadlines(target.upstream.stream, total, self.scope.cancel, clock)
         self.has_output = False
+        self.mended: Sequence[str] = ()
         self.reply: Reply | None = None
         self._exchange = exchange
         self._on_output = on_output
@@ -90,6 +91,7 @@ class Attempt:
             request_bytes=self._request_bytes,
             dropped=self._dropped,
             adjusted=self._adjusted,
+            mended=self.mended,
             status=reply.status if reply else None,
             request_id=reply.request_id if reply else None,
             content_type=reply.content_type if reply else None,

@@ -32,6 +32,9 @@ class Job(ABC):
         """Whether it is too late to begin again with another attempt."""
         return False
 
+    def note_output(self, target: Target) -> None:  # noqa: B027
+        """The attempt at this target has given its first output."""
+
     def after_failure(self, target: Target, error: GatewayError) -> FollowUp | GatewayError:
         """The attempt that could mend a failure, or else the error that stands."""
         return error

@@ -1,36 +1,91 @@
 """The client's request, for as long as it may have to be sent, and its form for each target."""
 
-from collections.abc import Callable
+from time import monotonic
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.base import Adapter, UpstreamRequest
+from adapters.errors import RequestError, VendorError
+from adapters.mending import Mend, apply_mends, find_mend
 from adapters.request import Request
+from app.relay.exchange import Exchange
+from app.relay.mends import MendMemory
 from app.routing.route import Target
+
+MAX_NEW_MENDS = 4  # For each target.
+
+
+class Mends(Struct):
+    """Those of one request for one target."""
+
+    recalled: list[Mend]
+    new: list[Mend] = []
+    refused: set[int] = set()  # Hashes of the bodies, so that two mends cannot undo each other.
 
 
 class Prompt:
-    def __init__(self, request: Request, vendor: str, on_release: Callable[[], None]) -> None:
+    def __init__(self, request: Request, vendor: str, exchange: Exchange, memory: MendMemory) -> None:
         """The request's `vendor_params` are meant for `vendor`."""
         self._request: Request | None = request
         self._vendor = vendor
-        self._on_release = on_release
-
-    @property
-    def request(self) -> Request:
-        assert self._request
-        return self._request
+        self._exchange = exchange
+        self._memory = memory
+        self._mends: dict[Target, Mends] = {}
 
     def release(self) -> None:
         """It will not be sent again, and a long stream should not hold a long prompt."""
         self._request = None
-        self._on_release()
+        self._exchange.release_body()
 
     def adapter_for(self, target: Target) -> Adapter:
-        return target.upstream.adapter.for_request(self.request, target.model)
+        return target.upstream.adapter.for_request(self._request_for(target), target.model)
 
     def outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
-        if self.request.vendor_params and target.upstream.settings.vendor != self._vendor:
-            outgoing = adapter.chat_request(replace(self.request, vendor_params={}), target.model)
-            return replace(outgoing, dropped=[*outgoing.dropped, "vendor_params"])
-        return adapter.chat_request(self.request, target.model)
+        return self._fitted(adapter.chat_request(self._request_for(target), target.model), target)
+
+    def continuation(self, target: Target, text: str, tokens_used: int) -> UpstreamRequest | None:
+        """The request that writes on from `text`, if the target can do that."""
+        try:
+            adapter, request = self.adapter_for(target), self._request_for(target)
+            outgoing = adapter.continuation(request, target.model, text, tokens_used)
+        except RequestError:
+            return None
+        return outgoing and self._fitted(outgoing, target)
+
+    def mend(self, target: Target, refusal: VendorError) -> Mend | None:
+        """If a hint was refused, later requests to this target go without it."""
+        mends = self._mends.get(target)
+        if not (mends and refusal.blames_request) or len(mends.new) >= MAX_NEW_MENDS:
+            return None
+        # The same request always gives the same bytes, so those that were sent need not be kept.
+        sent, request = self.outgoing(self.adapter_for(target), target), self._request_for(target)
+        mends.refused.add(hash(sent.body))
+        mend = find_mend(refusal, sent, request)
+        if not mend or hash(apply_mends(sent, [mend], request).body) in mends.refused:
+            return None
+        mends.new.append(mend)
+        return mend
+
+    def confirm_mends(self, target: Target) -> None:
+        """The target has given output, so its mends were right."""
+        if (mends := self._mends.get(target)) and mends.new:
+            self._memory.remember(target.key(self._exchange.caller), mends.new, monotonic())
+
+    def _request_for(self, target: Target) -> Request:
+        assert self._request
+        return replace(self._request, vendor_params={}) if self._is_for_another(target) else self._request
+
+    def _is_for_another(self, target: Target) -> bool:
+        assert self._request
+        return bool(self._request.vendor_params) and target.upstream.settings.vendor != self._vendor
+
+    def _fitted(self, outgoing: UpstreamRequest, target: Target) -> UpstreamRequest:
+        if self._is_for_another(target):
+            outgoing = replace(outgoing, dropped=[*outgoing.dropped, "vendor_params"])
+        if not target.upstream.stream.mend_requests:
+            return outgoing
+        if not (mends := self._mends.get(target)):
+            recalled = self._memory.recall(target.key(self._exchange.caller), monotonic())
+            mends = self._mends[target] = Mends(recalled)
+        return apply_mends(outgoing, mends.recalled + mends.new, self._request_for(target))

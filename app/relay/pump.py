@@ -7,7 +7,7 @@ from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from app.errors import LostRaceError, UpstreamTimeoutError
 from app.pipeline import Pipeline
-from app.relay.answer import Answer
+from app.relay.answer import Outlet
 from app.relay.attempt import Attempt
 from app.upstream.body import Cut
 from app.upstream.reply import Reply
@@ -17,12 +17,12 @@ EVENTS_PER_TURN = 500
 
 
 class Pump:
-    def __init__(self, attempt: Attempt, reply: Reply, pipeline: Pipeline, answer: Answer) -> None:
+    def __init__(self, attempt: Attempt, reply: Reply, pipeline: Pipeline, outlet: Outlet) -> None:
         self._attempt = attempt
         self._deadlines = attempt.deadlines
         self._reply = reply
         self._pipeline = pipeline
-        self._answer = answer
+        self._outlet = outlet
         self._last_output = 0
         self._has_begun = self._is_client_behind = False
         pipeline.events_per_turn = EVENTS_PER_TURN
@@ -43,7 +43,7 @@ class Pump:
         finally:
             self._reply.body.close(normalizer.is_ended)
         self._pass_on(has_read=False)
-        self._answer.put_last(self._take_deltas())
+        self._outlet.put_last(self._take_deltas())
 
     def facts(self) -> dict[str, Any]:
         """What the reply has shown, for the attempt's result."""
@@ -65,7 +65,7 @@ class Pump:
         while not pipeline.answer.is_ended:
             if self._is_client_behind:
                 self._deadlines.pause()
-                await self._answer.drain()
+                await self._outlet.drain()
                 self._deadlines.resume()
                 self._is_client_behind = False
             elif pipeline.backlog:
@@ -99,7 +99,7 @@ class Pump:
             return False
         if normalizer.has_finish:
             self._deadlines.note_settled(normalizer.is_settled)
-        if normalizer.has_output and not self._answer.put(self._take_deltas()):
+        if normalizer.has_output and not self._outlet.put(self._take_deltas()):
             self._is_client_behind = True
             return False
         return True

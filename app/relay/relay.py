@@ -29,8 +29,7 @@ class Relay:
         self._conversation = conversation
         self._clock = clock
         targets = route.targets
-        self._settings = targets[0].upstream.stream
-        self._total = Deadline(self._settings.total_timeout, clock.now())
+        self._total = Deadline(route.settings.total_timeout, clock.now())
         self._breakers: dict[Target, Breaker]
         if len(targets) > 1 or route.overflow:
             self._breakers = {t: health.breaker(t.key(exchange.caller)) for t in targets + route.overflow}
@@ -61,7 +60,7 @@ class Relay:
                 members_in_order(route.pool, self._breakers, self._conversation, now) if route.pool else []
             )
             targets = members + route.fallbacks
-            self._policy = Policy(targets, route.overflow, self._breakers, self._settings.retries, now)
+            self._policy = Policy(targets, route.overflow, self._breakers, route.settings.retries, now)
             await (self._take_turns_with_hedges() if route.hedge_after else self._take_turns())
             error = None if self._has_succeeded else self._policy.final_error()
         except Exception as bug:
@@ -151,6 +150,7 @@ class Relay:
 
     def _note_output(self, winner: Attempt) -> None:
         self._running[winner] = self._breakers[winner.target].note_output(self._running[winner])
+        self._job.note_output(winner.target)
         for other in self._running:
             if other is not winner:
                 other.scope.cancel(LostRaceError(was_overtaken=other.number < winner.number))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from app.settings.stream import StreamSettings
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
@@ -36,6 +37,11 @@ class Route(Struct, frozen=True):
     def targets(self) -> list[Target]:
         """In the order of the settings, without the overflow."""
         return [*self.pool, *self.fallbacks]
+
+    @property
+    def settings(self) -> StreamSettings:
+        """Those that span attempts, such as `retries` and `total_timeout`, are the first target's."""
+        return self.targets[0].upstream.stream
 
     def only(self, is_wanted: Callable[[Target], bool]) -> "Route":
         return replace(

@@ -31,7 +31,7 @@ class Handlers:
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request.model, request.params, request.vendor_params)
-        job = Generation(exchange, request, writer, route, self._keeper)
+        job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         return Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"").run()
 
     def embed(self, exchange: Exchange, body: Json) -> Awaitable[None]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
+from app.relay.mends import MendMemory
 from app.routing.health import Health
 from app.server.body_budget import BodyBudget
 from app.upstream.transport import create_client
@@ -15,6 +16,7 @@ class Worker:
         self.client = create_client()
         self.metrics = Metrics()
         self.health = Health()
+        self.mends = MendMemory()
         self.bodies = BodyBudget()
         self.open_requests = 0
         self.observers: list[Callable[[Record], None]] = [self.metrics.observe, log_request]

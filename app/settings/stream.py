@@ -18,6 +18,8 @@ class StreamSettings(Section):
     max_response_bytes: PositiveInt = 256 * 2**20
     max_state_bytes: NonNegativeInt = DEFAULT_MAX_STATE_BYTES
     retries: NonNegativeInt = 1
+    continuations: NonNegativeInt = 0
+    mend_requests: bool = True
     strict: bool = False
 
     def over(self, defaults: "StreamSettings") -> "StreamSettings":

@@ -30,6 +30,7 @@ def gateway(shared_upstream):
 
     config = f"""
         aliases.either = ["claude/x", "small/a", "up/b"]
+        server.public_metrics = true
         clients.all.keys = ["unused"]
         clients.bound = {{ keys = ["bound"], models = ["up/a"] }}
         {section("up", 'api_key = "sk-very-secret"')}
