@@ -1,30 +1,59 @@
-"""What a client of the gateway would have got for a capture."""
+"""What a client of the gateway would have got for a capture. The relay's own answer and sink decide that."""
+
+import asyncio
+
+from starlette.types import Message
 
 from adapters.deltas import Delta
 from adapters.errors import truncated
-from adapters.json_values import encode
+from app.apis.chat import ChatApi
 from app.apis.chat.writer import ChatWriter
 from app.capture.format import Capture, Ending, Head
 from app.doctor.reading import Reader
+from app.relay.answer import Answer
+from app.relay.sink import Sink
 from app.upstream.playback import Read
 
 
+class Recorder:
+    """In the place of the client, it notes what is sent at the capture's own times."""
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        self.head = Head()
+        self.reads: list[Read] = []
+
+    async def receive(self) -> Message:
+        return {"type": "http.disconnect"}
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = {"content-type": dict(message["headers"])[b"content-type"].decode()}
+            self.head = Head(status=message["status"], headers=headers, at=self.now)
+        elif message["body"]:
+            self.reads.append((self.now, message["body"]))
+
+
 def normalized(capture: Capture, vendor: str) -> Capture:
-    """A failure before any output is an error status with a JSON body, and a later one a last frame."""
-    reader, writer = Reader(capture, vendor), ChatWriter("chatcmpl-replay", "replay", include_usage=True)
-    answer, end = reader.pipeline.answer, capture.ending.at
-    reads: list[Read] = []
+    client = Recorder()
+    sink = Sink(client.receive, client.send, None, ChatApi())
+    answer = Answer(ChatWriter("chatcmpl-replay", "replay", include_usage=True), sink, is_streamed=True)
+    asyncio.run(_play(capture, Reader(capture, vendor), answer, client))
+    return Capture(client.head, client.reads, Ending("clean", capture.ending.at))
+
+
+async def _play(capture: Capture, reader: Reader, answer: Answer, client: Recorder) -> None:
+    normalizer, times = reader.pipeline.answer, [*(at for at, _ in capture.reads), capture.ending.at]
     waiting: list[Delta] = []
-    for at, deltas in zip([*(at for at, _ in capture.reads), end], reader.read(capture.cuts), strict=False):
+    for at, deltas in zip(times, reader.read(capture.cuts), strict=False):
+        client.now = at
         waiting += deltas
-        if answer.has_output or answer.is_ended:
-            reads.append((at, writer.write(waiting)))
+        if normalizer.is_ended:
+            answer.put_last(waiting)
+            return await answer.finish()
+        if normalizer.has_output:
+            if not answer.put(waiting):
+                await answer.drain()
             waiting = []
-    if not answer.is_ended:
-        error = reader.error or truncated("the capture holds only the start of the stream")
-        if not reads:
-            head = Head(status=error.status, headers={"content-type": "application/json"}, at=end)
-            return Capture(head, [(end, encode({"error": error.fields()}))], Ending("clean", end))
-        reads.append((end, writer.fail(error)))
-    head = Head(status=200, headers={"content-type": "text/event-stream; charset=utf-8"}, at=reads[0][0])
-    return Capture(head, [read for read in reads if read[1]], Ending("clean", end))
+    client.now = capture.ending.at
+    await answer.fail(reader.error or truncated("the capture holds only the start of the stream"))

@@ -21,7 +21,9 @@ class Outlet(Protocol):
 
 
 class Answer:
-    def __init__(self, writer: Writer, sink: Sink, is_streamed: bool, on_commit: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, writer: Writer, sink: Sink, is_streamed: bool, on_commit: Callable[[], None] = lambda: None
+    ) -> None:
         self.is_committed = False  # Output has been sent, so no other generation may take its place.
         self._writer = writer
         self._sink = sink

@@ -95,11 +95,15 @@ class Generation(Job):
 
     async def _read(self, attempt: Attempt, adapter: Adapter, reply: Reply) -> AttemptResult:
         settings, request_id, choices = attempt.target.upstream.stream, self.exchange.record.id, self._choices
-        pipeline = Pipeline(adapter, settings, reply.status, seed=request_id[-16:], choices=choices, api=self._api)
+        pipeline = Pipeline(
+            adapter, settings, reply.status, seed=request_id[-16:], choices=choices, api=self._api
+        )
         pump = Pump(attempt, reply, pipeline, self._continuation or self._answer)
         error, recording, capture = None, None, None
         if keeper := self._keeper:
-            recording = Recording(reply, adapter, settings, choices, attempt.deadlines.started, keeper.max_bytes)
+            recording = Recording(
+                reply, adapter, settings, choices, attempt.deadlines.started, keeper.max_bytes
+            )
         try:
             await pump.run()
         except Exception as failure:

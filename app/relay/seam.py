@@ -1,7 +1,5 @@
 """The place where a continuation joins the text before it: no character twice, and none missing."""
 
-from os.path import commonprefix
-
 from adapters.errors import malformed
 from adapters.translation.prefill import Echo
 
@@ -27,7 +25,7 @@ class Seam:
         if self._prefill:
             text = self._after_echo(text)
         if text and self._whitespace:
-            shared = len(commonprefix([text, self._whitespace]))
+            shared = _shared_length(text, self._whitespace)
             text = text[shared:]
             self._whitespace = "" if text else self._whitespace[shared:]
         return text
@@ -38,7 +36,7 @@ class Seam:
 
     def _after_echo(self, text: str) -> str:
         expected = self._prefill[self._matched : self._matched + len(text)]
-        shared = len(commonprefix([text, expected]))
+        shared = _shared_length(text, expected)
         self._matched += shared
         if shared < len(expected):
             return self._no_echo() + text[shared:]
@@ -58,3 +56,8 @@ class Seam:
     def _break(self) -> None:
         self._is_broken = True
         raise malformed("the continuation does not follow on from the text that it was given")
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
