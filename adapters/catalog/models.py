@@ -232,12 +232,12 @@ AT_VENDOR: dict[str, dict[str, Json]] = {
     },
 }
 
-# Bedrock puts a region and the maker before a name, and an ARN puts more before that.
-BEDROCK_PREFIX = re.compile(r"\A(?:arn:.*/)?(?:[a-z-]+\.)?(?:openai|xai)\.")
+# What stands before the name of a tuned model at OpenAI, or on Bedrock: an ARN, a region and the maker.
+PREFIX = re.compile(r"\Aft:|\A(?:arn:.*/)?(?:[a-z-]+\.)?(?:openai|xai)\.")
 
 
 def rules_for(model: str, overrides: Mapping[str, ModelOverride]) -> ModelRules:
-    name = BEDROCK_PREFIX.sub("", model)
+    name = PREFIX.sub("", model)
     rules = next((rules for pattern, rules in TABLE.items() if _matches(name, pattern)), ModelRules())
     for pattern, override in overrides.items():
         if _matches(model, pattern):

@@ -1,18 +1,33 @@
 """OpenAI and Azure, which serve both Chat Completions and Responses. Each request gets the one it needs."""
 
-from dataclasses import replace
+import dataclasses
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from adapters.base import Adapter, Endpoint
+from msgspec.structs import replace
+
+from adapters.base import Adapter, Endpoint, UpstreamRequest
 from adapters.history.packed_ids import unpack
+from adapters.json_values import Json
 from adapters.openai_chat import OpenAICompatible
 from adapters.openai_responses import OpenAIResponses
+from adapters.openai_responses.request import SAME_NAME
 from adapters.request import Request
 from adapters.translation.params import NEUTRAL, Params
+from adapters.translation.prefill import LIMITS
 
 # The Responses API has no form for these.
 CHAT_ONLY = ("n", "stop", "audio", "modalities", "functions", "function_call")
+
+
+class Responses(OpenAIResponses):
+    """Heeds the upstream's `default_params`, which have Chat Completions' names, where it has their like."""
+
+    def request_as(self, request: Request, model: str, name: str) -> UpstreamRequest:
+        if defaults := self.endpoint.options.default_params:
+            same = {name: defaults[name] for name in SAME_NAME if name in defaults}
+            request = replace(_with_defaults(request, defaults), original=same | request.original)
+        return super().request_as(request, model, name)
 
 
 class OpenAI(OpenAICompatible):
@@ -29,19 +44,19 @@ class OpenAI(OpenAICompatible):
         return self.endpoint.rules(model).api != "chat"
 
     def responses_adapter(self, endpoint: Endpoint) -> Adapter:
-        return OpenAIResponses(endpoint)
+        return Responses(endpoint)
 
     @cached_property
     def _responses(self) -> Adapter:
         """Neither API takes the other's reasoning state, and one Azure resource cannot read another's."""
         issuer = f"{self.endpoint.vendor}-responses@{urlsplit(self.endpoint.base_url).hostname}"
-        return self.responses_adapter(replace(self.endpoint, issuer=issuer))
+        return self.responses_adapter(dataclasses.replace(self.endpoint, issuer=issuer))
 
     def _needs_responses(self, request: Request, model: str) -> bool:
         rules = self.endpoint.rules(model)
         if rules.api != "responses_for_tools":
             return rules.api == "responses"
-        params = Params(request, self.endpoint.vendor)
+        params = Params(_with_defaults(request, self.endpoint.options.default_params), self.endpoint.vendor)
         params.thinking_as_effort()
         effort = params.peek("reasoning_effort")
         # Chat Completions also refuses the level `max`, on every model.
@@ -54,6 +69,14 @@ class OpenAI(OpenAICompatible):
                 packed = (each for call in message.calls for each in (call.id, *call.sealed))
                 return any(unpack(each, self.endpoint.issuer)[1] for each in packed)
         return False
+
+
+def _with_defaults(request: Request, defaults: Json) -> Request:
+    has_limit = not request.params.keys().isdisjoint(LIMITS)
+    known = (*SAME_NAME, "reasoning_effort", *(() if has_limit else LIMITS))
+    return replace(
+        request, params={name: defaults[name] for name in defaults if name in known} | request.params
+    )
 
 
 def _needs_chat(request: Request) -> bool:

@@ -7,9 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 from adapters.base import Adapter, Endpoint, UpstreamRequest, path_segment
 from adapters.catalog.options import Options
-from adapters.openai import OpenAI
+from adapters.openai import OpenAI, Responses
 from adapters.openai.entra import EntraTokens, verify_extra
-from adapters.openai_responses import OpenAIResponses
 from adapters.request import Request
 
 DEPLOYMENTS = "/openai/deployments"
@@ -74,7 +73,7 @@ class Azure(OpenAI):
         return EntraTokens(self.endpoint.base_url)
 
 
-class AzureResponses(OpenAIResponses):
+class AzureResponses(Responses):
     auth_header = "api-key"
 
     def __init__(self, endpoint: Endpoint, deployment: str = "") -> None:

@@ -1,7 +1,7 @@
 """The body of a Responses request: a chat client's is translated, a Responses client's passes through."""
 
 from adapters.base import Endpoint
-from adapters.catalog.model_rules import EFFORTS
+from adapters.catalog.model_rules import EFFORTS, ModelRules
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import input_items
@@ -28,8 +28,11 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         params.drop("reasoning_effort")
     body = _passed_on(request, params) if request.api == "responses" else _translated(request, params)
     body.setdefault("store", False)  # OpenAI would else keep every conversation.
-    if rules.thinking != "none" and ENCRYPTED not in body.get("include", ()):
-        body["include"] = [*body.get("include", ()), ENCRYPTED]
+    included = body.get("include", ())
+    if rules.thinking == "none" and ENCRYPTED in included:  # OpenAI refuses it for such a model.
+        body["include"] = [name for name in included if name != ENCRYPTED]
+    elif _reasons(body, rules, endpoint.vendor) and ENCRYPTED not in included:
+        body["include"] = [*included, ENCRYPTED]
     if "reasoning.summary" in rejected and "reasoning" in body:  # OpenAI refuses it to unverified accounts.
         body["reasoning"] = non_null_except(body["reasoning"], "summary")
     body = {
@@ -39,9 +42,16 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     return body | {"model": model, "input": input_items(request, model, endpoint), "stream": True}
 
 
+def _reasons(body: Json, rules: ModelRules, vendor: str) -> bool:
+    """Of a model that is not in the table, such as a deployment on Azure, only the request can say."""
+    if rules.thinking == "budget" and vendor in ("openai", "azure"):
+        return "reasoning" in body
+    return rules.thinking != "none"
+
+
 def _passed_on(request: Request, params: Params) -> Json:
     body = non_null_except(request.original, "model", "input", "stream", *FROM_CHAT, *params.dropped)
-    if "reasoning_effort" in params.dropped:
+    if params.rules.thinking == "none" or "reasoning_effort" in params.dropped:
         body.pop("reasoning", None)
     elif effort := params.peek("reasoning_effort"):
         level = params.take_effort() if effort in EFFORTS else effort  # Or it is a word of the vendor's own.

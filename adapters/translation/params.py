@@ -90,25 +90,28 @@ class Params:
         return level
 
     def thinking_as_effort(self) -> None:
-        """Read Anthropic's `thinking` as a `reasoning_effort`. Beside one, it counts only to turn it off."""
+        """Read Anthropic's `thinking` as an effort. Given both, a model gets the one in its own form."""
+        has_effort = "reasoning_effort" in self._left
+        heeds_budget = not has_effort or self.rules.thinking == "budget"
         match self._left.get("thinking"):
             case None:
                 return
             case {"type": "disabled"}:
                 effort = "none"
-            case _ if "reasoning_effort" in self._left:
-                del self._left["thinking"]
-                return
-            case {"type": "enabled", "budget_tokens": int(budget)} if budget > 0:
+            case {"type": "enabled", "budget_tokens": int(budget)} if budget > 0 and heeds_budget:
                 self.budget = budget
                 levels: tuple[Effort, ...] = ("low", "medium", "high", "xhigh")
                 effort = next((level for level in levels if budget <= BUDGETS[level]), "xhigh")
+            case _ if has_effort:
+                del self._left["thinking"]
+                return
             case {"type": "enabled" | "adaptive"}:
                 effort = "medium"
             case _:
                 return
         del self._left["thinking"]
-        self._left["reasoning_effort"], self._effort_name = effort, "thinking"
+        if effort == "none" or self._left.get("reasoning_effort", "none") == "none":
+            self._left["reasoning_effort"], self._effort_name = effort, "thinking"
 
     def adjust(self, name: str) -> None:
         """Note that a field goes upstream with another value."""

@@ -36,7 +36,7 @@ FORMS: dict[PrefillForm, Form] = {
 
 def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
     given = request.params | request.vendor_params
-    if not rules.prefill or _asks_to_think(given, rules) or given.get("echo"):
+    if not rules.prefill or request.response_format or _asks_to_think(given, rules) or given.get("echo"):
         return False
     if request.tool_choice and request.tool_choice.mode == "required":
         return False
@@ -51,18 +51,34 @@ def continued(request: Request, form: Form, text: str, tokens_used: int) -> Requ
     earlier, begun = request.messages, Message("assistant")
     if earlier and _is_prefill(earlier[-1], request, form):
         earlier, begun = earlier[:-1], earlier[-1]
+    whole = text
     if form.echo != "always":
-        text = (begun.text.rstrip() if form.is_trimmed else begun.text) + text
+        whole = (begun.text.rstrip() if form.is_trimmed else begun.text) + text
     elif not text.startswith(
         begun.text
     ):  # Its first reply began with the client's prefill, or was cut in it.
         return None
     return replace(
         request,
-        messages=[*earlier, replace(begun, content=text, extra=begun.extra | form.in_message)],
+        messages=[*earlier, replace(begun, content=whole, extra=begun.extra | form.in_message)],
         params=request.params | limits,
         vendor_params=request.vendor_params | form.in_body,
+        original=_continued_body(request.original, text) | limits
+        if request.api == "messages"
+        else request.original,
     )
+
+
+def _continued_body(body: Json, text: str) -> Json:
+    """A Messages client's own body. Its last turn may hold blocks that the gateway has no name for."""
+    *earlier, last = body["messages"]
+    if last["role"] != "assistant":
+        earlier, last = [*earlier, last], {"role": "assistant", "content": []}
+    content = last["content"]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+    begun = blocks.pop() if blocks and blocks[-1].get("type") == "text" else {"type": "text", "text": ""}
+    blocks.append(begun | {"text": begun["text"].rstrip() + text})
+    return body | {"messages": [*earlier, last | {"content": blocks}]}
 
 
 def _asks_to_think(given: Json, rules: ModelRules) -> bool:

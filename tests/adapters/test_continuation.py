@@ -90,6 +90,7 @@ def test_a_last_turn_that_was_no_prefill_stays_a_turn_of_its_own():
         ("anthropic", CLAUDE, {"thinking": {"type": "enabled", "budget_tokens": 2000}}),
         ("anthropic", CLAUDE, {"vendor_params": {"thinking": {"type": "enabled"}}}),
         ("anthropic", CLAUDE, {"tools": [WEATHER], "tool_choice": "required"}),
+        ("anthropic", CLAUDE, {"response_format": {"type": "json_object"}}),
         ("deepseek", "m", {"tools": [WEATHER]}),
         ("deepseek", "m", {"messages": [*HI, {"role": "assistant", "tool_calls": [call("c")]}, result("c")]}),
         ("mistral", "m", {"messages": own("a longer prefix", prefix=True)}),

@@ -176,6 +176,13 @@ def test_adaptive_thinking_leaves_the_effort_to_claude_unless_one_is_given():
     assert body["output_config"] == {"effort": "max"}
 
 
+def test_of_a_budget_and_an_effort_a_model_gets_the_one_in_its_form():
+    both = {"thinking": BUDGET, "reasoning_effort": "high"}
+    assert found(send("gemini", "gemini-2.5-pro", **both).body, "thinkingBudget") == [5000]
+    assert found(send("gemini", "gemini-3.5-flash", **both).body, "thinkingLevel") == ["HIGH"]
+    assert send("groq", "m", **both).body["reasoning_effort"] == "high"
+
+
 def test_disabled_thinking_counts_over_an_effort():
     body = send("gemini", "gemini-2.5-flash", thinking={"type": "disabled"}, reasoning_effort="high").body
     assert found(body, "thinkingConfig") == [{"thinkingBudget": 0}]
