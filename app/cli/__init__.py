@@ -4,8 +4,10 @@ from importlib import import_module
 
 import click
 
+from app.cli.version import version_option
+
 # Each is a function in the module of its name.
-COMMANDS = ["serve", "check", "probe", "inspect", "replay", "redact"]
+COMMANDS = ["serve", "check", "usage", "probe", "inspect", "replay", "redact"]
 
 
 class Commands(click.Group):
@@ -19,6 +21,6 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="ssegate", prog_name="ssegate", message="%(prog)s %(version)s")
+@version_option
 def main() -> None:
     """Turn any LLM vendor's stream into one clean OpenAI stream."""

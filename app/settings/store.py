@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr, model_validator
 
@@ -13,6 +13,7 @@ from app.settings.clients import ClientSettings
 from app.settings.keys import keys_in_file, keys_in_variable
 from app.settings.resume import ResumeSettings
 
+URL_OPTIONS = ("db", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname")
 SET_A_STORE = 'Add a [store] with `path = "ssegate.db"`, or with the `url` of Valkey or Redis.'
 
 
@@ -44,13 +45,15 @@ def _checked_url(text: str) -> str:
     scheme = scheme.lower().replace("valkey", "redis")
     try:
         parts = urlsplit(url := f"{scheme}://{rest}")
-        is_tcp = scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+        is_tcp = scheme in ("redis", "rediss") and parts.port != 0 and parts.hostname
     except ValueError:
         raise ValueError("the URL has a bad host or port. Percent-encode a password's `/?#[]`.") from None
     if not (is_tcp or (scheme == "unix" and parts.path)):
         raise ValueError("the URL must be like redis://HOST:6379, rediss://HOST:6379 or unix:///PATH.")
     if is_tcp and (database := parts.path.strip("/")) and not database.isdecimal():
         raise ValueError("the URL's path must be the number of a database, as in redis://HOST:6379/2.")
+    if any(name not in URL_OPTIONS for name, _ in parse_qsl(parts.query)):
+        raise ValueError(f"the URL has an unknown option. It may have: {', '.join(URL_OPTIONS)}.")
     return url
 
 

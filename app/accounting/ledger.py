@@ -1,0 +1,167 @@
+"""One worker's side of the store: it gathers what clients use and ask for, and reports it in batches."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from time import monotonic
+
+from msgspec.structs import replace
+
+from app.accounting import periods
+from app.accounting.allowance import TICK, Allowance
+from app.observability.log import log
+from app.settings.clients import ClientSettings
+from app.store.alarm import Alarm
+from app.store.base import TIMEOUT, Store, StoreError
+from app.store.counts import Report, Spend
+from app.store.outage import Outage
+
+RECHECK = 0.025  # For requests that wait for another worker.
+RENEW = 5  # Open requests are reported this often, well within the lease.
+# Requests and tokens from further back in an outage are dropped, lest they all count in the minute after it.
+MAX_BACKLOG = 10
+MAX_MODELS = 500  # For each client, since some servers answer under any name.
+OTHER_MODELS = "(other)"
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.outage = Outage("limits")
+        self.allowances: dict[str, Allowance] = {}
+        self._store = store
+        self._worker = os.urandom(8).hex()
+        self._number = 0
+        self._spends: dict[tuple[str, str, str], Spend] = {}
+        self._models: dict[str, set[str]] = {}
+        self._active: set[Allowance] = set()
+        self._unconfirmed: Report | None = None
+        self._reporting = asyncio.Lock()
+        self._alarm = Alarm()
+        self._task = asyncio.create_task(self._run())
+
+    def apply(self, clients: Mapping[str, ClientSettings]) -> None:
+        for name, limits in clients.items():
+            allowance = self.allowances.setdefault(name, Allowance(name, limits))
+            if allowance.limits != limits:
+                allowance.limits = limits
+                allowance.slow_down()
+                self._note(allowance, TICK)
+
+    async def admit(self, allowance: Allowance, may_refuse: bool) -> None:
+        """Raises a 429, or `StoreError` if `may_refuse`."""
+        if not allowance.limits.has_limits:
+            allowance.open += 1  # A reload may give it a limit while this request is open.
+            return
+        if allowance.take_spare():
+            return
+        try:
+            if self.outage.is_on:
+                raise StoreError
+            await self._wait_for_turn(allowance)
+        except StoreError:
+            if may_refuse:
+                raise
+            allowance.enter()
+            self._note(allowance, TICK)
+
+    def release(self, allowance: Allowance, tokens: int, cost: int) -> None:
+        if not allowance.limits.has_limits:
+            allowance.open -= 1
+            return
+        allowance.leave(tokens, cost)
+        self._note(allowance, TICK if allowance.spare else 0)
+
+    def spend(self, client: str, model: str) -> Spend:
+        """Today's unreported spend, for the caller to add to."""
+        models = self._models.setdefault(client, set())
+        if len(models) < MAX_MODELS:
+            models.add(model)
+        key = (periods.current("day"), client, model if model in models else OTHER_MODELS)
+        if not (spend := self._spends.get(key)):
+            spend = self._spends[key] = Spend(*key)
+            self._alarm.ring_within(TICK)
+        return spend
+
+    async def spent(self, client: str, period: str) -> int:
+        """Raises `StoreError`."""
+        if self.outage.is_on:
+            raise StoreError
+        await self._report()
+        return await self._store.spent(period, client)
+
+    async def close(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        for allowance in self._active:
+            allowance.slow_down()
+        with suppress(StoreError):
+            await self._report()
+        if self._unconfirmed or self._spends:
+            log.error("spend_not_stored", reason="The store was down when the worker stopped.")
+        await self._store.close()
+
+    async def _wait_for_turn(self, allowance: Allowance) -> None:
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        allowance.waiting.append((monotonic(), turn))
+        self._note(allowance, 0)
+        try:
+            async with asyncio.timeout(TIMEOUT + 0.05):
+                await turn
+        except (TimeoutError, asyncio.CancelledError) as interruption:
+            if turn.done() and not turn.cancelled() and not turn.exception():
+                self.release(allowance, 0, 0)  # It was admitted in the same instant.
+            if isinstance(interruption, TimeoutError):
+                raise StoreError from None
+            raise
+        finally:
+            del turn  # Its exception's traceback would hold this frame, and so itself.
+
+    def _note(self, allowance: Allowance, report_within: float) -> None:
+        self._active.add(allowance)
+        self._alarm.ring_within(TICK if self.outage.is_on else report_within)
+
+    async def _run(self) -> None:
+        while True:
+            await self._alarm.wait()
+            try:
+                await self._report()
+            except StoreError:
+                self._alarm.ring_within(TICK)
+
+    async def _report(self) -> None:
+        async with self._reporting:
+            try:
+                if self._unconfirmed:
+                    await self._store.report(self._unconfirmed)
+                await self._report_news()
+            except StoreError as error:
+                self._fail(error)
+                raise
+            self.outage.note_success()
+
+    async def _report_news(self) -> None:
+        allowances, days = list(self._active), list(self._spends.values())
+        claims = [allowance.claim() for allowance in allowances]
+        months = [replace(spend, period=periods.month_of(spend.period)) for spend in days]
+        self._number += 1
+        self._spends = {}
+        self._unconfirmed = Report(self._worker, self._number, claims, days + months)
+        standings = await self._store.report(self._unconfirmed)
+        self._unconfirmed = None
+        for allowance, claim, standing in zip(allowances, claims, standings, strict=True):
+            allowance.hear(claim, standing)
+            if allowance.waiting:
+                self._alarm.ring_within(RECHECK)
+            elif allowance.has_news:
+                self._alarm.ring_within(TICK)
+            elif allowance.open:
+                self._alarm.ring_within(RENEW)
+            else:
+                self._active.remove(allowance)
+
+    def _fail(self, error: StoreError) -> None:
+        self.outage.note_failure(error)
+        self._alarm.ring_within(TICK)
+        for allowance in self._active:
+            allowance.give_up(forget_use=self.outage.seconds > MAX_BACKLOG)

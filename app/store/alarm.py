@@ -1,0 +1,28 @@
+"""Lets many callers ask for one step with the store, each by a deadline of its own."""
+
+import asyncio
+from math import inf
+from time import monotonic
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self._due = inf
+        self._timer: asyncio.TimerHandle | None = None
+        self._rung = asyncio.Event()
+
+    def ring_within(self, seconds: float) -> None:
+        if not seconds:
+            self._rung.set()
+        elif (due := monotonic() + seconds) < self._due:
+            if self._timer:
+                self._timer.cancel()
+            self._due, self._timer = due, asyncio.get_running_loop().call_later(seconds, self._rung.set)
+
+    async def wait(self) -> None:
+        """Until the earliest deadline. The step that follows meets the later ones too."""
+        await self._rung.wait()
+        self._rung.clear()
+        if self._timer:
+            self._timer.cancel()
+        self._due, self._timer = inf, None

@@ -1,0 +1,38 @@
+"""Whether a store is answering, and what requests get while it is not."""
+
+from time import monotonic
+
+from adapters.errors import GatewayError
+from app.observability.log import log
+from app.store.base import StoreError
+
+
+class Outage:
+    """Logs an outage once, however many calls fail."""
+
+    def __init__(self, used_for: str) -> None:
+        self._used_for = used_for
+        self._since: float | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self._since is not None
+
+    @property
+    def seconds(self) -> float:
+        return 0 if self._since is None else monotonic() - self._since
+
+    def note_failure(self, error: StoreError) -> None:
+        if self._since is None:
+            self._since = monotonic()
+            log.error("store_unavailable", used_for=self._used_for, reason=str(error))
+
+    def note_success(self) -> None:
+        if self._since is not None:
+            log.info("store_available", used_for=self._used_for, after=round(self.seconds, 1))
+            self._since = None
+
+
+def store_unavailable() -> GatewayError:
+    message = "The gateway cannot reach its store. Try again shortly."
+    return GatewayError(503, "store_unavailable", message, headers={"retry-after": "1"})

@@ -1,0 +1,109 @@
+"""Resumable answers in SQLite. The scripts in `valkey/` follow the same rules."""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from app.store.answers import PAGE_BYTES, Opening, Page, Receipt, State, Terms, Update
+
+SCHEMA = (
+    """CREATE TABLE answers (
+        id TEXT PRIMARY KEY, key TEXT UNIQUE, head BLOB, lease_until REAL, expires REAL,
+        size INTEGER DEFAULT 0, read_at REAL DEFAULT 0, has_ended INTEGER DEFAULT 0,
+        has_output INTEGER DEFAULT 0, is_lost INTEGER DEFAULT 0, is_cancelled INTEGER DEFAULT 0
+    )""",
+    "CREATE INDEX answers_by_expiry ON answers (expires)",
+    "CREATE TABLE pieces (answer TEXT, end INTEGER, bytes BLOB)",
+    "CREATE INDEX pieces_by_answer ON pieces (answer, end)",
+    "CREATE TABLE answer_bytes AS SELECT 0 AS total",
+    """CREATE TRIGGER drop_pieces AFTER DELETE ON answers BEGIN
+        DELETE FROM pieces WHERE answer = old.id;
+        UPDATE answer_bytes SET total = total - old.size;
+    END""",
+)
+SWEEP = "DELETE FROM answers WHERE id IN (SELECT id FROM answers WHERE expires <= ? LIMIT 500)"
+FIND = """SELECT id FROM answers WHERE key = :key AND expires > :now
+    AND (has_output OR (NOT has_ended AND lease_until > :now))"""
+READ_PROGRESS = "SELECT size, read_at, has_ended, is_lost, is_cancelled FROM answers WHERE id = ?"
+WRITE_PROGRESS = """UPDATE answers SET head = coalesce(?, head), lease_until = ?, expires = ?,
+    size = ?, has_ended = ?, has_output = max(has_output, ?), is_lost = ? WHERE id = ?"""
+READ_STATE = "SELECT head, size, lease_until, has_ended, is_lost FROM answers WHERE id = ? AND expires > ?"
+
+
+def find(database: Connection, now: float, key: str) -> str | None:
+    row = database.execute(FIND, {"key": key, "now": now}).fetchone()
+    return row[0] if row else None
+
+
+def begin(database: Connection, now: float, opening: Opening, terms: Terms) -> tuple[str, bool]:
+    database.execute(SWEEP, (now,))
+    has_room = _total(database) < terms.max_bytes
+    if earlier := opening.key and find(database, now, opening.key):
+        return earlier, has_room
+    database.execute("UPDATE answers SET key = NULL WHERE key = ? AND id != ?", (opening.key, opening.id))
+    database.execute(
+        "INSERT OR IGNORE INTO answers (id, key, head, lease_until, expires) VALUES (?, ?, ?, ?, ?)",
+        (opening.id, opening.key or None, opening.head, now + terms.lease, now + terms.lease + terms.keep),
+    )
+    return opening.id, has_room
+
+
+def save(database: Connection, now: float, updates: Sequence[Update], terms: Terms) -> list[Receipt]:
+    database.execute(SWEEP, (now,))
+    total = total_before = _total(database)
+    receipts = []
+    for update in updates:
+        if not (row := database.execute(READ_PROGRESS, (update.id,)).fetchone()):
+            receipts.append(Receipt(0, True, False, now))
+            continue
+        size, read_at, has_ended, is_lost, is_cancelled = row
+        if not has_ended:
+            new = update.piece[size - update.offset :] if update.offset <= size else b""
+            if is_lost or update.is_lost or (new and total + len(new) > terms.max_bytes):
+                database.execute("DELETE FROM pieces WHERE answer = ?", (update.id,))
+                total, size, is_lost = total - size, 0, True
+            elif new:
+                total, size = total + len(new), size + len(new)
+                database.execute("INSERT INTO pieces VALUES (?, ?, ?)", (update.id, size, new))
+            has_ended = update.state == "ended" and (is_lost or size == update.offset + len(update.piece))
+            expires = now + (_keep(update, terms) if has_ended else terms.lease + terms.keep)
+            progress = (now + terms.lease, expires, size, has_ended, update.has_output, is_lost)
+            database.execute(WRITE_PROGRESS, (update.head or None, *progress, update.id))
+        receipts.append(Receipt(size, bool(is_lost), bool(is_cancelled), now - read_at))
+    if total != total_before:
+        database.execute("UPDATE answer_bytes SET total = ?", (total,))
+    return receipts
+
+
+def read(database: Connection, now: float, places: Sequence[tuple[str, int]]) -> list[Page]:
+    return [_page(database, now, *place) for place in places]
+
+
+def cancel(database: Connection, now: float, answer: str) -> None:
+    database.execute("UPDATE answers SET is_cancelled = 1 WHERE id = ?", (answer,))
+
+
+def _page(database: Connection, now: float, answer: str, offset: int) -> Page:
+    if not (row := database.execute(READ_STATE, (answer, now)).fetchone()):
+        return Page("gone")
+    head, size, lease_until, has_ended, is_lost = row
+    if is_lost:
+        return Page("lost", head)
+    if not has_ended:
+        database.execute("UPDATE answers SET read_at = ? WHERE id = ?", (now, answer))
+    page = bytearray()
+    query = "SELECT end, bytes FROM pieces WHERE answer = ? AND end > ? ORDER BY end"
+    for end, piece in database.execute(query, (answer, offset)) if offset < size else ():
+        page += piece[max(0, len(piece) - (end - offset)) :][: PAGE_BYTES - len(page)]
+        if len(page) == PAGE_BYTES:
+            break
+    state: State = "ended" if has_ended else "abandoned" if lease_until <= now else "open"
+    return Page(state if offset + len(page) >= size else "open", head, bytes(page))
+
+
+def _keep(update: Update, terms: Terms) -> float:
+    is_findable = update.has_output or update.is_found_by_id
+    return terms.keep if is_findable else min(terms.keep, terms.keep_without_key)
+
+
+def _total(database: Connection) -> int:
+    return int(database.execute("SELECT total FROM answer_bytes").fetchone()[0])

@@ -1,0 +1,16 @@
+-- ARGV[2] is the head.
+
+local id, its_key, terms = unpack(given)
+local keep, max_bytes, lease = unpack(terms)
+
+sweep()
+local has_room = total_bytes() < max_bytes and 1 or 0
+local earlier = find(its_key)
+if earlier then return {earlier, has_room} end
+
+if redis.call('EXISTS', key('answer', id)) == 0 then
+  redis.call('HSET', key('answer', id), 'key', its_key, 'head', ARGV[2], 'size', 0, 'lease_until', now + lease)
+  if its_key ~= '' then redis.call('SET', key('key', its_key), id) end
+  expire_in(lease + keep, id, its_key)
+end
+return {id, has_room}

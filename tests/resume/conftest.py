@@ -1,0 +1,1 @@
+from tests.support.stores import anyio_backend, place, shared_place  # noqa: F401

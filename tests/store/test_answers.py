@@ -1,0 +1,114 @@
+"""One set of rules for resumable answers, whichever the store."""
+
+import asyncio
+
+import pytest
+
+from app.store.answers import PAGE_BYTES, Opening, Page, Terms, Update
+
+pytestmark = pytest.mark.anyio
+
+TERMS = Terms(keep=60, max_bytes=10**7)
+
+
+async def begin(store, answer="a", key="k", terms=TERMS):
+    return (await store.begin_answer(Opening(answer, key, b"\xffhead"), terms))[0]
+
+
+async def save(store, answer="a", terms=TERMS, **fields):
+    [receipt] = await store.save_answers([Update(id=answer, **fields)], terms)
+    return receipt
+
+
+async def read(store, answer="a", offset=0):
+    [page] = await store.read_answers([(answer, offset)])
+    return page
+
+
+async def test_a_key_belongs_to_the_first_answer(store):
+    assert [await begin(store, answer) for answer in "aba"] == ["a", "a", "a"]
+    assert [await begin(store, answer, key="") for answer in "cd"] == ["c", "d"]
+    assert [await store.find_answer(key) for key in ("k", "other", "")] == ["a", None, None]
+    assert await read(store, "b") == Page("gone")
+
+
+async def test_pieces_that_are_sent_again_are_stored_once(store):
+    await begin(store)
+    pieces = [(0, b"\x00ab"), (0, b"\x00abcd"), (0, b"\x00"), (5, b"ef")]
+    assert [(await save(store, offset=at, piece=piece)).size for at, piece in pieces] == [3, 5, 5, 7]
+    assert await read(store, offset=4) == Page("open", b"\xffhead", b"def")
+    await save(store, offset=7, state="ended", head=b"new", has_output=True)
+    await save(store, offset=5, piece=b"ef", head=b"late")
+    assert await read(store) == Page("ended", b"new", b"\x00abcdef")
+
+
+async def test_a_piece_past_the_end_leaves_no_gap(store):
+    await begin(store)
+    assert (await save(store, offset=3, piece=b"d", state="ended")).size == 0
+    assert await read(store) == Page("open", b"\xffhead")
+
+
+async def test_several_answers_are_saved_and_read_at_once(store):
+    await begin(store, "a", "1"), await begin(store, "b", "2")
+    updates = [Update(id=name, head=name.encode(), piece=name.encode() * 3) for name in "axb"]
+    assert [receipt.is_lost for receipt in await store.save_answers(updates, TERMS)] == [False, True, False]
+    pages = await store.read_answers([("b", 1), ("x", 0), ("a", 0)])
+    assert pages == [Page("open", b"b", b"bb"), Page("gone"), Page("open", b"a", b"aaa")]
+
+
+async def test_a_long_answer_has_ended_only_on_its_last_page(store):
+    await begin(store)
+    body = bytes(range(251)) * 1500
+    await save(store, piece=body, state="ended")
+    first, second = await read(store), await read(store, offset=PAGE_BYTES)
+    assert (first.state, second.state, first.piece + second.piece) == ("open", "ended", body)
+
+
+async def test_an_answer_without_output_gives_its_key_up(store):
+    await begin(store)
+    await save(store, piece=b"error", state="ended")
+    assert await begin(store, "b") == "b"
+    assert (await read(store)).piece == b"error"
+    await save(store, "b", state="ended", has_output=True)
+    assert await begin(store, "c") == "b"
+
+
+async def test_an_answer_whose_writer_died_is_abandoned(store):
+    terms = Terms(60, 100, lease=0.1)
+    await begin(store, "a", "1", terms), await begin(store, "b", "2", terms)
+    await save(store, "a", terms, piece=b"half", has_output=True)
+    await asyncio.sleep(0.15)
+    assert await read(store) == Page("abandoned", b"\xffhead", b"half")
+    assert [await store.find_answer(key) for key in "12"] == ["a", None]
+
+
+async def test_past_the_bound_an_answer_is_lost_whole_and_keeps_its_key(store):
+    terms = Terms(60, max_bytes=10)
+    await begin(store, "a", "1", terms), await begin(store, "b", "2", terms)
+    await save(store, "a", terms, piece=b"aaaa")
+    await save(store, "b", terms, piece=b"bbbb")
+    assert (await save(store, "b", terms, offset=4, piece=b"bbbb", has_output=True)).is_lost
+    assert (await save(store, "b", terms, offset=8, piece=b"b", state="ended")).is_lost
+    assert (await read(store, "b"), await store.find_answer("2")) == (Page("lost", b"\xffhead"), "b")
+    assert not (await save(store, "a", terms, offset=4, piece=b"aaaaaa")).is_lost
+    assert await store.begin_answer(Opening("c", "3", b"head"), terms) == ("c", False)
+
+
+async def test_an_expired_answer_gives_its_key_and_its_room_back(store):
+    terms = Terms(keep=0.1, max_bytes=4)
+    await begin(store, terms=terms)
+    await save(store, "a", terms, piece=b"aaaa", state="ended", has_output=True)
+    await asyncio.sleep(0.15)
+    assert (await read(store), await store.find_answer("k")) == (Page("gone"), None)
+    assert await store.begin_answer(Opening("b", "k", b"head"), terms) == ("b", True)
+    assert not (await save(store, "b", terms, piece=b"bbbb")).is_lost
+
+
+async def test_the_writer_learns_of_readers_and_of_a_cancel(store):
+    await begin(store)
+    before = await save(store)
+    await read(store)
+    await store.cancel_answer("a"), await store.cancel_answer("unknown")
+    after = await save(store)
+    assert before.unread_for > 1000 > after.unread_for
+    assert (before.is_cancelled, after.is_cancelled) == (False, True)
