@@ -30,7 +30,7 @@ class Ledger:
         self.outage = Outage("limits")
         self.allowances: dict[str, Allowance] = {}
         self._store = store
-        self._worker = os.urandom(8).hex()
+        self._worker = ""
         self._number = 0
         self._spends: dict[tuple[str, str, str], Spend] = {}
         self._models: dict[str, set[str]] = {}
@@ -38,7 +38,7 @@ class Ledger:
         self._unconfirmed: Report | None = None
         self._reporting = asyncio.Lock()
         self._alarm = Alarm()
-        self._task = asyncio.create_task(self._run())
+        self._task: asyncio.Task[None] | None = None
 
     def apply(self, clients: Mapping[str, ClientSettings]) -> None:
         for name, limits in clients.items():
@@ -46,7 +46,8 @@ class Ledger:
             if allowance.limits != limits:
                 allowance.limits = limits
                 allowance.slow_down()
-                self._note(allowance, TICK)
+                if self._task:
+                    self._note(allowance, TICK)
 
     async def admit(self, allowance: Allowance, may_refuse: bool) -> None:
         """Raises a 429, or `StoreError` if `may_refuse`."""
@@ -80,17 +81,20 @@ class Ledger:
         key = (periods.current("day"), client, model if model in models else OTHER_MODELS)
         if not (spend := self._spends.get(key)):
             spend = self._spends[key] = Spend(*key)
-            self._alarm.ring_within(TICK)
+            self._report_within(TICK)
         return spend
 
     async def spent(self, client: str, period: str) -> int:
         """Raises `StoreError`."""
         if self.outage.is_on:
             raise StoreError
-        await self._report()
+        if self._task:
+            await self._report()
         return await self._store.spent(period, client)
 
     async def close(self) -> None:
+        if not self._task:
+            return
         self._task.cancel()
         await asyncio.wait([self._task])
         for allowance in self._active:
@@ -99,7 +103,6 @@ class Ledger:
             await self._report()
         if self._unconfirmed or self._spends:
             log.error("spend_not_stored", reason="The store was down when the worker stopped.")
-        await self._store.close()
 
     async def _wait_for_turn(self, allowance: Allowance) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -119,7 +122,12 @@ class Ledger:
 
     def _note(self, allowance: Allowance, report_within: float) -> None:
         self._active.add(allowance)
-        self._alarm.ring_within(TICK if self.outage.is_on else report_within)
+        self._report_within(TICK if self.outage.is_on else report_within)
+
+    def _report_within(self, seconds: float) -> None:
+        if not self._task:  # Not sooner, since a ledger is made before the workers are forked.
+            self._worker, self._task = os.urandom(8).hex(), asyncio.create_task(self._run())
+        self._alarm.ring_within(seconds)
 
     async def _run(self) -> None:
         while True:

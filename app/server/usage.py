@@ -1,9 +1,11 @@
 """GET /v1/usage: what the caller has spent."""
 
 from adapters.json_values import Json, encode
-from app.accounting.accounts import Accounts
+from app.accounting.accounts import Accounts, usage_not_kept
 from app.relay.exchange import Exchange
 
 
-async def usage(accounts: Accounts, exchange: Exchange, _: Json) -> None:
+async def usage(accounts: Accounts | None, exchange: Exchange, _: Json) -> None:
+    if not accounts:
+        raise usage_not_kept()
     await exchange.sink.respond(encode(await accounts.usage(exchange.caller.name)))
