@@ -1,6 +1,6 @@
 """Admits a request, and charges it when it has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from app.accounting.allowance import Allowance
 from app.accounting.charge import Charge
 from app.accounting.ledger import Ledger
 from app.accounting.tokens import tokens_of
+from app.observability.record import Record
 from app.results import AttemptResult
 from app.routing.route import Route
 from app.settings.root import Settings
@@ -54,6 +55,16 @@ class Accounts:
         if not priced.targets:
             raise refusals.price_unknown(client, (f"{t.upstream.name}/{t.model}" for t in route.targets))
         return priced
+
+    async def charge_for(
+        self, work: Callable[[], Awaitable[None]], record: Record, media_bytes: int = 0
+    ) -> None:
+        """Does the work if the client is within its limits, and charges the attempts that it records."""
+        ticket = await self.admit(record.client, media_bytes)
+        try:
+            await work()
+        finally:
+            record.charge = self.settle(ticket, record.attempts)
 
     async def admit(self, client: str | None, media_bytes: int = 0) -> Ticket:
         """Raises a 429 or a 503. Every ticket must be settled."""

@@ -74,6 +74,9 @@ class Metrics:
         self._tokens = counter(
             "ssegate_tokens", "Tokens as vendors count them.", "client", "upstream", "type"
         )
+        self._cost = counter(
+            "ssegate_cost_usd", "What attempts cost, in dollars.", "client", "upstream", "model"
+        )
         self._duration = histogram(
             "gen_ai_server_request_duration_seconds", "Time to a request's end.", *GEN_AI, "error_type"
         )
@@ -101,6 +104,11 @@ class Metrics:
                 self._retries(attempt.upstream).inc()
         if last:
             self._observe_answer(record, last)
+        for attempt, dollars in record.charge.costs if record.charge else ():
+            model = self._models.label(
+                attempt.model, has_answered=bool(attempt.usage or attempt.first_output)
+            )
+            self._cost(record.client or "", attempt.upstream, model).inc(dollars)
 
     def _count_attempt(self, attempt: AttemptResult, client: str) -> None:
         upstream = attempt.upstream

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
+from app.accounting.charge import Charge
 from app.errors import InternalError, LostRaceError
 from app.results import AttemptResult
 
@@ -23,6 +24,7 @@ class Record(Struct):
     model: str | None = None  # As the client named it.
     parameters: Json = {}  # `stream`, and the few numbers that a trace shows.
     attempts: list[AttemptResult] = []  # In the order in which they ended.
+    charge: Charge | None = None  # If the gateway counts cost.
     status: int | None = None
     error: str | None = None
     bug: str | None = None

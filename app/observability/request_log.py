@@ -29,6 +29,8 @@ def log_request(record: Record) -> None:
         fields |= _of_all_attempts(record.attempts)
         if len(record.attempts) > 1:
             fields |= _of_further_attempts(record.attempts, last)
+    if record.charge:
+        fields |= record.charge.log_fields()
     fields["error"], fields["bug"] = record.error, record.bug
     write = log.error if record.bug else log.warning if record.error else log.info
     write("request", **without_nulls(fields))

@@ -14,7 +14,7 @@ from app.settings.root import Settings
 
 class Gateway:
     def __init__(self, settings: Settings, is_ready: Callable[[], bool] = lambda: True) -> None:
-        self.worker = Worker()
+        self.worker = Worker(settings)
         self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # These run in each worker.
         self._is_ready = is_ready
         self._lifespan = Router(lifespan=self._run_background)
@@ -23,6 +23,7 @@ class Gateway:
     def apply(self, settings: Settings) -> None:
         """If this raises, nothing has changed."""
         self._router = create_router(settings, self.worker, self._is_ready)
+        self.worker.apply(settings)
         self.settings = settings
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
@@ -30,7 +31,7 @@ class Gateway:
 
     @asynccontextmanager
     async def _run_background(self, _: object) -> AsyncIterator[None]:
-        async with self.worker.client:
+        async with self.worker.client, self.worker.cleanup:
             tasks = [asyncio.create_task(work()) for work in self.background]
             yield
             for task in tasks:

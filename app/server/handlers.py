@@ -3,6 +3,8 @@
 from collections.abc import Awaitable
 
 from adapters.json_values import Json
+from app.accounting.accounts import Accounts
+from app.accounting.tokens import media_bytes_in
 from app.apis import embeddings
 from app.apis.base import ClientApi
 from app.capture.keeper import Keeper
@@ -20,9 +22,12 @@ TRACED_PARAMS = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
 
 
 class Handlers:
-    def __init__(self, routing: Routing, keeper: Keeper | None, worker: Worker) -> None:
+    def __init__(
+        self, routing: Routing, keeper: Keeper | None, accounts: Accounts | None, worker: Worker
+    ) -> None:
         self._routing = routing
         self._keeper = keeper
+        self._accounts = accounts
         self._worker = worker
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
@@ -32,15 +37,20 @@ class Handlers:
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request.model, request.params, request.vendor_params)
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
-        return Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"").run()
+        relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
+        if self._accounts:
+            return self._accounts.charge_for(relay.run, record, media_bytes_in(request))
+        return relay.run()
 
     def embed(self, exchange: Exchange, body: Json) -> Awaitable[None]:
         request, writer = embeddings.accept(body)
         route = self._route(exchange, request.model, request.params, request.vendor_params)
         job = Embedding(exchange, request, writer, route)
-        return Relay(job, route, self._worker.health, exchange.record.id.encode()).run()
+        relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
+        return self._accounts.charge_for(relay.run, exchange.record) if self._accounts else relay.run()
 
     def _route(self, exchange: Exchange, model: str, *passed_on: Json) -> Route:
         exchange.record.model = model
         refuse_other_models(exchange.caller, *passed_on)
-        return self._routing.route(model, exchange.caller)
+        route = self._routing.route(model, exchange.caller)
+        return self._accounts.priced(exchange.caller.name, route) if self._accounts else route

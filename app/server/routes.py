@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
+from app.accounting.accounts import Accounts
 from app.apis import APIS
 from app.apis.base import OPENAI
 from app.capture.keeper import FolderKeeper
@@ -23,6 +24,7 @@ from app.server.access import Access
 from app.server.gate import ApiRoute, Gate, headers_of
 from app.server.handlers import Handlers
 from app.server.models import Models
+from app.server.usage import usage
 from app.server.worker import Worker
 from app.settings.root import Settings
 from app.upstream.upstream import create_upstreams
@@ -31,10 +33,12 @@ from app.upstream.upstream import create_upstreams
 def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
     routing = Routing(settings, create_upstreams(settings, worker.client))
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
-    handlers, models = Handlers(routing, keeper, worker), Models(routing)
+    accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
+    handlers, models = Handlers(routing, keeper, accounts, worker), Models(routing)
     for path, api in APIS.items():
         yield ApiRoute("POST", path, partial(handlers.answer, api), api, has_body=True)
     yield ApiRoute("POST", "/v1/embeddings", handlers.embed, has_body=True)
+    yield ApiRoute("GET", "/v1/usage", partial(usage, accounts))
     yield ApiRoute("GET", "/v1/models", models.all)
     yield ApiRoute("GET", "/v1/models/{id:path}", models.one)
 

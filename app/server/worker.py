@@ -1,18 +1,28 @@
 """What one worker process keeps from request to request, and over a reload of the settings."""
 
 from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import cached_property
 
+from app.accounting.ledger import Ledger
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
 from app.relay.mends import MendMemory
 from app.routing.health import Health
 from app.server.body_budget import BodyBudget
+from app.settings.root import Settings
+from app.store import open_store
+from app.store.base import Store
 from app.upstream.transport import create_client
 
 
 class Worker:
-    def __init__(self) -> None:
+    """It is made before any fork, so nothing in it connects or starts a task until it is first used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._store_settings = settings.store  # Only a restart moves the store.
+        self.cleanup = AsyncExitStack()  # It is unwound when the last request has ended.
         self.client = create_client()
         self.metrics = Metrics()
         self.health = Health()
@@ -20,6 +30,23 @@ class Worker:
         self.bodies = BodyBudget()
         self.open_requests = 0
         self.observers: list[Callable[[Record], None]] = [self.metrics.observe, log_request]
+
+    @cached_property
+    def store(self) -> Store:
+        store = open_store(self._store_settings)
+        self.cleanup.push_async_callback(store.close)
+        return store
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        ledger = Ledger(self.store)
+        self.cleanup.push_async_callback(ledger.close)
+        return ledger
+
+    def apply(self, settings: Settings) -> None:
+        """New limits, with the counts kept."""
+        if settings.keeps_accounts:
+            self.ledger.apply(settings.clients)
 
     def begin_request(self) -> None:
         self.open_requests += 1

@@ -61,6 +61,14 @@ class Settings(BaseSettings):
         return bool(self.server.client_keys or self.clients)
 
     @property
+    def counts_cost(self) -> bool:
+        return self.prices is not None or self.store is not None
+
+    @property
+    def keeps_accounts(self) -> bool:
+        return self.counts_cost or any(client.has_limits for client in self.clients.values())
+
+    @property
     def lacks_metrics_key(self) -> bool:
         """Whether one client could read another's traffic and spend, if its key opened `/metrics`."""
         server = self.server

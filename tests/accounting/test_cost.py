@@ -16,9 +16,8 @@ from adapters.deltas import Usage
 from adapters.errors import GatewayError, VendorError, truncated, upstream_error
 from adapters.request import ImagePart, Message, Request
 from app.accounting import periods, price_table
-from app.accounting.accounts import Accounts
 from app.accounting.tokens import Tokens, media_bytes_in
-from tests.accounting.attempts import attempt, settings
+from tests.accounting.attempts import a_worker, attempt, settings
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
 
@@ -28,11 +27,9 @@ SONNET = "claude/claude-sonnet-4-5"
 
 
 async def charged(*attempts, prices=OWN, request=None):
-    accounts = Accounts(settings(prices=prices))
-    accounts.start()
-    charge = accounts.settle(await accounts.admit(None, media_bytes_in(request) if request else 0), attempts)
-    await accounts.close()
-    return charge.log_fields()
+    async with a_worker(settings(prices=prices)) as accounts:
+        ticket = await accounts.admit(None, media_bytes_in(request) if request else 0)
+        return accounts.settle(ticket, attempts).log_fields()
 
 
 async def millionths(*attempts, **more):
@@ -186,10 +183,9 @@ def test_a_price_must_name_an_upstream(name):
 def test_a_gateway_without_any_of_this_loads_none_of_it():
     program = """
 import sys
-from app.accounting.accounts import Accounts
-from app.server import application
+from app.server.application import Gateway
 from app.settings.root import Settings
-Accounts(Settings()).start()
+Gateway(Settings())
 assert not {"genai_prices", "redis", "sqlite3"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -10,11 +10,10 @@ from pydantic import ValidationError
 
 from adapters.errors import GatewayError
 from app.accounting import periods
-from app.accounting.accounts import Accounts
 from app.settings.root import Settings
 from app.store import open_store
 from app.store.sqlite import SqliteStore
-from tests.accounting.attempts import cents, settings
+from tests.accounting.attempts import a_worker, accounts_on, cents, ledger_for, settings
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
 
@@ -22,10 +21,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
 @pytest.fixture
 async def start():
     async def start_worker(place, **more):
-        accounts = Accounts(settings(place and place.fields, **more))
-        accounts.start()
-        stack.push_async_callback(accounts.close)
-        return accounts
+        return await stack.enter_async_context(a_worker(settings(place and place.fields, **more)))
 
     async with AsyncExitStack() as stack:
         yield start_worker
@@ -158,15 +154,17 @@ async def test_a_busy_client_seldom_asks_the_store(start, monkeypatch):
     assert len(reports) < 100
 
 
-async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(place, start):
-    worker = await start(place, team={"requests_per_minute": 2}, late={})
-    await ask(worker)
-    tickets = [await worker.admit(client) for client in ("team", "late")]
-    prices = {"local/m": {"input": 0, "output": 1}}
+async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(place):
+    before = settings(place.fields, team={"requests_per_minute": 2}, late={})
     limits = {"team": {"requests_per_minute": 3}, "late": {"max_open_requests": 1}}
-    worker.apply(settings(place.fields, prices, **limits))
-    assert [bool(await ask(worker, client)) for client in ("team", "team", "late")] == [False, True, True]
-    assert [worker.settle(ticket, cents(1)).cost for ticket in tickets] == [10**7] * 2
+    after = settings(place.fields, {"local/m": {"input": 0, "output": 1}}, **limits)
+    async with ledger_for(before) as ledger:
+        old = accounts_on(ledger, before)
+        await ask(old)
+        tickets = [await old.admit(client) for client in ("team", "late")]
+        new = accounts_on(ledger, after)
+        assert [bool(await ask(new, client)) for client in ("team", "team", "late")] == [False, True, True]
+        assert [old.settle(ticket, cents(1)).cost for ticket in tickets] == [10**7] * 2
 
 
 @pytest.mark.parametrize("on_failure", ["allow", "refuse"])
@@ -185,14 +183,12 @@ async def test_an_outage_loses_no_spend_and_counts_none_twice(shared_place, star
 
 
 async def test_spend_is_written_without_being_asked_for_and_at_the_end(shared_place):
-    worker, store = Accounts(settings(shared_place.fields)), open_store(shared_place.settings)
-    worker.start()
-    await ask(worker, None)
-    async with asyncio.timeout(20):
+    store = open_store(shared_place.settings)
+    async with a_worker(settings(shared_place.fields)) as worker, asyncio.timeout(20):
+        await ask(worker, None)
         while not await store.spent(periods.current("day"), ""):
             await asyncio.sleep(0.05)
-    await ask(worker, None)
-    await worker.close()
+        await ask(worker, None)
     [spend] = await store.spend(periods.current("month"))
     assert (spend.model, spend.requests, spend.completion_tokens, spend.cost) == ("local/m", 2, 2, 2 * 10**7)
     await store.close()
