@@ -1,0 +1,31 @@
+"""Reads and translates large requests in a thread, so that the streams beside them need not wait.
+
+Python runs one thread at a time, so this saves no work: it lets the event loop cut in. The loop cannot cut
+into compiled code, so the modules that walk through a conversation must stay plain Python.
+"""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar, TypeVarTuple
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+LARGE_BODY_BYTES = 256 * 1024  # A smaller one takes a few milliseconds at most.
+# The loop has to ask for its turn again for every socket that it reads. Python's usual wait is 5 ms.
+SWITCH_INTERVAL = 0.0001
+
+
+async def offload(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """`work` must not touch the event loop, or change anything that other requests use."""
+    return await asyncio.get_running_loop().run_in_executor(_helper(), work, *arguments)
+
+
+@cache
+def _helper() -> ThreadPoolExecutor:
+    """One thread, since each further one would compete with the loop. It starts when it is first needed."""
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    return ThreadPoolExecutor(1, "large-requests")
