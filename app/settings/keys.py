@@ -7,6 +7,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, SecretStr
 
+from app.settings.files import read_text
+
 
 def checked_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value().strip()
@@ -31,7 +33,7 @@ def keys_in_variable(variable: str, setting: str) -> list[SecretStr]:
 def keys_in_file(path: Path, setting: str) -> list[SecretStr]:
     """One key a line. Blank lines and those that begin with `#` are passed over."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_text(path).splitlines()
     except UnicodeError:
         raise ValueError(f"`{setting}` names a file that is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:

@@ -7,13 +7,21 @@ from pydantic import ValidationError
 
 from adapters.json_values import Json
 from app.settings.base import SettingsError
+from app.settings.files import read_text
 from app.settings.root import Settings
 from app.settings.spelling import Speller, problems
 
 
 def load_settings(path: Path | None = None) -> Settings:
-    """Raises `SettingsError`."""
-    values = Speller(Settings, path.parent).spell(_read(path), Settings) if path else {}
+    """Raises `SettingsError`, as do its two steps."""
+    return validated(values_in(path))
+
+
+def values_in(path: Path | None) -> Json:
+    return Speller(Settings, path.parent).spell(_read(path), Settings) if path else {}
+
+
+def validated(values: Json) -> Settings:
     try:
         return Settings(**values)
     except ValidationError as error:
@@ -22,7 +30,7 @@ def load_settings(path: Path | None = None) -> Settings:
 
 def _read(path: Path) -> Json:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeError:
