@@ -1,34 +1,43 @@
 """`ssegate serve`."""
 
 import shlex
+import signal
 from pathlib import Path
 
 import click
 
 from adapters.json_values import as_text
-from app.cli.config import config_option, describe_routes, settings_from
+from app.cli.config import config_option, describe_routes
+from app.cli.errors import UnusableInput
 from app.observability.log import log, set_up_logging
 from app.server import process
+from app.server.supervisor import hold_stop_signals
+from app.settings.base import SettingsError
 from app.settings.root import DEMO, Settings
+from app.settings.source import Source
 
 
 @click.command()
 @config_option
 def serve(config: Path | None) -> None:
-    """Run the gateway."""
-    settings = settings_from(config)
-    server = settings.server
+    """Run the gateway. SIGHUP, or a change to its files, reloads the settings."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until it serves. A changed file is noticed anyway.
+    try:
+        source = Source(config)
+    except SettingsError as error:
+        raise UnusableInput(str(error)) from None
+    settings, server = source.settings, source.settings.server
     try:
         listener = process.listen(server)
     except OSError as error:
         advice = "Set `server.host` and `server.port`, or SSEGATE_SERVER__PORT."
         raise click.ClickException(f"cannot listen: {error.strerror}. {advice}") from None
-    process.hold_stop_signals()
+    hold_stop_signals()
     set_up_logging(server.log_format)
     _announce(settings, listener.getsockname()[1])
     for note in settings.notes:
         log.warning("settings_note", note=note)
-    process.serve(settings, listener)
+    process.serve(source, listener)
 
 
 def _announce(settings: Settings, port: int) -> None:

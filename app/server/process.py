@@ -1,29 +1,24 @@
 """Starts the server: in this process, or in several workers that share one socket."""
 
 import gc
-import multiprocessing
-import os
 import signal
 import socket
-import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
-from types import FrameType
 
 from app.observability import metrics
-from app.observability.log import log, log_writer
+from app.observability.process_metrics import ProcessMetrics
 from app.server.application import Gateway
 from app.server.http.server import BACKLOG, Server
-from app.server.open_files import raise_open_file_limit
-from app.settings.root import Settings
+from app.server.mailbox import Mailbox
+from app.server.open_files import raise_open_file_limit, watch_open_files
+from app.server.reload import Reloader
+from app.server.supervisor import STOP_SIGNALS, Supervisor
 from app.settings.server import ServerSettings
+from app.settings.source import Source
 
 # Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
 GC_THRESHOLDS = (2000, 10, 100)
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def listen(server: ServerSettings) -> socket.socket:
@@ -36,25 +31,25 @@ def listen(server: ServerSettings) -> socket.socket:
     )
 
 
-def hold_stop_signals() -> None:
-    """Until a server has its handlers. Meanwhile one would kill it or, as a container's PID 1, be lost."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-
-
-def serve(settings: Settings, listener: socket.socket) -> None:
-    raise_open_file_limit(settings.server.max_open_requests)
-    workers = settings.server.workers
+def serve(source: Source, listener: socket.socket) -> None:
+    raise_open_file_limit(source.settings.server.max_open_requests)
+    workers = source.settings.server.workers
     with metrics.shared_between_workers() if workers > 1 else nullcontext():
         # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
-        app = Gateway(settings, lambda: not server.should_exit)
-        server: Server = Server(app, lambda: settings.server)
-        work = partial(_work, server, listener)
+        gateway = Gateway(source.settings, lambda: not server.should_exit)
+        server: Server = Server(gateway, lambda: gateway.settings.server)
+        process_metrics = ProcessMetrics(gateway.worker.metrics.registry)
+        reloader = Reloader(source, gateway, process_metrics)
+        gateway.background += [watch_open_files, process_metrics.count_dropped_lines]
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
         gc.set_threshold(*GC_THRESHOLDS)
         if workers > 1:
-            Supervisor(work, listener).run(workers)
+            mailbox = Mailbox(source.settings)
+            gateway.background.append(partial(reloader.follow, mailbox))
+            Supervisor(partial(_work, server, listener), listener, reloader, mailbox).run(workers)
         else:
-            work()
+            gateway.background.append(reloader.watch)
+            _work(server, listener)
 
 
 def _work(server: Server, listener: socket.socket) -> None:
@@ -62,51 +57,3 @@ def _work(server: Server, listener: socket.socket) -> None:
         signal.signal(stop, server.handle_exit)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     server.run([listener])
-
-
-class Supervisor:
-    """Passes signals on to the workers, and replaces one that dies."""
-
-    def __init__(self, work: Callable[[], None], listener: socket.socket) -> None:
-        self._work = work
-        self._listener = listener
-        self._workers: list[BaseProcess] = []
-        self._is_stopping = False
-
-    def run(self, workers: int) -> None:
-        for stop in STOP_SIGNALS:
-            signal.signal(stop, self._stop)
-        for _ in range(workers):
-            self._start_worker()
-        while self._workers:
-            wait([worker.sentinel for worker in self._workers])
-            for worker in [worker for worker in self._workers if not worker.is_alive()]:
-                self._workers.remove(worker)
-                metrics.forget_worker(worker.pid or 0)
-                if not self._is_stopping:
-                    log.error("worker_died", pid=worker.pid, exit_status=worker.exitcode)
-                    time.sleep(0.5)  # One that dies at once must not take a whole core with it.
-                    self._start_worker()
-
-    def _start_worker(self) -> None:
-        hold_stop_signals()
-        if not self._is_stopping:
-            self._workers.append(
-                worker := multiprocessing.get_context("fork").Process(target=self._be_worker)
-            )
-            worker.start()
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-
-    def _be_worker(self) -> None:
-        os.setpgid(0, 0)  # Else Ctrl-C would reach it twice, and the second one means "now".
-        try:
-            self._work()
-        finally:
-            log_writer().flush()  # A forked process runs no exit handlers.
-
-    def _stop(self, number: int, frame: FrameType | None) -> None:
-        self._is_stopping = True
-        self._listener.close()
-        for pid in filter(None, (worker.pid for worker in self._workers)):
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
