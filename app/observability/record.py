@@ -16,6 +16,7 @@ class Record(Struct):
     route: str
     id: str = field(default_factory=lambda: os.urandom(12).hex())
     started: float = field(default_factory=monotonic)
+    method: str = ""
     path: str | None = None  # Of a request that found no route.
     client: str | None = None
     client_request_id: str | None = None

@@ -76,7 +76,7 @@ class Gate:
 
     def _admit(self, route: ApiRoute, scope: Scope, sink: Sink, record: Record, hold: Hold) -> Exchange:
         headers = headers_of(scope)
-        record.client_request_id = headers.get("x-request-id")
+        record.method, record.client_request_id = scope["method"], headers.get("x-request-id")
         record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
         caller = self._access.admit(route.has_body, headers, route.dialect)
         record.client = caller.name
