@@ -19,6 +19,7 @@ class Exchange(Struct, frozen=True):
     record: Record
     query: bytes = b""
     release_body: Callable[[], None] = lambda: None  # Called once the prompt is no longer held.
+    has_large_body: Callable[[], bool] = lambda: False  # Then the work on it is offloaded.
 
     def name_changes(self, dropped: Sequence[str], adjusted: Sequence[str]) -> None:
         """Tell the client which of its fields did not go upstream as they were."""

@@ -59,7 +59,7 @@ class Generation(Job):
         try:
             adapter = self._prompt.adapter_for(attempt.target)
             with attempt.scope:
-                reply = await attempt.send(self._outgoing(adapter, attempt.target))
+                reply = await attempt.send(await self._outgoing(adapter, attempt.target))
         except Exception as failure:
             return attempt.end(attempt.error_for(failure))
         return await self._read(attempt, adapter, reply)
@@ -89,9 +89,9 @@ class Generation(Job):
     async def fail(self, error: GatewayError) -> None:
         await self._answer.fail(error)
 
-    def _outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
+    async def _outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
         continuing, self._continuing = self._continuing, None
-        return continuing or self._prompt.outgoing(adapter, target)
+        return continuing or await self._prompt.outgoing(adapter, target)
 
     async def _read(self, attempt: Attempt, adapter: Adapter, reply: Reply) -> AttemptResult:
         settings, request_id, choices = attempt.target.upstream.stream, self.exchange.record.id, self._choices

@@ -9,6 +9,7 @@ from adapters.base import Adapter, UpstreamRequest
 from adapters.errors import RequestError, VendorError
 from adapters.mending import Mend, apply_mends, find_mend
 from adapters.request import Request
+from app.offload import offload
 from app.relay.exchange import Exchange
 from app.relay.mends import MendMemory
 from app.routing.route import Target
@@ -21,6 +22,7 @@ class Mends(Struct):
 
     recalled: list[Mend]
     new: list[Mend] = []
+    sent: UpstreamRequest | None = None  # Kept until there is output, since a refusal is read beside it.
     refused: set[int] = set()  # Hashes of the bodies, so that two mends cannot undo each other.
 
 
@@ -41,8 +43,11 @@ class Prompt:
     def adapter_for(self, target: Target) -> Adapter:
         return target.upstream.adapter.for_request(self._request_for(target), target.model)
 
-    def outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
-        return self._fitted(adapter.chat_request(self._request_for(target), target.model), target)
+    async def outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
+        request = self._request_for(target)
+        if self._exchange.has_large_body():
+            return self._fitted(await offload(adapter.chat_request, request, target.model), target)
+        return self._fitted(adapter.chat_request(request, target.model), target)
 
     def continuation(self, target: Target, text: str, tokens_used: int) -> UpstreamRequest | None:
         """The request that writes on from `text`, if the target can do that."""
@@ -56,10 +61,9 @@ class Prompt:
     def mend(self, target: Target, refusal: VendorError) -> Mend | None:
         """If a hint was refused, later requests to this target go without it."""
         mends = self._mends.get(target)
-        if not (mends and refusal.blames_request) or len(mends.new) >= MAX_NEW_MENDS:
+        if not (mends and mends.sent and refusal.blames_request) or len(mends.new) >= MAX_NEW_MENDS:
             return None
-        # The same request always gives the same bytes, so those that were sent need not be kept.
-        sent, request = self.outgoing(self.adapter_for(target), target), self._request_for(target)
+        sent, request = mends.sent, self._request_for(target)
         mends.refused.add(hash(sent.body))
         mend = find_mend(refusal, sent, request)
         if not mend or hash(apply_mends(sent, [mend], request).body) in mends.refused:
@@ -69,6 +73,8 @@ class Prompt:
 
     def confirm_mends(self, target: Target) -> None:
         """The target has given output, so its mends were right."""
+        for each in self._mends.values():
+            each.sent = None
         if (mends := self._mends.get(target)) and mends.new:
             self._memory.remember(target.key(self._exchange.caller), mends.new, monotonic())
 
@@ -88,4 +94,5 @@ class Prompt:
         if not (mends := self._mends.get(target)):
             recalled = self._memory.recall(target.key(self._exchange.caller), monotonic())
             mends = self._mends[target] = Mends(recalled)
-        return apply_mends(outgoing, mends.recalled + mends.new, self._request_for(target))
+        mends.sent = apply_mends(outgoing, mends.recalled + mends.new, self._request_for(target))
+        return mends.sent

@@ -1,6 +1,7 @@
 """Bounds the bytes of request bodies that one worker holds at a time."""
 
 from adapters.errors import GatewayError
+from app.offload import LARGE_BODY_BYTES
 from app.settings.server import ServerSettings
 
 
@@ -33,6 +34,9 @@ class Hold:
         self.check_room(size, limits)
         self._size += size
         self._budget.held += size
+
+    def is_large(self) -> bool:
+        return self._size > LARGE_BODY_BYTES
 
     def release(self) -> None:
         """It may be called more than once."""

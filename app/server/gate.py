@@ -83,4 +83,4 @@ class Gate:
         if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})
-        return Exchange(caller, headers, sink, record, scope["query_string"], hold.release)
+        return Exchange(caller, headers, sink, record, scope["query_string"], hold.release, hold.is_large)

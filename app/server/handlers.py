@@ -3,11 +3,13 @@
 from collections.abc import Awaitable
 
 from adapters.json_values import Json
+from adapters.request import Request
 from app.accounting.accounts import Accounts
 from app.accounting.tokens import media_bytes_in
 from app.apis import embeddings
-from app.apis.base import ClientApi
+from app.apis.base import ClientApi, Writer
 from app.capture.keeper import Keeper
+from app.offload import offload
 from app.relay.embedding import Embedding
 from app.relay.exchange import Exchange
 from app.relay.generation import Generation
@@ -31,8 +33,17 @@ class Handlers:
         self._worker = worker
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        if exchange.has_large_body():
+            return self._answer_large(api, exchange, body)
+        return self._answer(exchange, *api.accept(body, exchange.headers, exchange.record.id))
+
+    async def _answer_large(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
+        work = self._answer(exchange, *await offload(api.accept, body, exchange.headers, exchange.record.id))
+        del body  # A long stream should not hold a long prompt.
+        await work
+
+    def _answer(self, exchange: Exchange, request: Request, writer: Writer) -> Awaitable[None]:
         record = exchange.record
-        request, writer = api.accept(body, exchange.headers, record.id)
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request.model, request.params, request.vendor_params)

@@ -8,6 +8,7 @@ from starlette.types import Receive
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
 from app.errors import client_left
+from app.offload import offload
 from app.server.body_budget import BodyBudget, Hold
 from app.settings.server import ServerSettings
 
@@ -30,7 +31,8 @@ async def read_json(
     except TimeoutError:
         raise too_slow(limits) from None
     try:
-        body = load(content.removeprefix(BOM))
+        content = content.removeprefix(BOM)
+        body = await offload(load, content) if hold.is_large() else load(content)
     except ValueError as error:
         raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
     if not isinstance(body, dict):
