@@ -11,6 +11,7 @@ from adapters.catalog.presets import PRESETS
 from app.capture.folder import write_private
 from app.capture.format import UnreadableFileError
 from app.cli.errors import UnusableInput
+from app.doctor.apis import NAMED_APIS
 from app.doctor.examination import Examination
 from app.doctor.protocols import find_protocol
 from app.doctor.source import MAX_BODY_BYTES, Source, read_source
@@ -36,10 +37,9 @@ file_argument = click.argument("file")
 vendor_option = click.option(
     "--vendor", callback=_known_vendor, metavar="NAME", help="Whose stream it is. A capture says so itself."
 )
+api_names = click.Choice(NAMED_APIS, case_sensitive=False)
 output_option = click.option(
-    "--output",
-    type=click.Choice(["openai"], case_sensitive=False),
-    help="The stream as a client of the gateway would get it.",
+    "--output", type=api_names, help="The stream as a client of the gateway would get it on this API."
 )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from app.cli import files, report
+from app.doctor.apis import NAMED_APIS
 from app.doctor.normalized import normalized
 from app.doctor.terminal import inert
 
@@ -27,7 +28,8 @@ def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, ht
     if html:
         report.write_timeline(html, seen, verdict)
     if output:
-        click.echo(inert(normalized(seen.capture, seen.vendor).body.decode()).encode(), nl=False)
+        stream = normalized(seen.capture, seen.vendor, NAMED_APIS[output]).body
+        click.echo(inert(stream.decode()).encode(), nl=False)
     else:
         report.show(verdict, as_json)
     report.exit_with(verdict)

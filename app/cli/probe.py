@@ -1,5 +1,6 @@
 """`ssegate probe`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -7,11 +8,12 @@ import uvloop
 
 from adapters.deltas import Delta, Reasoning
 from adapters.errors import GatewayError, RequestError
-from adapters.json_values import Json, load, without_nulls
+from adapters.json_values import Json, load
 from app.capture.format import lines_of
 from app.cli import files, report
 from app.cli.config import config_option, settings_from
 from app.cli.errors import UnusableInput
+from app.doctor.apis import NAMED_APIS
 from app.doctor.examination import Examination, spoken
 from app.doctor.probe import Probe
 from app.doctor.terminal import allow_any_character, inert, one_line
@@ -21,13 +23,25 @@ from app.upstream.caller import Caller
 # Long enough to show buffering, and with characters of each width.
 PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with an emoji."
 NO_SETTINGS = "No file of settings was read: give one with --config FILE."
+HEADER = re.compile(r"([A-Za-z0-9_-]+):([ -~]*)")
+
+
+def _headers(_: click.Context, __: click.Parameter, lines: tuple[str, ...]) -> dict[str, str]:
+    found = [HEADER.fullmatch(line) for line in lines]
+    if not all(found):
+        raise click.BadParameter("it is not `NAME: VALUE` in plain ASCII.")
+    return {header[1].lower(): header[2].strip() for header in found if header}
 
 
 @click.command(epilog=report.EXIT_STATUSES)
 @click.argument("model")
 @config_option
 @click.option("--prompt", help="What to ask, in place of a short question of its own.")
-@click.option("--request", metavar="FILE", help="A Chat Completions request to send, as JSON.")
+@click.option("--request", metavar="FILE", help="A whole request to send, as JSON.")
+@click.option("--api", type=files.api_names, default="openai", help="The client API to ask on.")
+@click.option(
+    "--header", "headers", multiple=True, callback=_headers, metavar="'NAME: VALUE'", help="As a client's."
+)
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="A limit on the answer.")
 @click.option("--vendor-key", envvar="SSEGATE_VENDOR_KEY", show_envvar=True, help="For `use_client_key`.")
 @files.output_file("--save", "Keep a capture of the reply in this file.")
@@ -38,6 +52,8 @@ def probe(
     config: Path | None,
     prompt: str | None,
     request: str | None,
+    api: str,
+    headers: dict[str, str],
     max_tokens: int | None,
     vendor_key: str | None,
     save: Path | None,
@@ -52,12 +68,14 @@ def probe(
         raise click.UsageError("--prompt and --request each say what to ask. Give one.")
     files.check_outputs({"--save": save, "--html": html}, {"--config": config, "--request": request})
     settings = settings_from(config)
-    body = _request(request) if request else {"messages": [{"role": "user", "content": prompt or PROMPT}]}
-    body |= without_nulls({"model": model, "max_tokens": max_tokens, "stream": True})
+    named = NAMED_APIS[api]
+    body = named.streamed(
+        _request(request) if request else named.question(prompt or PROMPT), model, max_tokens
+    )
     allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:
-        uvloop.run(run.run(settings, body, Caller(vendor_key=vendor_key)))
+        uvloop.run(run.run(settings, named.client_api, body, headers, Caller(vendor_key=vendor_key)))
         if isinstance(run.error, RequestError):
             raise run.error
     except GatewayError as error:

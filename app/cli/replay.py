@@ -7,6 +7,7 @@ import click
 
 from app.cli import files
 from app.cli.errors import UnusableInput
+from app.doctor.apis import NAMED_APIS
 from app.doctor.normalized import normalized
 from app.doctor.replay import Faults, serve
 
@@ -43,9 +44,9 @@ def replay(
     if not math.isfinite(stall):
         raise click.BadParameter("it is not a number of seconds.", param_hint="--stall")
     source = files.open_source(file)
-    capture = (
-        normalized(source.capture, files.vendor_of(file, source, vendor)[0]) if output else source.capture
-    )
+    capture = source.capture
+    if output:
+        capture = normalized(capture, files.vendor_of(file, source, vendor)[0], NAMED_APIS[output])
     if cut_at and cut_at > len(capture.body):
         raise click.BadParameter(f"the body has only {len(capture.body)} bytes.", param_hint="--cut-at")
     try:

@@ -6,9 +6,8 @@ from starlette.types import Message
 
 from adapters.deltas import Delta
 from adapters.errors import truncated
-from app.apis.chat import ChatApi
-from app.apis.chat.writer import ChatWriter
 from app.capture.format import Capture, Ending, Head
+from app.doctor.apis import NamedApi
 from app.doctor.reading import Reader
 from app.relay.answer import Answer
 from app.relay.sink import Sink
@@ -34,11 +33,12 @@ class Recorder:
             self.reads.append((self.now, message["body"]))
 
 
-def normalized(capture: Capture, vendor: str) -> Capture:
+def normalized(capture: Capture, vendor: str, api: NamedApi) -> Capture:
+    """A capture does not hold its request, so a plain question stands in for that."""
+    request, writer = api.client_api.accept(api.streamed(api.question("?"), "replay"), {}, "replay")
     client = Recorder()
-    sink = Sink(client.receive, client.send, None, ChatApi())
-    answer = Answer(ChatWriter("chatcmpl-replay", "replay", include_usage=True), sink, is_streamed=True)
-    asyncio.run(_play(capture, Reader(capture, vendor), answer, client))
+    answer = Answer(writer, Sink(client.receive, client.send, None, api.client_api), is_streamed=True)
+    asyncio.run(_play(capture, Reader(capture, vendor, request.api), answer, client))
     return Capture(client.head, client.reads, Ending("clean", capture.ending.at))
 
 

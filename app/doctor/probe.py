@@ -11,7 +11,6 @@ from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.apis.base import ClientApi
-from app.apis.chat import ChatApi
 from app.capture.format import Capture
 from app.capture.recording import Recording
 from app.observability.record import Record
@@ -43,10 +42,12 @@ class Probe:
         self._show = show
         self._is_over = asyncio.Event()
 
-    async def run(self, settings: Settings, body: Json, caller: Caller, api: ClientApi | None = None) -> None:
+    async def run(
+        self, settings: Settings, api: ClientApi, body: Json, headers: dict[str, str], caller: Caller
+    ) -> None:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
-        api, record = api or ChatApi(), Record("probe")
-        request, _ = api.accept(body, {}, record.id)
+        record = Record("probe")
+        request, _ = api.accept(body, headers, record.id)
         async with create_client() as client:
             whole = Routing(settings, create_upstreams(settings, client)).route(request.model, caller)
             route = Route(whole.vendor, fallbacks=whole.targets[:1])

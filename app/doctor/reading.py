@@ -6,6 +6,7 @@ from adapters.catalog.options import Options
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, upstream_error
 from adapters.registry import create_adapter
+from adapters.request import Api
 from app.capture.format import Capture
 from app.pipeline import Pipeline
 from app.settings.stream import StreamSettings
@@ -14,11 +15,11 @@ NO_ADDRESS = "http://capture.invalid"  # An adapter wants one, but nothing is se
 
 
 class Reader:
-    def __init__(self, capture: Capture, vendor: str) -> None:
+    def __init__(self, capture: Capture, vendor: str, api: Api = "chat") -> None:
         reading = capture.head.reading
         adapter = create_adapter(vendor, NO_ADDRESS, reading.settings(Options))
         settings = reading.settings(StreamSettings)
-        self.pipeline = Pipeline(adapter, settings, capture.head.status, choices=reading.choices)
+        self.pipeline = Pipeline(adapter, settings, capture.head.status, choices=reading.choices, api=api)
         self.error: GatewayError | None = None
         self.piece = range(0)  # The offsets of the bytes that were fed last. Empty at the body's end.
         self._capture = capture

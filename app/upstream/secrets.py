@@ -1,10 +1,12 @@
 """Keeps the credentials that an upstream echoes out of errors, logs and captures."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
 MIN_LENGTH = 8
+# Less of a key than this is mostly its vendor's prefix, such as `sk-ant-api03-`.
+MIN_CUT_LENGTH = 16
 MAX_NAME_LENGTH = 200
 # Text is searched this far past the place of its cut, which is room for any key in any spelling.
 OVERLAP = 32 * 1024
@@ -31,20 +33,30 @@ class Secrets:
     def _masked(self, text: str, blot: str) -> str:
         has_escapes = "\\" in text or "%" in text
         for secret in self._secrets:
-            if has_escapes:
-                text = re.sub(_spellings(secret), lambda found: blot * len(found[0]), text)
-            if (start := secret[:MIN_LENGTH]) in text:
-                text = text.replace(secret, blot * len(secret))
-                if (at := text.rfind(start)) >= 0 and secret.startswith(text[at:]):  # It ends inside the key.
-                    text = text[:at].ljust(len(text), blot)
+            if has_escapes or secret[:MIN_LENGTH] in text:
+                pieces, at = [], 0
+                for start, end in _echoes(secret, text):
+                    pieces += [text[at:start], blot * (end - start)]
+                    at = end
+                text = "".join(pieces) + text[at:]
         return text
 
 
-def _spellings(secret: str) -> str:
-    """Any character may be escaped for JSON, also for JSON inside JSON, or for a URL."""
+def _echoes(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the secret stands: whole, cut short by the upstream, or broken off at the end of the text."""
+    opening = re.compile(_spellings(secret[0], "") + "".join(map(_spellings, secret[1:MIN_LENGTH])))
+    at = 0
+    while found := opening.search(text, at):
+        end, length = found.end(), MIN_LENGTH
+        while length < len(secret) and (more := re.compile(_spellings(secret[length])).match(text, end)):
+            end, length = more.end(), length + 1
+        if length >= min(len(secret), MIN_CUT_LENGTH) or end == len(text):
+            yield found.start(), (at := end)
+        else:
+            at = found.start() + 1
 
-    def spellings(character: str, backslashes: str) -> str:
-        code = ord(character)
-        return rf"(?:{backslashes}{re.escape(character)}|\\{backslashes}u(?i:{code:04x})|%(?i:{code:02x}))"
 
-    return spellings(secret[0], "") + "".join(spellings(character, r"\\*") for character in secret[1:])
+def _spellings(character: str, backslashes: str = r"\\*") -> str:
+    """A character may be escaped for JSON, also for JSON inside JSON, or for a URL."""
+    code = ord(character)
+    return rf"(?:\\{backslashes}u(?i:{code:04x})|%(?i:{code:02x})|{backslashes}{re.escape(character)})"
