@@ -1,0 +1,76 @@
+"""A worker's way to all resumable answers: those that it is writing, and those in the store."""
+
+import asyncio
+
+from app.resume import errors
+from app.resume.cursor import Cursor
+from app.resume.head import encode_head
+from app.resume.poller import Poller
+from app.resume.saver import Saver, terms_of
+from app.resume.transcript import Transcript
+from app.store.answers import Opening
+from app.store.base import Store, StoreError
+from app.store.outage import Outage, store_unavailable
+
+# A store that is known to be down gets this long to show that it is back.
+SECOND_CHANCE = 0.1
+# No one sees a background response that is lost, so none is begun in a store that is this full.
+NEARLY_FULL = 0.9
+
+
+class Archive:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._outage = Outage("answers")
+        self.saver = Saver(store, self._outage)
+        self._poller = Poller(store, self._outage)
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def start(self) -> None:
+        """In the worker's own process and event loop."""
+        if not self._tasks:
+            self._tasks = [asyncio.create_task(self.saver.run()), asyncio.create_task(self._poller.run())]
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self.saver.transcripts:
+            await self.saver.save_all()
+
+    async def begin(self, transcript: Transcript) -> str:
+        """The id of the answer that has the transcript's key: its own, or an earlier one's. Raises a 503."""
+        self.start()
+        head, settings = transcript.head, transcript.settings
+        opening = Opening(transcript.id, head.key, encode_head(head))
+        try:
+            async with asyncio.timeout(SECOND_CHANCE if self._outage.is_on else None):
+                answer, stored_bytes = await self._store.begin_answer(opening, terms_of(settings))
+        except StoreError as error:
+            self._outage.note_failure(error)
+            raise store_unavailable() from None
+        except TimeoutError:
+            raise store_unavailable() from None
+        if answer == transcript.id:
+            self.saver.transcripts[answer] = transcript
+            if head.is_background and stored_bytes > settings.max_bytes * NEARLY_FULL:
+                transcript.stop(errors.store_full())
+        return answer
+
+    def cursor(self, answer: str, offset: int = 0) -> Cursor:
+        self.start()
+        return Cursor(answer, offset, self.saver.transcripts.get(answer), self._poller)
+
+    def first_cursor(self, transcript: Transcript) -> Cursor:
+        """For the client that asked, which gets the answer even if the store does not."""
+        return Cursor(transcript.id, 0, transcript, self._poller)
+
+    async def cancel(self, answer: str) -> None:
+        """Raises a 503."""
+        if transcript := self.saver.transcripts.get(answer):
+            return transcript.stop(errors.cancelled())
+        try:
+            await self._store.cancel_answer(answer)
+        except StoreError as error:
+            self._outage.note_failure(error)
+            raise store_unavailable() from None

@@ -1,0 +1,111 @@
+"""One reader's way through an answer: from the transcript if this worker has it, else from the store."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+from app.resume import errors
+from app.resume.head import Head, decode_head
+from app.resume.poller import Poller
+from app.resume.transcript import Follower, Transcript
+from app.store.answers import PAGE_BYTES, Page
+from app.store.outage import store_unavailable
+
+POLL = 0.05
+QUIET_AFTER, QUIET_POLL = 2.0, 0.2  # A silent answer is polled less often.
+PATIENCE = 8.0  # With a store that has stopped answering, for a reader that has begun.
+
+
+class Cursor(Follower):
+    """Use it in a `with` block: while it is open, the answer has a reader."""
+
+    head: Head
+
+    def __init__(self, answer: str, offset: int, transcript: Transcript | None, poller: Poller) -> None:
+        super().__init__(offset)
+        self.answer = answer
+        self._transcript = transcript
+        self._poller = poller
+        self._page = Page("open")  # The last one. Its piece stays until it is read.
+        self._has_caught_up = False
+        if transcript:
+            self.head = transcript.head
+            transcript.join(self)
+
+    def __enter__(self) -> "Cursor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._transcript:
+            self._transcript.leave(self)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._page.state == "ended" and not self._page.piece
+
+    async def open(self) -> None:
+        """Fetches the head. Raises a 404 or a 503."""
+        if self._transcript and self._transcript.is_lost:
+            self._page = Page("lost")
+        elif not await self._fetch():
+            raise store_unavailable()
+        if self._page.state == "gone":
+            raise errors.not_found()
+
+    def check(self) -> None:
+        """Raises if the answer is known to be unfinished for good, or not kept."""
+        if self._page.state == "abandoned":
+            raise errors.writer_gone()
+        if self._page.state in ("lost", "gone"):
+            raise errors.not_kept()
+
+    async def read(self, write: Callable[[bytes], bool] | None = None) -> bytes:
+        """The next bytes, which may be none. Raises if the answer has no more and has not ended.
+
+        While it waits on a transcript, whole events go straight to `write`, until that returns False.
+        """
+        if not self._page.piece and self._page.state == "open":
+            await (self._follow(write) if self._transcript else self._poll())
+        if not (piece := self._page.piece):
+            self.check()
+        self._page.piece = b""
+        return piece
+
+    async def _follow(self, write: Callable[[bytes], bool] | None) -> None:
+        self.has_news.clear()
+        await self._fetch_patiently()
+        if not self._page.piece and self._page.state == "open":
+            self.write = write
+            try:
+                await self.has_news.wait()
+            finally:
+                self.write = None
+
+    async def _poll(self) -> None:
+        started = monotonic()
+        await self._fetch_patiently(POLL if self._has_caught_up else 0)
+        while not self._page.piece and self._page.state == "open":
+            if monotonic() - started > QUIET_AFTER:
+                await asyncio.sleep(QUIET_POLL - POLL)
+            await self._fetch_patiently(POLL)
+
+    async def _fetch_patiently(self, within: float = 0) -> None:
+        deadline = monotonic() + PATIENCE
+        while not await self._fetch(within):
+            if monotonic() > deadline:
+                raise store_unavailable()
+            await asyncio.sleep(QUIET_POLL)
+
+    async def _fetch(self, within: float = 0) -> bool:
+        """Returns False if the store failed."""
+        transcript = self._transcript
+        if not (page := transcript and transcript.page(self.offset)):
+            if not (page := await self._poller.read(self.answer, self.offset, within)):
+                return False
+            if transcript:  # It is catching up with the transcript, which knows better how things stand.
+                page.state = "open" if page.piece else "lost"
+            elif page.head:
+                self.head = decode_head(page.head)
+        self._page, self._has_caught_up = page, len(page.piece) < PAGE_BYTES
+        self.offset += len(page.piece)
+        return True

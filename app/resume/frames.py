@@ -1,0 +1,92 @@
+"""The ids of events, and how a stored stream is cut into events again.
+
+An id is the answer's id and the place in the body where the event begins. So a reader finds its place with no
+search, and an id from one generation can never be taken for an id from another.
+"""
+
+import re
+from typing import NamedTuple
+
+from app.resume.errors import not_found
+
+END = b"\n\n"
+# No blank line follows: once OpenAI's SDK has seen an id, it fails on an event without data.
+KEEPALIVE = b": keepalive\n"
+ANSWER_ID = "[0-9a-f]{24}"
+
+
+class EventId(NamedTuple):
+    answer: str
+    offset: int
+
+    @classmethod
+    def parse(cls, text: str) -> "EventId":
+        """Raises a 404."""
+        if not (found := re.fullmatch(f"({ANSWER_ID})-([0-9]{{1,12}})", text.strip())):
+            raise not_found()
+        return cls(found[1], int(found[2]))
+
+    @property
+    def line(self) -> bytes:
+        return b"id: %b-%d\n" % (self.answer.encode(), self.offset)
+
+
+def with_ids(frames: bytes, answer: bytes, offset: int) -> bytes:
+    """Whole events, which are to be stored from `offset` on."""
+    if frames.find(END) == len(frames) - len(END):  # Most reads bring a single event.
+        return b"id: %b-%d\n%b" % (answer, offset, frames)
+    marked = bytearray()
+    for frame in frames.split(END)[:-1]:
+        marked += b"id: %b-%d\n%b\n\n" % (answer, offset + len(marked), frame)
+    return bytes(marked)
+
+
+def start_of_last(frames: bytes) -> int:
+    """Where the last of these events begins."""
+    before = frames.rfind(END, 0, -len(END))
+    return 0 if before < 0 else before + len(END)
+
+
+def data_of(frame: bytes) -> bytes:
+    return frame.partition(b"\ndata: ")[2].partition(b"\n")[0]
+
+
+class Splitter:
+    """Takes a body in pages, which may end anywhere, and gives whole events: an error may have to follow."""
+
+    def __init__(self, skip: int = 0, first_line: bytes = b"") -> None:
+        """It leaves out `skip` events, the first of which must begin with `first_line`."""
+        self.skip = skip
+        self.last_skipped = b""
+        self._first_line = first_line
+        self._rest = bytearray()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether whole events would pass unchanged."""
+        return not (self.skip or self._rest)
+
+    def feed(self, page: bytes) -> bytes:
+        """Raises a 404 if the body does not begin with `first_line`."""
+        rest = self._rest
+        searched = max(len(rest) - 1, 0)
+        rest += page
+        if rest.endswith(KEEPALIVE):
+            size = len(rest)
+        elif (last := rest.rfind(END, searched)) >= 0:
+            size = last + len(END)
+        else:
+            return b""
+        frames = bytes(rest[:size])
+        del rest[:size]
+        return self._without_skipped(frames) if self.skip else frames
+
+    def _without_skipped(self, frames: bytes) -> bytes:
+        if not frames.startswith(self._first_line):
+            raise not_found()
+        self._first_line = b""
+        *skipped, after = frames.split(END, self.skip)
+        self.skip -= len(skipped)
+        if skipped:
+            self.last_skipped = skipped[-1] + END
+        return b"" if self.skip else after

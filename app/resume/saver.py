@@ -1,0 +1,124 @@
+"""Copies a worker's transcripts to the store: all of them in one call, so an event costs the store little."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from time import monotonic
+
+from app.resume.transcript import MAX_UPDATE_BYTES, Transcript
+from app.settings.resume import ResumeSettings
+from app.store.alarm import Alarm
+from app.store.answers import Terms
+from app.store.base import TIMEOUT, Store, StoreError
+from app.store.outage import Outage
+
+ROUND = 0.5  # Each round renews every lease, and learns of cancels and of readers elsewhere.
+FOLLOWED_ROUND = 0.05  # For an answer that was read elsewhere within `FOLLOWED_FOR`.
+FOLLOWED_FOR = 1.0
+MAX_BATCH = 200
+MAX_BATCH_BYTES = 4 * 2**20
+
+
+def terms_of(settings: ResumeSettings) -> Terms:
+    return Terms(settings.keep, settings.max_bytes)
+
+
+class Saver:
+    def __init__(self, store: Store, outage: Outage) -> None:
+        self.transcripts: dict[str, Transcript] = {}  # Each stays until the store has its end.
+        self._store = store
+        self._outage = outage
+        self._alarm = Alarm()
+        self._due: set[Transcript] = set()  # Before the next round.
+        self._endings: dict[Transcript, tuple[asyncio.Event, float]] = {}  # With the time to give up.
+
+    def hurry(self, transcript: Transcript) -> None:
+        self._due.add(transcript)
+        self._alarm.ring_within(0)
+
+    async def save_end(self, transcript: Transcript) -> None:
+        """Waits for a store that is well. One that is not gets the end when it is back."""
+        if transcript.id not in self.transcripts:
+            return
+        is_saved = asyncio.Event()
+        self._endings[transcript] = is_saved, monotonic() + transcript.settings.keep
+        self.hurry(transcript)
+        if not self._outage.is_on:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TIMEOUT):
+                    await is_saved.wait()
+
+    async def run(self) -> None:
+        next_round = 0.0
+        while True:
+            due, self._due = self._due, set()
+            if monotonic() >= next_round:
+                next_round = monotonic() + ROUND
+                await self.save_all()
+            elif due:
+                await self._save(each for each in due if each.id in self.transcripts)
+            wait = max(next_round - monotonic(), 0.001)
+            self._alarm.ring_within(min(wait, FOLLOWED_ROUND) if self._due else wait)
+            await self._alarm.wait()
+
+    async def save_all(self) -> None:
+        """With nothing to save, the call still has the store drop the answers that have expired."""
+        await self._save(self.transcripts.values())
+        for transcript in self.transcripts.values():
+            transcript.stop_if_unwanted()
+
+    async def _save(self, transcripts: Iterable[Transcript]) -> None:
+        try:
+            for terms, batch in list(_batches(transcripts)) or [(Terms(0, 0), [])]:
+                await self._save_batch(batch, terms)
+        except StoreError as error:
+            self._outage.note_failure(error)
+            self._hold_on()
+        else:
+            self._outage.note_success()
+
+    async def _save_batch(self, batch: list[Transcript], terms: Terms) -> None:
+        updates = [transcript.update() for transcript in batch]
+        receipts = await self._store.save_answers(updates, terms)
+        for transcript, update, receipt in zip(batch, updates, receipts, strict=True):
+            transcript.hear(update, receipt)
+            has_all = receipt.is_lost or receipt.size == update.offset + len(update.piece)
+            if update.state == "ended" and has_all:
+                self._forget(transcript)
+            elif transcript.is_whole or transcript.unsaved_bytes >= MAX_UPDATE_BYTES:
+                self.hurry(transcript)
+            elif receipt.unread_for < FOLLOWED_FOR:
+                self._due.add(transcript)
+
+    def _hold_on(self) -> None:
+        """While the store is down, its bounds of size and time hold for what is waiting in memory."""
+        unsaved = 0
+        for transcript in self.transcripts.values():
+            if unsaved + transcript.unsaved_bytes > transcript.settings.max_bytes:
+                transcript.lose()
+            unsaved += transcript.unsaved_bytes
+        for transcript, (is_saved, deadline) in list(self._endings.items()):
+            is_saved.set()
+            if monotonic() > deadline:
+                self._forget(transcript)
+
+    def _forget(self, transcript: Transcript) -> None:
+        del self.transcripts[transcript.id]
+        self._endings.pop(transcript)[0].set()
+
+
+def _batches(transcripts: Iterable[Transcript]) -> Iterator[tuple[Terms, list[Transcript]]]:
+    by_terms = defaultdict(list)  # After a reload, an open answer keeps the terms that it began with.
+    for transcript in transcripts:
+        by_terms[terms_of(transcript.settings)].append(transcript)
+    for terms, group in by_terms.items():
+        batch: list[Transcript] = []
+        size = 0
+        for transcript in group:
+            if len(batch) == MAX_BATCH or size >= MAX_BATCH_BYTES:
+                yield terms, batch
+                batch, size = [], 0
+            batch.append(transcript)
+            size += min(transcript.unsaved_bytes, MAX_UPDATE_BYTES)
+        yield terms, batch
