@@ -8,6 +8,7 @@ from functools import partial
 
 from app.observability import metrics
 from app.observability.process_metrics import ProcessMetrics
+from app.observability.trace_settings import find_traces
 from app.server.application import Gateway
 from app.server.http.server import BACKLOG, Server
 from app.server.mailbox import Mailbox
@@ -41,6 +42,8 @@ def serve(source: Source, listener: socket.socket) -> None:
         process_metrics = ProcessMetrics(gateway.worker.metrics.registry)
         reloader = Reloader(source, gateway, process_metrics)
         gateway.background += [watch_open_files, process_metrics.count_dropped_lines]
+        if trace_requests := find_traces():
+            gateway.background.append(partial(trace_requests, gateway.worker.observers))
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
         gc.set_threshold(*GC_THRESHOLDS)
         if workers > 1:
