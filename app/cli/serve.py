@@ -15,6 +15,7 @@ from app.server.supervisor import hold_stop_signals
 from app.settings.base import SettingsError
 from app.settings.root import DEMO, Settings
 from app.settings.source import Source
+from app.store import why_unusable
 
 
 @click.command()
@@ -27,6 +28,8 @@ def serve(config: Path | None) -> None:
     except SettingsError as error:
         raise UnusableInput(str(error)) from None
     settings, server = source.settings, source.settings.server
+    if settings.store and (why := why_unusable(settings.store)):
+        raise UnusableInput(f"store: {why}")
     try:
         listener = process.listen(server)
     except OSError as error:
