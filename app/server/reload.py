@@ -9,6 +9,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from app.accounting.accounts import load_prices
 from app.errors import InternalError
 from app.observability.log import log, set_log_format
 from app.observability.process_metrics import ProcessMetrics
@@ -38,6 +39,7 @@ class Reloader:
                 hangup.clear()
                 with self._failure_reported():
                     if update := await asyncio.to_thread(self._source.poll, is_forced):
+                        await _prepare(update.settings)
                         self._commit(update)
 
     def poll(self, is_forced: bool, mailbox: Mailbox) -> bool:
@@ -56,6 +58,7 @@ class Reloader:
                 hangup.clear()
                 with self._failure_reported():
                     if (settings := mailbox.newest()) is not self._gateway.settings:
+                        await _prepare(settings)
                         self._apply(settings)
                 await hangup.wait()
 
@@ -85,6 +88,11 @@ class Reloader:
             self._metrics.reloads_failed.inc()
             self._metrics.last_reload_failed.set(1)
             log.error("reload_failed", reason=reason)
+
+
+async def _prepare(settings: Settings) -> None:
+    """Settings that turn cost on need the table of prices, whose import would hold up every open stream."""
+    await asyncio.to_thread(load_prices, settings)
 
 
 @contextmanager

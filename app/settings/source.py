@@ -50,7 +50,7 @@ class Source:
         with self._files.in_use():
             settings = validated(values := values_in(self._path))
             if needs_restart := self._fixed_changes(settings):
-                settings = self._with_fixed_parts(values)
+                settings = self._with_fixed_parts(values, settings)
         if self.settings.has_client_keys and not settings.has_client_keys:
             raise SettingsError("it would take away all client keys and let anyone in. That takes a restart.")
         return Update(settings, needs_restart)
@@ -58,9 +58,9 @@ class Source:
     def _fixed_changes(self, new: Settings) -> list[str]:
         old = self.settings
         names = [f"server.{n}" for n in FIXED_IN_SERVER if getattr(new.server, n) != getattr(old.server, n)]
-        return names + ["store"] * (new.store != old.store)
+        return names if _place_of_store(new) == _place_of_store(old) else [*names, "store"]
 
-    def _with_fixed_parts(self, values: Json) -> Settings:
+    def _with_fixed_parts(self, values: Json, wanted: Settings) -> Settings:
         """They are validated again, since what is safe depends on the address, the workers and the store."""
         running = {name: getattr(self.settings.server, name) for name in FIXED_IN_SERVER}
         values = merged(values, {"server": running}) | {"store": self._first_values.get("store")}
@@ -69,4 +69,10 @@ class Source:
         except SettingsError as error:
             raise SettingsError(f"with the address, workers and store that are in use: {error}") from None
         settings.store = self.settings.store  # Its `url_file` may have changed.
+        if settings.store and wanted.store:
+            settings.store = settings.store.model_copy(update={"on_failure": wanted.store.on_failure})
         return settings
+
+
+def _place_of_store(settings: Settings) -> object:
+    return settings.store and (settings.store.path, settings.store.url)

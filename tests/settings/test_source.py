@@ -144,6 +144,13 @@ def test_a_store_that_is_taken_out_stays_in_use(running):
     assert running.reload(KEYS_IN_A_FILE).settings.store.path.name == "a.db"
 
 
+@pytest.mark.parametrize(("path", "named"), [("a.db", []), ("b.db", ["store"])])
+def test_what_to_do_when_the_store_fails_may_change(running, path, named):
+    running.start('store.path = "a.db"')
+    settings, needs_restart = running.reload(f'store = {{ path = "{path}", on_failure = "refuse" }}')
+    assert (settings.store.path.name, settings.store.on_failure, needs_restart) == ("a.db", "refuse", named)
+
+
 def test_a_store_from_the_environment_outlasts_a_change_that_needs_a_restart(running, clean_environment):
     clean_environment["SSEGATE_STORE__URL"] = "redis://127.0.0.1:1"
     running.start(config := KEYS_IN_A_FILE + "clients.team.budget_usd = 1\n")
