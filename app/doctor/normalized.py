@@ -19,7 +19,7 @@ class Recorder:
 
     def __init__(self) -> None:
         self.now = 0.0
-        self.head = Head()
+        self.head = Head(status=200)
         self.reads: list[Read] = []
 
     async def receive(self) -> Message:
@@ -50,7 +50,8 @@ async def _play(capture: Capture, reader: Reader, answer: Answer, client: Record
         waiting += deltas
         if normalizer.is_ended:
             answer.put_last(waiting)
-            return await answer.finish()
+            await answer.finish()
+            return
         if normalizer.has_output:
             if not answer.put(waiting):
                 await answer.drain()

@@ -7,7 +7,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from adapters.base import UpstreamRequest
-from adapters.deltas import CallOpened, Delta, Finish, Start, Text, Usage
+from adapters.deltas import CallOpened, Delta, Finish, Reasoning, Start, Text, Usage
 from adapters.errors import GatewayError
 from adapters.request import Request
 from app.relay.answer import Answer
@@ -92,6 +92,8 @@ class Continuation:
             if isinstance(delta, Text):
                 if text := seam.new_text(delta.text):
                     yield replace(delta, text=text)
+            elif isinstance(delta, Reasoning):  # A model thinks only at the start of a turn.
+                seam.refuse()
             elif isinstance(delta, Usage):
                 earlier = self._earlier_tokens
                 total = delta.total_tokens and delta.total_tokens + earlier

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from adapters.deltas import Delta
+from adapters.deltas import Delta, Finish
 from adapters.errors import GatewayError
 from app.errors import LostRaceError, UpstreamTimeoutError
 from app.pipeline import Pipeline
@@ -43,7 +43,11 @@ class Pump:
         finally:
             self._reply.body.close(normalizer.is_ended)
         self._pass_on(has_read=False)
-        self._outlet.put_last(self._take_deltas())
+        last = self._take_deltas()
+        for delta in last:
+            if isinstance(delta, Finish):
+                delta.word = self._reply.secrets.redact(delta.word)
+        self._outlet.put_last(last)
 
     def facts(self) -> dict[str, Any]:
         """What the reply has shown, for the attempt's result."""

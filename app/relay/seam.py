@@ -1,5 +1,7 @@
 """The place where a continuation joins the text before it: no character twice, and none missing."""
 
+from typing import NoReturn
+
 from adapters.errors import malformed
 from adapters.translation.prefill import Echo
 
@@ -21,7 +23,7 @@ class Seam:
     def new_text(self, text: str) -> str:
         """What the client does not have of this piece. Raises if the reply does not fit the prefill."""
         if self._is_broken:
-            self._break()
+            self.refuse()
         if self._prefill:
             text = self._after_echo(text)
         if text and self._whitespace:
@@ -34,6 +36,11 @@ class Seam:
         """No more text follows. Returns what was held back in case it was an echo."""
         return self.new_text(self._no_echo() if self._prefill else "")
 
+    def refuse(self) -> NoReturn:
+        """The reply is not the rest of this answer, so none of it passes from here on."""
+        self._is_broken = True
+        raise malformed("the continuation does not follow on from the text that it was given")
+
     def _after_echo(self, text: str) -> str:
         expected = self._prefill[self._matched : self._matched + len(text)]
         shared = _shared_length(text, expected)
@@ -43,19 +50,15 @@ class Seam:
         if self._matched < len(self._prefill):
             return ""
         if self._matched < SHORTEST_ECHO and not self._must_echo:
-            self._break()
+            self.refuse()
         self._prefill = ""
         return text[shared:]
 
     def _no_echo(self) -> str:
         if self._must_echo or self._matched >= RESTART:
-            self._break()
+            self.refuse()
         held, self._prefill = self._prefill[: self._matched], ""
         return held
-
-    def _break(self) -> None:
-        self._is_broken = True
-        raise malformed("the continuation does not follow on from the text that it was given")
 
 
 def _shared_length(one: str, other: str) -> int:

@@ -5,12 +5,20 @@ from collections.abc import Iterator
 
 import httpx
 
+from adapters.catalog.model_rules import ModelOverride
 from adapters.json_values import Json, decode, encode
+from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
 from app.upstream.body import response_with
 from app.upstream.playback import Playback, Read
 
-SETTINGS = UpstreamSettings.model_construct(vendor="anthropic", base_url="http://demo.invalid")
+SETTINGS = UpstreamSettings.model_construct(
+    vendor="anthropic",
+    base_url="http://demo.invalid",
+    prefill="anthropic",
+    models={"cut": ModelOverride(prefill=False)},
+    stream=StreamSettings(continuations=1),
+)
 
 LABEL = "This is ssegate's demo: a script, not a model. "
 PACE = 0.015
@@ -20,7 +28,9 @@ MODELS = {
     "tool": "It now calls a tool.",
     "silence": f"It now says nothing for {SILENCE:.0f} seconds, and keepalives hold the connection. ",
     "cut": "Its connection is about to break, so you get an error and no finish: the answer is",
+    "continued": "Its connection breaks in the middle of this",
 }
+CONTINUATION = " sentence. The gateway handed that text back, and the rest came in the same stream."
 
 Step = bytes | float  # An event, or a pause.
 
@@ -33,7 +43,9 @@ class DemoTransport(httpx.AsyncBaseTransport):
         if (model := body["model"]) not in MODELS:
             message = f"the demo's models are {', '.join(MODELS)}"
             return _json(404, {"error": {"code": "model_not_found", "message": message}})
-        playback = Playback(_cut_up(_script(model, body["messages"])), is_cut=model == "cut")
+        last = body["messages"][-1]
+        is_cut = model == "cut" or (model == "continued" and last["role"] != "assistant")
+        playback = Playback(_cut_up(_script(model, last, is_cut)), is_cut=is_cut)
         return response_with(playback, 200, [(b"content-type", b"text/event-stream")])
 
 
@@ -41,15 +53,18 @@ def _json(status: int, payload: Json) -> httpx.Response:
     return response_with(Playback([(0, encode(payload))]), status, [(b"content-type", b"application/json")])
 
 
-def _script(model: str, messages: list[Json]) -> Iterator[Step]:
-    has_result = any(
-        block["type"] == "tool_result" for message in messages[-1:] for block in message["content"]
-    )
+def _script(model: str, last: Json, is_cut: bool) -> Iterator[Step]:
+    """`last` is the request's last message."""
+    blocks = last["content"] if isinstance(last["content"], list) else []
+    has_result = any(block["type"] == "tool_result" for block in blocks)
     calls_tool = model == "tool" and not has_result
     yield _event("message_start", message={"model": f"demo/{model}"})
     yield _event("content_block_start", index=0, content_block={"type": "text", "text": ""})
-    yield from _words(LABEL + ("It got the tool's result." if has_result else MODELS[model]))
-    if model == "cut":
+    if model == "continued" and not is_cut:
+        yield from _words(CONTINUATION)
+    else:
+        yield from _words(LABEL + ("It got the tool's result." if has_result else MODELS[model]))
+    if is_cut:
         return
     if model == "silence":
         yield SILENCE
@@ -69,7 +84,7 @@ def _script(model: str, messages: list[Json]) -> Iterator[Step]:
 
 
 def _words(text: str) -> Iterator[bytes]:
-    for word in re.findall(r"\S+ ?", text):
+    for word in re.findall(r" ?\S+ ?", text):
         yield _event("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
 
 
