@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from app.apis import APIS
 from app.doctor.probe import Probe
 from app.settings.load import load_settings
 from app.upstream import demo
@@ -18,7 +19,7 @@ def ask(clean_environment, monkeypatch):
     def run(model, messages=HI):
         probe = Probe(lambda delta: None)
         body = {"model": f"demo/{model}", "messages": messages, "stream": True}
-        asyncio.run(probe.run(load_settings(), body, Caller()))
+        asyncio.run(probe.run(load_settings(), APIS["/v1/chat/completions"], body, {}, Caller()))
         return probe, read(demo.SETTINGS.vendor, probe.capture.body, status=probe.capture.head.status)
 
     return run
