@@ -6,9 +6,9 @@ from app.resume import errors
 from app.resume.cursor import Cursor
 from app.resume.head import encode_head
 from app.resume.poller import Poller
-from app.resume.saver import Saver, terms_of
+from app.resume.saver import Saver
 from app.resume.transcript import Transcript
-from app.store.answers import Opening
+from app.store.answers import Opening, Terms
 from app.store.base import Store, StoreError
 from app.store.outage import Outage, store_unavailable
 
@@ -43,9 +43,10 @@ class Archive:
         self.start()
         head, settings = transcript.head, transcript.settings
         opening = Opening(transcript.id, head.key, encode_head(head))
+        terms = Terms(settings.keep, int(settings.max_bytes * NEARLY_FULL))
         try:
             async with asyncio.timeout(SECOND_CHANCE if self._outage.is_on else None):
-                answer, stored_bytes = await self._store.begin_answer(opening, terms_of(settings))
+                answer, has_room = await self._store.begin_answer(opening, terms)
         except StoreError as error:
             self._outage.note_failure(error)
             raise store_unavailable() from None
@@ -53,7 +54,7 @@ class Archive:
             raise store_unavailable() from None
         if answer == transcript.id:
             self.saver.transcripts[answer] = transcript
-            if head.is_background and stored_bytes > settings.max_bytes * NEARLY_FULL:
+            if head.is_background and not has_room:
                 transcript.stop(errors.store_full())
         return answer
 

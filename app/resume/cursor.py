@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Callable
 from time import monotonic
 
+from adapters.errors import GatewayError
 from app.resume import errors
+from app.resume.frames import END
 from app.resume.head import Head, decode_head
 from app.resume.poller import Poller
 from app.resume.transcript import Follower, Transcript
@@ -43,6 +45,13 @@ class Cursor(Follower):
     def has_ended(self) -> bool:
         return self._page.state == "ended" and not self._page.piece
 
+    @property
+    def error(self) -> GatewayError | None:
+        """Why the answer has no more bytes, although it has not ended."""
+        if self._page.state == "abandoned":
+            return errors.writer_gone()
+        return errors.not_kept() if self._page.state in ("lost", "gone") else None
+
     async def open(self) -> None:
         """Fetches the head. Raises a 404 or a 503."""
         if self._transcript and self._transcript.is_lost:
@@ -52,29 +61,41 @@ class Cursor(Follower):
         if self._page.state == "gone":
             raise errors.not_found()
 
-    def check(self) -> None:
-        """Raises if the answer is known to be unfinished for good, or not kept."""
-        if self._page.state == "abandoned":
-            raise errors.writer_gone()
-        if self._page.state in ("lost", "gone"):
-            raise errors.not_kept()
-
     async def read(self, write: Callable[[bytes], bool] | None = None) -> bytes:
         """The next bytes, which may be none. Raises if the answer has no more and has not ended.
 
         While it waits on a transcript, whole events go straight to `write`, until that returns False.
         """
-        if not self._page.piece and self._page.state == "open":
+        if self._is_waiting:
             await (self._follow(write) if self._transcript else self._poll())
-        if not (piece := self._page.piece):
-            self.check()
-        self._page.piece = b""
+        piece, self._page.piece = self._page.piece, b""
+        if not piece and (error := self.error):
+            raise error
         return piece
+
+    async def read_event(self, begun: bytes = b"") -> bytes:
+        """The next event, of which `begun` has been read. The cursor is then of no further use."""
+        event, searched = bytearray(begun), 0
+        while (end := event.find(END, searched)) < 0:
+            if self.has_ended:
+                raise errors.not_found()
+            searched = max(len(event) - 1, 0)
+            event += await self.read()
+        return bytes(event[: end + len(END)])
+
+    async def wait_until_over(self) -> None:
+        """For a cursor that is past the end of the body."""
+        while self._is_waiting:
+            await (self._follow(None) if self._transcript else self._poll())
+
+    @property
+    def _is_waiting(self) -> bool:
+        return self._page.state == "open" and not self._page.piece
 
     async def _follow(self, write: Callable[[bytes], bool] | None) -> None:
         self.has_news.clear()
         await self._fetch_patiently()
-        if not self._page.piece and self._page.state == "open":
+        if self._is_waiting:
             self.write = write
             try:
                 await self.has_news.wait()
@@ -84,7 +105,7 @@ class Cursor(Follower):
     async def _poll(self) -> None:
         started = monotonic()
         await self._fetch_patiently(POLL if self._has_caught_up else 0)
-        while not self._page.piece and self._page.state == "open":
+        while self._is_waiting:
             if monotonic() - started > QUIET_AFTER:
                 await asyncio.sleep(QUIET_POLL - POLL)
             await self._fetch_patiently(POLL)

@@ -42,8 +42,8 @@ def with_ids(frames: bytes, answer: bytes, offset: int) -> bytes:
 
 
 def start_of_last(frames: bytes) -> int:
-    """Where the last of these events begins."""
-    before = frames.rfind(END, 0, -len(END))
+    """Where the last of these events begins. Keepalives may follow it."""
+    before = frames.rfind(END, 0, frames.rfind(END))
     return 0 if before < 0 else before + len(END)
 
 
@@ -58,7 +58,7 @@ class Splitter:
         """It leaves out `skip` events, the first of which must begin with `first_line`."""
         self.skip = skip
         self.last_skipped = b""
-        self._first_line = first_line
+        self.first_line = first_line
         self._rest = bytearray()
 
     @property
@@ -82,9 +82,9 @@ class Splitter:
         return self._without_skipped(frames) if self.skip else frames
 
     def _without_skipped(self, frames: bytes) -> bytes:
-        if not frames.startswith(self._first_line):
+        if not frames.startswith(self.first_line):
             raise not_found()
-        self._first_line = b""
+        self.first_line = b""
         *skipped, after = frames.split(END, self.skip)
         self.skip -= len(skipped)
         if skipped:

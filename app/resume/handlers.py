@@ -1,25 +1,24 @@
-"""The handlers for resumable requests, and for GET and cancel of a background response."""
+"""The handler for requests that may be resumable: it starts an answer, or joins the one that has the key."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from functools import partial
+from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.apis.base import MAX_MODEL_LENGTH, ClientApi, checked
+from app.apis.base import ClientApi
 from app.apis.responses import ResponsesApi
 from app.errors import as_error, shutting_down
+from app.offload import offload
 from app.relay.exchange import Exchange
-from app.resume import errors, responses
+from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor
 from app.resume.frames import EventId, Splitter
-from app.resume.head import Head, head_for, owner_of
-from app.resume.reader import Reader, while_connected
+from app.resume.head import Head, head_for
+from app.resume.reader import Reader
+from app.resume.responses import STORED_RESPONSES, last_frames
 from app.resume.sink import StoringSink
 from app.resume.transcript import Transcript
 from app.settings.root import Settings
@@ -27,4 +26,92 @@ from app.settings.root import Settings
 # The plain handler: it reads and admits a request, and returns the work that answers it.
 Generate = Callable[[ClientApi, Exchange, Json], Awaitable[None]]
 
-STORED_RESPONSES = responses.StoredResponsesApi()
+KEY, LAST_EVENT_ID = "idempotency-key", "last-event-id"
+
+
+def never_resume(generate: Generate, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+    """With resuming off. A client that has half of an answer would join a new one to it."""
+    if LAST_EVENT_ID in exchange.headers and KEY in exchange.headers:
+        raise errors.not_found()
+    return generate(api, exchange, body)
+
+
+class Resuming:
+    def __init__(self, generate: Generate, settings: Settings, archive: Archive) -> None:
+        self._generate = generate
+        self._settings = settings.resume
+        self._archive = archive
+        self._needs_the_store = bool(settings.store and settings.store.on_failure == "refuse")
+
+    def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        is_background = isinstance(api, ResponsesApi) and body.get("background") is True
+        if is_background or exchange.headers.get(KEY):
+            return self._answer(api, exchange, body, is_background)
+        return self._generate(api, exchange, body)
+
+    async def _answer(self, api: ClientApi, exchange: Exchange, body: Json, is_background: bool) -> None:
+        asked = exchange.caller, exchange.headers.get(KEY, ""), exchange.record.route, body, is_background
+        head = await offload(head_for, *asked) if exchange.has_large_body() else head_for(*asked)
+        if last_id := exchange.headers.get(LAST_EVENT_ID):
+            last = EventId.parse(last_id)
+            work = self._join(self._archive.cursor(*last), head, exchange, Splitter(1, last.line))
+        else:
+            work = await self._claim(api, exchange, body, head)
+        del body, asked  # A long stream should not hold a long prompt.
+        await work
+
+    async def _claim(self, api: ClientApi, exchange: Exchange, body: Json, head: Head) -> Awaitable[None]:
+        """Asks the store who has the key, and returns the work that follows from that."""
+        transcript = Transcript(exchange.record.id, head, self._settings)
+        try:
+            answer = await self._archive.begin(transcript)
+        except GatewayError:
+            if self._needs_the_store or head.is_background:
+                raise
+            return self._generate(api, exchange, body)
+        if answer != transcript.id:
+            return self._join(self._archive.cursor(answer), head, exchange, Splitter())
+        return self._write(STORED_RESPONSES if isinstance(api, ResponsesApi) else api, exchange, body, transcript)
+
+    async def _join(self, cursor: Cursor, asked: Head, exchange: Exchange, splitter: Splitter) -> None:
+        exchange.release_body()
+        with cursor:
+            await cursor.open()
+            if not asked.key or cursor.head.key != asked.key:
+                raise errors.not_found()
+            if cursor.head.request != asked.request:
+                raise errors.key_reused()
+            exchange.record.resumed = cursor.answer
+            exchange.sink.headers["idempotent-replayed"] = "true"
+            await Reader(cursor, exchange.sink, splitter).send_as_asked()
+
+    async def _write(self, api: ClientApi, exchange: Exchange, body: Json, transcript: Transcript) -> None:
+        """The request lasts until the answer has ended, whether or not its client stays."""
+        sink = StoringSink(transcript, self._archive.saver, api)
+        reading = asyncio.create_task(_read_first(self._archive.first_cursor(transcript), exchange))
+        try:
+            if transcript.stop_reason:
+                raise transcript.stop_reason
+            work = self._generate(api, replace(exchange, sink=sink), body)
+            del body
+            await work
+        except (Exception, asyncio.CancelledError) as failure:
+            error = as_error(failure, transcript.id) if isinstance(failure, Exception) else shutting_down()
+            exchange.record.note_error(error)
+            if not sink.is_streaming:
+                await sink.refuse(error)
+            elif not transcript.is_whole:
+                await sink.end(last_frames(transcript.id, transcript.head, error, b""))
+        exchange.release_body()
+        await reading
+
+
+async def _read_first(cursor: Cursor, exchange: Exchange) -> None:
+    """What befalls this client is not the answer's outcome, since it may come back."""
+    try:
+        with cursor:
+            await Reader(cursor, exchange.sink, Splitter()).send_as_asked()
+    except GatewayError as error:
+        exchange.record.detached = True
+        if exchange.sink.status is None:
+            await exchange.sink.refuse(error)

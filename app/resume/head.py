@@ -1,10 +1,12 @@
 """What is stored of an answer beside its body: who may read it, and how its response begins."""
 
+import time
 from hashlib import sha256
 
 from msgspec import Struct, json, msgpack
 
 from adapters.json_values import Json
+from app.apis.base import MAX_MODEL_LENGTH
 from app.upstream.caller import Caller
 
 
@@ -13,13 +15,15 @@ class Head(Struct):
     owner: str
     key: str  # Empty for a background response without an `Idempotency-Key`.
     request: str
-    is_background: bool = False
-    model: str = ""
-    created: int = 0
+    route: str
+    model: str
+    created: int
+    is_background: bool
+    wants_stream: bool
     # These are known once the response has begun.
     status: int = 0
     headers: dict[str, str] = {}
-    is_stream: bool = False
+    is_stream: bool = False  # A refusal is none, and a background response always is one.
     last_event: int = 0  # Where it begins in the body, once the answer has ended.
 
 
@@ -32,12 +36,18 @@ def owner_of(caller: Caller) -> str:
     return _digest(caller.name, None if caller.name else caller.key, caller.vendor_key)
 
 
-def head_for(caller: Caller, key: str, route: str, body: Json) -> Head:
-    owner = owner_of(caller)
-    if not key:
-        return Head(owner, "", "")
-    # With the key in it, the request's digest cannot be used to test guesses at the prompt.
-    return Head(owner, _digest(owner, key), _digest(key, route, body))
+def head_for(caller: Caller, key: str, route: str, body: Json, is_background: bool) -> Head:
+    owner, model = owner_of(caller), body.get("model")
+    return Head(
+        owner,
+        key and _digest(owner, key),
+        key and _digest(key, route, body),  # With the key in it, it cannot confirm a guess at the prompt.
+        route,
+        model[:MAX_MODEL_LENGTH] if isinstance(model, str) else "",
+        int(time.time()),
+        is_background,
+        wants_stream=body.get("stream") is True,
+    )
 
 
 def _digest(*parts: object) -> str:

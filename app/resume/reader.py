@@ -1,7 +1,7 @@
 """Sends an answer to one client."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from adapters.errors import GatewayError
@@ -10,10 +10,8 @@ from app.relay.cancel_scope import CancelScope
 from app.relay.sink import Sink
 from app.resume import errors
 from app.resume.cursor import Cursor
-from app.resume.frames import KEEPALIVE, Splitter
-
-# The frames that end a stream with this error, in the client's API. It also gets the events just before.
-Failure = Callable[[GatewayError, bytes], bytes]
+from app.resume.frames import END, Splitter
+from app.resume.responses import last_frames, response_in
 
 
 @asynccontextmanager
@@ -36,38 +34,47 @@ async def while_connected(sink: Sink) -> AsyncIterator[None]:
 
 
 class Reader:
-    def __init__(self, cursor: Cursor, sink: Sink, failure: Failure, splitter: Splitter | None = None) -> None:
+    """If it raises, a stream that had begun has had the error."""
+
+    def __init__(self, cursor: Cursor, sink: Sink, splitter: Splitter) -> None:
         self._cursor = cursor
         self._sink = sink
-        self._failure = failure
-        self._splitter = splitter or Splitter()
+        self._splitter = splitter
         self._last_events = b""
 
-    async def send(self) -> None:
-        """The answer as it was first sent. If it raises, a stream that had begun has had the error."""
+    async def send_as_asked(self) -> None:
+        """For a POST. Without `stream`, a background response is sent as it was at its start."""
+        await self.send(only_the_start=not self._cursor.head.wants_stream)
+
+    async def send(self, only_the_start: bool = False) -> None:
         cursor, sink = self._cursor, self._sink
         try:
             async with while_connected(sink):
-                piece = await self.begin()
-                last = await (self._stream(piece) if cursor.head.is_stream else self.rest(piece))
+                piece = await self._begin()
+                if not cursor.head.is_stream:
+                    finish = sink.respond(await self._rest(piece), cursor.head.status)
+                elif only_the_start:
+                    finish = sink.respond(response_in(await cursor.read_event(piece)))
+                else:
+                    finish = sink.end(await self._stream(piece))
         except GatewayError as error:
             if sink.is_streaming:  # These frames have no id, since they are no part of the answer.
-                await sink.end(self._failure(error, self._last_events or self._splitter.last_skipped))
+                before = self._last_events or self._splitter.last_skipped
+                await sink.end(last_frames(cursor.answer, cursor.head, error, before))
             raise
-        await (sink.end(last) if cursor.head.is_stream else sink.respond(last, cursor.head.status))
+        await finish
 
-    async def begin(self) -> bytes:
+    async def _begin(self) -> bytes:
         """Waits for the response's first bytes, and takes over its headers."""
         cursor, piece = self._cursor, b""
         while not (piece or cursor.has_ended):
             piece = await cursor.read()
-        if cursor.offset > len(piece) and not (piece and cursor.head.is_stream):
-            raise errors.not_found()  # The id named a place where no event begins.
+        if self._splitter.first_line and not (piece and cursor.head.is_stream and cursor.head.wants_stream):
+            raise errors.not_found()  # `Last-Event-ID` names a place where no event was sent.
         self._sink.headers = cursor.head.headers | self._sink.headers
         return piece
 
-    async def rest(self, begun: bytes) -> bytes:
-        """The whole body."""
+    async def _rest(self, begun: bytes) -> bytes:
         pieces = [begun]
         while not self._cursor.has_ended:
             pieces.append(await self._cursor.read())
@@ -87,6 +94,6 @@ class Reader:
             piece = await cursor.read(self._write if splitter.is_idle else None)
 
     def _write(self, frames: bytes) -> bool:
-        if frames != KEEPALIVE:
+        if END in frames:  # Else it is a keepalive.
             self._last_events = frames
         return self._sink.write(frames)

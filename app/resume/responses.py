@@ -1,25 +1,28 @@
-"""What is particular to stored answers on /v1/responses."""
+"""What differs between the client APIs when an answer is stored. Nearly all of it is about /v1/responses."""
 
-import re
 from collections.abc import Mapping
-from urllib.parse import parse_qsl
 
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
-from adapters.errors import GatewayError, RequestError
-from adapters.json_values import Json, decode, encode
+from adapters.errors import GatewayError
+from adapters.json_values import Json
 from adapters.request import Request
+from app.apis import APIS
 from app.apis.base import Writer, checked
 from app.apis.responses import ResponsesApi
 from app.apis.responses.writer import ResponsesWriter
-from app.resume.cursor import Cursor
-from app.resume.errors import not_found
-from app.resume.frames import ANSWER_ID, END, KEEPALIVE, data_of, start_of_last
+from app.resume.frames import data_of, start_of_last
+from app.resume.head import Head
 
 
 class Mode(Struct):
     background: bool | None = None
     stream: bool | None = None
+
+
+class Event(Struct):
+    sequence_number: int
+    response: Raw = Raw()
 
 
 class StoredResponsesApi(ResponsesApi):
@@ -32,45 +35,28 @@ class StoredResponsesApi(ResponsesApi):
         return request, writer
 
 
-def answer_of(response_id: str) -> str:
-    """Raises a 404."""
-    if not (found := re.fullmatch(f"resp_({ANSWER_ID})", response_id)):
-        raise not_found()
-    return found[1]
+STORED_RESPONSES = StoredResponsesApi()
 
 
-def read_query(query: bytes) -> tuple[bool, int]:
-    """Whether a GET asks for a stream, and how many events it has had."""
-    fields = dict(parse_qsl(query.decode("latin-1")))
-    stream, after = fields.get("stream", "false").lower(), fields.get("starting_after", "-1")
-    if stream not in ("true", "false", "1", "0"):
-        raise RequestError("Invalid `stream`: It must be true or false.", "stream")
-    if not re.fullmatch("-1|[0-9]{1,12}", after):
-        raise RequestError("Invalid `starting_after`: It must be a `sequence_number`.", "starting_after")
-    return stream in ("true", "1"), int(after) + 1
-
-
-async def response_at(cursor: Cursor, piece: bytes = b"") -> bytes:
-    """The response in the cursor's next event, of which `piece` has been read."""
-    frame = bytearray(piece)
-    while END not in frame[-len(piece) - 1 :]:
-        if cursor.has_ended:
-            raise not_found()
-        frame += (piece := await cursor.read())
-    return encode(decode(data_of(bytes(frame)))["response"])
-
-
-def failure(cursor: Cursor, error: GatewayError, last_events: bytes) -> bytes:
-    """The last events of a stream whose own writer cannot give them."""
-    writer = ResponsesWriter(cursor.answer, {"model": cursor.head.model}, {})
-    writer.for_storing(cursor.head.is_background)
-    while last_events.endswith(KEEPALIVE):
-        last_events = last_events.removesuffix(KEEPALIVE)
-    if last := data_of(last_events[start_of_last(last_events) :]):
-        writer.take_over(cursor.head.created, decode(last)["sequence_number"] + 1)
+def last_frames(answer: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:
+    """Ends a stream with an error, where the answer's own writer cannot. `last_events` came just before."""
+    if not isinstance(api := APIS[head.route], ResponsesApi):
+        name = b"event: error\n" if head.route == "/v1/messages" else b""
+        return b"%bdata: %b\n\n" % (name, api.error(error)[1])
+    writer = ResponsesWriter(answer, {"model": head.model}, {})
+    writer.for_storing(head.is_background)
+    writer.take_over(head.created, _last_of(last_events).sequence_number + 1 if last_events else 0)
     return writer.fail(error)
 
 
-def failed_response(cursor: Cursor, error: GatewayError) -> bytes:
-    frames = failure(cursor, error, b"")
-    return encode(decode(data_of(frames[start_of_last(frames) :]))["response"])
+def failed_response(answer: str, head: Head, error: GatewayError) -> bytes:
+    return response_in(last_frames(answer, head, error, b""))
+
+
+def response_in(events: bytes) -> bytes:
+    """The response that the last of these events carries."""
+    return bytes(_last_of(events).response)
+
+
+def _last_of(events: bytes) -> Event:
+    return json.decode(data_of(events[start_of_last(events) :]), type=Event)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from time import monotonic
 
 from app.resume.transcript import MAX_UPDATE_BYTES, Transcript
-from app.settings.resume import ResumeSettings
 from app.store.alarm import Alarm
 from app.store.answers import Terms
 from app.store.base import TIMEOUT, Store, StoreError
@@ -18,10 +17,6 @@ FOLLOWED_ROUND = 0.05  # For an answer that was read elsewhere within `FOLLOWED_
 FOLLOWED_FOR = 1.0
 MAX_BATCH = 200
 MAX_BATCH_BYTES = 4 * 2**20
-
-
-def terms_of(settings: ResumeSettings) -> Terms:
-    return Terms(settings.keep, settings.max_bytes)
 
 
 class Saver:
@@ -109,16 +104,16 @@ class Saver:
 
 
 def _batches(transcripts: Iterable[Transcript]) -> Iterator[tuple[Terms, list[Transcript]]]:
-    by_terms = defaultdict(list)  # After a reload, an open answer keeps the terms that it began with.
+    by_limits = defaultdict(list)  # After a reload, an open answer keeps the terms that it began with.
     for transcript in transcripts:
-        by_terms[terms_of(transcript.settings)].append(transcript)
-    for terms, group in by_terms.items():
+        by_limits[transcript.settings.keep, transcript.settings.max_bytes].append(transcript)
+    for limits, group in by_limits.items():
         batch: list[Transcript] = []
         size = 0
         for transcript in group:
             if len(batch) == MAX_BATCH or size >= MAX_BATCH_BYTES:
-                yield terms, batch
+                yield Terms(*limits), batch
                 batch, size = [], 0
             batch.append(transcript)
             size += min(transcript.unsaved_bytes, MAX_UPDATE_BYTES)
-        yield terms, batch
+        yield Terms(*limits), batch

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-
-from starlette.types import Message
+from typing import NoReturn
 
 from adapters.errors import GatewayError
 from app.apis.base import Dialect
@@ -18,7 +17,7 @@ class StoringSink(Sink):
     keepalive = KEEPALIVE  # It is stored too, so readers need no timers of their own.
 
     def __init__(self, transcript: Transcript, saver: Saver, dialect: Dialect) -> None:
-        super().__init__(self._never, self._store, transcript.write, dialect)
+        super().__init__(_no_connection, _no_connection, None, dialect)
         self._transcript = transcript
         self._saver = saver
 
@@ -29,6 +28,23 @@ class StoringSink(Sink):
     def commit(self) -> None:
         self._transcript.has_output = True
 
+    async def respond(self, body: bytes, status: int = 200, content_type: str = "application/json") -> None:
+        self._begin(status, is_stream=False)
+        await self._finish(body)
+
+    def write(self, frames: bytes) -> bool:
+        self._last_frame = self._clock.now()
+        self._fill(frames)
+        return self._transcript.has_room
+
+    async def drain(self, is_last: bool = False) -> None:
+        await self._transcript.wait_for_room()
+
+    async def end(self, frames: bytes) -> None:
+        if not self.status:
+            self._begin(200, is_stream=True)
+        await self._finish(self._buffer + frames)
+
     def keep_alive(self, settings: StreamSettings, heartbeat: Callable[[], bytes]) -> None:
         super().keep_alive(settings, heartbeat)
         if self._transcript.head.is_background and not self.is_streaming:
@@ -38,23 +54,26 @@ class StoringSink(Sink):
     def _announce(self, heartbeat: Callable[[], bytes]) -> None:
         if not self.is_streaming:
             self._fill(heartbeat())
+            self._saver.hurry(self._transcript)  # Its client may ask any replica for it next.
 
-    async def _store(self, message: Message) -> None:
-        transcript = self._transcript
-        if message["type"] == "http.response.start":
-            is_stream = all(name != b"content-length" for name, _ in message["headers"])
-            transcript.begin(message["status"], dict(self.headers), is_stream)
-            if transcript.head.is_background:  # Its client may ask any replica for it next.
-                self._saver.hurry(transcript)
-        elif message.get("more_body"):
-            while not transcript.write(message["body"]):
-                await transcript.wait_for_room()
-        else:
-            transcript.write_last(message["body"])
+    def _fill(self, frames: bytes) -> None:
+        if not self.status:
+            self._begin(200, is_stream=True)
+        self._transcript.write(frames)
+
+    def _begin(self, status: int, is_stream: bool) -> None:
+        self.status = status
+        self._transcript.begin(status, dict(self.headers), is_stream)
+
+    async def _finish(self, last: bytes) -> None:
+        self._stop_keepalives()
+        self._transcript.write_last(last)
+        try:
             # The store hears of the end first. Else a retry that follows a failure could find its key taken.
-            await self._saver.save_end(transcript)
-            transcript.end()
+            await self._saver.save_end(self._transcript)
+        finally:
+            self._transcript.end()
 
-    @staticmethod
-    async def _never() -> Message:
-        return await asyncio.Future()
+
+def _no_connection(*_: object) -> NoReturn:
+    raise AssertionError("only readers have connections")

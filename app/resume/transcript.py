@@ -44,7 +44,7 @@ class Transcript:
         self._is_head_saved = False
         self._followers: list[Follower] = []
         self._left_at = monotonic()
-        self._has_room = asyncio.Event()
+        self._was_read = asyncio.Event()
 
     # The relay's side.
 
@@ -52,10 +52,7 @@ class Transcript:
         self.head.status, self.head.headers, self.head.is_stream = status, headers, is_stream
         self._is_head_saved = False
 
-    def write(self, frames: bytes) -> bool:
-        """Takes nothing, and returns False, if the writer has to `wait_for_room` first."""
-        if self.is_lost and self._is_congested():
-            return False
+    def write(self, frames: bytes) -> None:
         piece = frames if frames == KEEPALIVE else with_ids(frames, self._marker, self._size)
         self._append(piece)
         for follower in self._followers:
@@ -65,11 +62,18 @@ class Transcript:
                     continue
                 follower.write = None
             follower.has_news.set()
-        return True
+
+    @property
+    def has_room(self) -> bool:
+        """With no store to take the bytes, the fastest reader sets the pace."""
+        if not (self.is_lost and self._followers):
+            return True
+        return any(self._size - follower.offset <= PAGE_BYTES for follower in self._followers)
 
     async def wait_for_room(self) -> None:
-        self._has_room.clear()
-        await self._has_room.wait()
+        while not self.has_room:
+            self._was_read.clear()
+            await self._was_read.wait()
 
     def write_last(self, piece: bytes) -> None:
         """Readers get nothing more until `end`."""
@@ -100,12 +104,12 @@ class Transcript:
     def leave(self, follower: Follower) -> None:
         self._followers.remove(follower)
         self._left_at = monotonic()
-        self._has_room.set()
+        self._was_read.set()
         self.stop_if_unwanted()
 
     def page(self, offset: int) -> Page | None:
         """None if those bytes are now in the store alone."""
-        self._has_room.set()
+        self._was_read.set()
         if offset < (start := self._start):
             return Page("lost") if self.is_lost else None
         if self.is_whole and not self.has_ended:
@@ -130,7 +134,7 @@ class Transcript:
             state="ended" if self.is_whole and len(piece) == self.unsaved_bytes else "open",
             is_lost=self.is_lost,
             has_output=self.has_output,
-            is_found_by_id=self.head.is_background,
+            is_found_by_id=self.head.is_background and self.head.is_stream,
         )
 
     def hear(self, update: Update, receipt: Receipt) -> None:
@@ -168,10 +172,6 @@ class Transcript:
         self._size += len(piece)
         if self.is_lost or self._size > self.settings.max_answer_bytes:
             self.lose()
-
-    def _is_congested(self) -> bool:
-        """With no store to take the bytes, the fastest reader sets the pace."""
-        return bool(self._followers) and all(self._size - f.offset > PAGE_BYTES for f in self._followers)
 
     def _trim(self) -> None:
         offsets = [min(follower.offset, self._size) for follower in self._followers]
