@@ -26,6 +26,8 @@ class Record(Struct):
     parameters: Json = {}  # `stream`, and the few numbers that a trace shows.
     attempts: list[AttemptResult] = []  # In the order in which they ended.
     charge: Charge | None = None  # If the gateway counts cost.
+    resumed: str | None = None  # The id of the request whose stored answer this one read.
+    detached: bool = False  # Its answer went on without the client.
     status: int | None = None
     error: str | None = None
     bug: str | None = None

@@ -22,6 +22,8 @@ def log_request(record: Record) -> None:
         "status": record.status,
         "duration": round(monotonic() - record.started, 3),
         "attempts": len(record.attempts),
+        "resumed": record.resumed,
+        "detached": record.detached or None,
     }
     if last := record.last_attempt:
         fields |= _of_last_attempt(last)

@@ -41,7 +41,8 @@ class Sink:
 
     async def interruption(self) -> GatewayError | None:
         """Returns when the response is over or, sooner, with the reason why it is no longer wanted."""
-        await self._receive()  # The request's body has been read, so only a disconnect can come.
+        while (await self._receive())["type"] != "http.disconnect":
+            pass  # It is a body that the route has no use for, such as a GET's empty one.
         return None if self._is_done else client_left()
 
     def commit(self) -> None:

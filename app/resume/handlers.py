@@ -52,6 +52,7 @@ class Resuming:
     async def _answer(self, api: ClientApi, exchange: Exchange, body: Json, is_background: bool) -> None:
         asked = exchange.caller, exchange.headers.get(KEY, ""), exchange.record.route, body, is_background
         head = await offload(head_for, *asked) if exchange.has_large_body() else head_for(*asked)
+        work: Awaitable[None]
         if last_id := exchange.headers.get(LAST_EVENT_ID):
             last = EventId.parse(last_id)
             work = self._join(self._archive.cursor(*last), head, exchange, Splitter(1, last.line))
@@ -71,7 +72,9 @@ class Resuming:
             return self._generate(api, exchange, body)
         if answer != transcript.id:
             return self._join(self._archive.cursor(answer), head, exchange, Splitter())
-        return self._write(STORED_RESPONSES if isinstance(api, ResponsesApi) else api, exchange, body, transcript)
+        return self._write(
+            STORED_RESPONSES if isinstance(api, ResponsesApi) else api, exchange, body, transcript
+        )
 
     async def _join(self, cursor: Cursor, asked: Head, exchange: Exchange, splitter: Splitter) -> None:
         exchange.release_body()

@@ -69,8 +69,8 @@ class Reader:
         cursor, piece = self._cursor, b""
         while not (piece or cursor.has_ended):
             piece = await cursor.read()
-        if self._splitter.first_line and not (piece and cursor.head.is_stream and cursor.head.wants_stream):
-            raise errors.not_found()  # `Last-Event-ID` names a place where no event was sent.
+        if self._splitter.first_line and not (cursor.head.is_stream and cursor.head.wants_stream):
+            raise errors.not_found()  # `Last-Event-ID` names an event, and none was sent.
         self._sink.headers = cursor.head.headers | self._sink.headers
         return piece
 
@@ -86,6 +86,8 @@ class Reader:
         while True:
             frames = splitter.feed(piece)
             if cursor.has_ended:
+                if splitter.first_line:
+                    raise errors.not_found()
                 return frames
             if frames:
                 self._write(frames)

@@ -19,6 +19,8 @@ from app.capture.keeper import FolderKeeper
 from app.observability.metrics import CONTENT_TYPE
 from app.observability.record import Record
 from app.relay.exchange import Exchange
+from app.resume import background
+from app.resume.handlers import Generate, Resuming, never_resume
 from app.routing.names import Routing
 from app.server.access import Access
 from app.server.gate import ApiRoute, Gate, headers_of
@@ -35,8 +37,13 @@ def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
     accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
     handlers, models = Handlers(routing, keeper, accounts, worker), Models(routing)
+    answer: Generate = partial(never_resume, handlers.answer)
+    if settings.resume.keep:
+        answer = Resuming(handlers.answer, settings, worker.archive).answer
+        yield ApiRoute("GET", "/v1/responses/{id}", partial(background.retrieve, worker.archive))
+        yield ApiRoute("POST", "/v1/responses/{id}/cancel", partial(background.cancel, worker.archive))
     for path, api in APIS.items():
-        yield ApiRoute("POST", path, partial(handlers.answer, api), api, has_body=True)
+        yield ApiRoute("POST", path, partial(answer, api), api, has_body=True)
     yield ApiRoute("POST", "/v1/embeddings", handlers.embed, has_body=True)
     yield ApiRoute("GET", "/v1/usage", partial(usage, accounts))
     yield ApiRoute("GET", "/v1/models", models.all)

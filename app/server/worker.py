@@ -9,6 +9,7 @@ from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
 from app.relay.mends import MendMemory
+from app.resume.archive import Archive
 from app.routing.health import Health
 from app.server.body_budget import BodyBudget
 from app.settings.root import Settings
@@ -42,6 +43,12 @@ class Worker:
         ledger = Ledger(self.store)
         self.cleanup.push_async_callback(ledger.close)
         return ledger
+
+    @cached_property
+    def archive(self) -> Archive:
+        archive = Archive(self.store)
+        self.cleanup.push_async_callback(archive.close)
+        return archive
 
     def apply(self, settings: Settings) -> None:
         """New limits, with the counts kept."""

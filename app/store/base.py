@@ -41,8 +41,6 @@ class Store(Protocol):
     async def begin_answer(self, opening: Opening, terms: Terms) -> tuple[str, bool]:
         """The id of the answer that has the key, this one or an earlier, and whether there is room left."""
 
-    async def find_answer(self, key: str) -> str | None: ...
-
     async def save_answers(self, updates: Sequence[Update], terms: Terms) -> Sequence[Receipt]:
         """It also drops answers that have expired."""
 

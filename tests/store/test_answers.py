@@ -28,7 +28,6 @@ async def read(store, answer="a", offset=0):
 async def test_a_key_belongs_to_the_first_answer(store):
     assert [await begin(store, answer) for answer in "aba"] == ["a", "a", "a"]
     assert [await begin(store, answer, key="") for answer in "cd"] == ["c", "d"]
-    assert [await store.find_answer(key) for key in ("k", "other", "")] == ["a", None, None]
     assert await read(store, "b") == Page("gone")
 
 
@@ -79,7 +78,7 @@ async def test_an_answer_whose_writer_died_is_abandoned(store):
     await save(store, "a", terms, piece=b"half", has_output=True)
     await asyncio.sleep(0.15)
     assert await read(store) == Page("abandoned", b"\xffhead", b"half")
-    assert [await store.find_answer(key) for key in "12"] == ["a", None]
+    assert [await begin(store, "c", key) for key in "12"] == ["a", "c"]
 
 
 async def test_past_the_bound_an_answer_is_lost_whole_and_keeps_its_key(store):
@@ -89,7 +88,7 @@ async def test_past_the_bound_an_answer_is_lost_whole_and_keeps_its_key(store):
     await save(store, "b", terms, piece=b"bbbb")
     assert (await save(store, "b", terms, offset=4, piece=b"bbbb", has_output=True)).is_lost
     assert (await save(store, "b", terms, offset=8, piece=b"b", state="ended")).is_lost
-    assert (await read(store, "b"), await store.find_answer("2")) == (Page("lost", b"\xffhead"), "b")
+    assert (await read(store, "b"), await begin(store, "c", "2")) == (Page("lost", b"\xffhead"), "b")
     assert not (await save(store, "a", terms, offset=4, piece=b"aaaaaa")).is_lost
     assert await store.begin_answer(Opening("c", "3", b"head"), terms) == ("c", False)
 
@@ -99,7 +98,7 @@ async def test_an_expired_answer_gives_its_key_and_its_room_back(store):
     await begin(store, terms=terms)
     await save(store, "a", terms, piece=b"aaaa", state="ended", has_output=True)
     await asyncio.sleep(0.15)
-    assert (await read(store), await store.find_answer("k")) == (Page("gone"), None)
+    assert await read(store) == Page("gone")
     assert await store.begin_answer(Opening("b", "k", b"head"), terms) == ("b", True)
     assert not (await save(store, "b", terms, piece=b"bbbb")).is_lost
 

@@ -1,4 +1,4 @@
-"""POST /v1/responses, with nothing stored."""
+"""POST /v1/responses."""
 
 from collections.abc import Mapping
 

@@ -54,6 +54,15 @@ class ResponsesWriter:
         self._reason: FinishReason | None = None
         self._rest = Leftovers()
 
+    def for_storing(self, is_background: bool) -> None:
+        """A response repeats parts of its prompt, and those are never stored."""
+        self._fields |= {"instructions": None, "prompt": None, "text": None, "tools": []}
+        self._fields["background"] = is_background
+
+    def take_over(self, created_at: int, events_sent: int) -> None:
+        """To end a response that another writer began."""
+        self._fields["created_at"], self._events.count = created_at, events_sent
+
     def write(self, deltas: Iterable[Delta]) -> bytes:
         output = self._output
         for delta in deltas:
@@ -79,7 +88,10 @@ class ResponsesWriter:
         fields = error.fields() | {"code": error.code or error.kind}
         # The SDK's types have the flat fields; OpenAI sends the nested ones, and other clients read those.
         self._events.send("error", non_null_except(fields, "type") | {"param": error.param, "error": fields})
-        self._fields |= {"status": "failed", "error": {"code": fields["code"], "message": error.message}}
+        if error.code == "response_cancelled":
+            self._fields["status"] = "cancelled"
+        else:
+            self._fields |= {"status": "failed", "error": {"code": fields["code"], "message": error.message}}
         self._announce("response.failed")
         return self._events.take()
 

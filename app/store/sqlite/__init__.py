@@ -44,9 +44,6 @@ class SqliteStore:
     async def begin_answer(self, opening: Opening, terms: Terms) -> tuple[str, bool]:
         return await self._call(answers.begin, opening, terms)
 
-    async def find_answer(self, key: str) -> str | None:
-        return await self._call(answers.find, key)
-
     async def save_answers(self, updates: Sequence[Update], terms: Terms) -> Sequence[Receipt]:
         return await self._call(answers.save, updates, terms)
 

@@ -29,16 +29,11 @@ WRITE_PROGRESS = """UPDATE answers SET head = coalesce(?, head), lease_until = ?
 READ_STATE = "SELECT head, size, lease_until, has_ended, is_lost FROM answers WHERE id = ? AND expires > ?"
 
 
-def find(database: Connection, now: float, key: str) -> str | None:
-    row = database.execute(FIND, {"key": key, "now": now}).fetchone()
-    return row[0] if row else None
-
-
 def begin(database: Connection, now: float, opening: Opening, terms: Terms) -> tuple[str, bool]:
     database.execute(SWEEP, (now,))
     has_room = _total(database) < terms.max_bytes
-    if earlier := opening.key and find(database, now, opening.key):
-        return earlier, has_room
+    if earlier := database.execute(FIND, {"key": opening.key, "now": now}).fetchone():
+        return earlier[0], has_room
     database.execute("UPDATE answers SET key = NULL WHERE key = ? AND id != ?", (opening.key, opening.id))
     database.execute(
         "INSERT OR IGNORE INTO answers (id, key, head, lease_until, expires) VALUES (?, ?, ?, ?, ?)",

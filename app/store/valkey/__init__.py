@@ -17,8 +17,8 @@ from app.store.answers import PAGE_BYTES, Opening, Page, Receipt, Terms, Update
 from app.store.base import SCHEMA_VERSION, TIMEOUT, StoreError, UnusableStoreError, newer_schema
 from app.store.counts import Report, Spend, Standing
 
-SCRIPTS = ("check", "report", "spend", "spent", "begin", "find", "save", "read", "cancel")
-USE_ANSWERS = ("begin", "find", "save")
+SCRIPTS = ("check", "report", "spend", "spent", "begin", "save", "read", "cancel")
+USE_ANSWERS = ("begin", "save")
 MAX_CONNECTIONS = 16
 NEWER_SCHEMA = "NEWERSCHEMA "
 LASTING_FAULTS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
@@ -49,10 +49,6 @@ class ValkeyStore:
     async def begin_answer(self, opening: Opening, terms: Terms) -> tuple[str, bool]:
         answer, has_room = await self._call("begin", (opening.id, opening.key, terms), opening.head)
         return answer.decode(), bool(has_room)
-
-    async def find_answer(self, key: str) -> str | None:
-        answer = await self._call("find", key)
-        return answer.decode() if answer else None
 
     async def save_answers(self, updates: Sequence[Update], terms: Terms) -> Sequence[Receipt]:
         # Lua's MessagePack has no type for bytes, so they go beside it.

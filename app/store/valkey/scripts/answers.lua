@@ -35,12 +35,3 @@ local function expire_in(seconds, id, its_key)
   end
   redis.call('ZADD', EXPIRY, now + seconds, id)
 end
-
-local function find(its_key)
-  local id = its_key ~= '' and redis.call('GET', key('key', its_key))
-  if not id then return false end
-  local has_output, has_ended, lease_until =
-    unpack(redis.call('HMGET', key('answer', id), 'has_output', 'has_ended', 'lease_until'))
-  local is_written = not has_ended and (tonumber(lease_until) or 0) > now
-  return (has_output or is_written) and id
-end

@@ -3,9 +3,18 @@
 local id, its_key, terms = unpack(given)
 local keep, max_bytes, lease = unpack(terms)
 
+local function find()
+  local id = its_key ~= '' and redis.call('GET', key('key', its_key))
+  if not id then return false end
+  local has_output, has_ended, lease_until =
+    unpack(redis.call('HMGET', key('answer', id), 'has_output', 'has_ended', 'lease_until'))
+  local is_written = not has_ended and (tonumber(lease_until) or 0) > now
+  return (has_output or is_written) and id
+end
+
 sweep()
 local has_room = total_bytes() < max_bytes and 1 or 0
-local earlier = find(its_key)
+local earlier = find()
 if earlier then return {earlier, has_room} end
 
 if redis.call('EXISTS', key('answer', id)) == 0 then
