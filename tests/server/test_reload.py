@@ -1,6 +1,5 @@
 """New settings in a running gateway."""
 
-import json
 import signal
 import socket
 
@@ -12,6 +11,7 @@ from tests.server.wire import (
     ask,
     bearer,
     connect,
+    events,
     is_whole,
     open_stream,
     play_paused,
@@ -38,11 +38,6 @@ def edit(gateway, old, new):
     file = gateway.folder / "config.toml"
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))
-
-
-def events(gateway, name):
-    lines = [json.loads(line) for line in gateway.log.splitlines(True) if line.endswith("\n")]
-    return [line for line in lines if line["event"] == name]
 
 
 def hang_up(gateway, expected="reloaded"):

@@ -86,6 +86,11 @@ def read_refusal(connection):
     return status, json.loads(text)["error"]["code"]
 
 
+def events(gateway, name):
+    lines = [json.loads(line) for line in gateway.log.splitlines(True) if line.endswith("\n")]
+    return [line for line in lines if line["event"] == name]
+
+
 def samples(gateway, headers=None):
     text = gateway.http.get("/metrics", headers=headers).raise_for_status().text
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
