@@ -144,6 +144,7 @@ class NativeEvent(Struct):
 
     event: Json
     block: int | None = None
+    is_output: bool = False
 
 
 class Usage(Struct):

@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from adapters.anthropic.caching import with_cache_marks
-from adapters.anthropic.request import build_body
+from adapters.anthropic.request import build_body, passed_on
 from adapters.anthropic.stream import AnthropicReader
 from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, without_nulls
@@ -22,24 +22,37 @@ class Anthropic(Adapter):
     auth_header = "x-api-key"
 
     def for_request(self, request: Request, model: str) -> Adapter:
-        return self.for_json if request.response_format and request.api in ("chat", "responses") else self
+        return self.for_json if request.response_format and request.api != "messages" else self
 
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
-        body = build_body(request, model, self.endpoint, params)
-        betas = BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else {}
+        if request.api == "messages":
+            body, headers = passed_on(request, model, params), request.headers
+            body["stream"] = body.get("max_tokens") != 0  # That only fills the cache, and has no stream.
+        else:
+            body = build_body(request, model, self.endpoint, params)
+            headers = BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else {}
         body = params.close(body)
         if self.endpoint.options.prompt_cache == "auto":
             body = with_cache_marks(body)
-        url, body, headers = self.addressed(body, model)
-        return params.outgoing(url, body, headers | betas)
+        return self.addressed(body, VERSION | headers, model, params)
+
+    def count_request(self, request: Request, model: str) -> UpstreamRequest:
+        params = Params(request, self.endpoint.vendor)
+        body = params.close(passed_on(request, model, params))
+        return self.addressed_to_count(body, VERSION | request.headers, model, params)
 
     def prefill_form(self, request: Request, model: str) -> Form | None:
         return FORMS.get(self.endpoint.options.prefill)
 
-    def addressed(self, body: Json, model: str) -> tuple[str, Json, dict[str, str]]:
-        """The URL, body and headers with which this host takes a Messages request."""
-        return self.endpoint.url("/v1/messages"), body, VERSION
+    def addressed(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:
+        """A request for Anthropic's own API, in the form in which this host takes it."""
+        return params.outgoing(self.endpoint.url("/v1/messages"), body, headers)
+
+    def addressed_to_count(
+        self, body: Json, headers: dict[str, str], model: str, params: Params
+    ) -> UpstreamRequest:
+        return params.outgoing(self.endpoint.url("/v1/messages/count_tokens"), body, headers)
 
     def reader(self) -> StreamReader:
         return Unfenced(AnthropicReader()) if self.answers_in_json else AnthropicReader()

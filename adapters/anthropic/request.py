@@ -1,5 +1,6 @@
-"""The body of a Messages request."""
+"""The body of a Messages request: a Messages client's passes through, any other's is translated."""
 
+from adapters.anthropic.foreign import without_foreign_state
 from adapters.anthropic.messages import cached, system_blocks, turn_message
 from adapters.anthropic.schema import closed_schema
 from adapters.anthropic.strict import can_enforce, within_limits
@@ -16,6 +17,13 @@ from adapters.translation.params import Params
 
 IDS = IdRule(r"[a-zA-Z0-9_-]{1,128}", prefix="toolu_")
 TOOL_MODES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+def passed_on(request: Request, model: str, params: Params) -> Json:
+    params.take_rest()
+    # The model goes last, since servers in Go read a name in any case and take the last one.
+    body = {name: value for name, value in request.original.items() if name != "model"}
+    return body | {"messages": without_foreign_state(body["messages"]), "model": model}
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:

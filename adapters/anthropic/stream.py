@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from adapters.anthropic.native import NativeReader
 from adapters.base import StreamReader
 from adapters.deltas import (
     CallPiece,
@@ -23,6 +24,7 @@ from adapters.deltas import (
 )
 from adapters.json_values import Json, load, non_null_except, without_nulls
 from adapters.replies.vendor_errors import failed_finish, vendor_error
+from adapters.request import Api
 
 FINISH_REASONS: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -33,7 +35,10 @@ FINISH_REASONS: dict[str, FinishReason] = {
     "pause_turn": "length",
     "compaction": "length",
     "refusal": "content_filter",
+    "schema_enforcement_failed": "length",
+    "server_timeout": "length",
 }
+# Only a client of this API can be told these in a stop reason. Any other gets an error.
 FAILURES = ("schema_enforcement_failed", "server_timeout")
 THINKING = ("thinking", "redacted_thinking")
 # The model's own work. Any other block is that of a server tool, or takes as long, as a compaction does.
@@ -65,11 +70,15 @@ class Block:
 class AnthropicReader(StreamReader):
     event_names = ("message", "content_block")
 
-    def __init__(self) -> None:
+    def __init__(self, failures: tuple[str, ...] = FAILURES) -> None:
+        self._failures = failures
         self._blocks: dict[int, Block] = {}
         self._text_length = 0
         self._usage: Json = {}
         self._stop_reason: str | None = None
+
+    def for_client(self, api: Api) -> StreamReader:
+        return NativeReader(AnthropicReader(failures=())) if api == "messages" else self
 
     def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match payload.get("type", name):
@@ -100,7 +109,7 @@ class AnthropicReader(StreamReader):
 
     def _update(self, fields: Json, usage: Json | None) -> Iterator[RawDelta]:
         self._stop_reason = fields.get("stop_reason") or self._stop_reason
-        if self._stop_reason in FAILURES:
+        if self._stop_reason and self._stop_reason in self._failures:
             raise failed_finish(self._stop_reason)
         if own := non_null_except(fields, *MESSAGE_FIELDS):
             yield VendorFields("choice", own)

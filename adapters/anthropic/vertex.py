@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 
 from adapters.anthropic import Anthropic
+from adapters.anthropic.clouds import cloud_betas, cloud_body
 from adapters.base import Adapter, UpstreamRequest, path_segment
 from adapters.json_values import Json
+from adapters.translation.params import Params
 
-# As on Anthropic's own API, the newer version rejects sampling fields on every model.
-VERSION = {"anthropic_version": "vertex-2023-10-16"}
+FIRST_VERSION = "vertex-2023-10-16"
 PUBLISHER = re.compile(r"\A(?:publishers/anthropic/models|anthropic)/")
 
 
@@ -28,10 +29,15 @@ class VertexClaude(Anthropic):
     def reads_as(self) -> str:
         return "anthropic"
 
-    def addressed(self, body: Json, model: str) -> tuple[str, Json, dict[str, str]]:
-        """The model goes in the path, and the version in the body."""
-        url = self.model_url(model, "streamRawPredict")
-        return url, VERSION | {name: value for name, value in body.items() if name != "model"}, {}
+    def addressed(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:
+        url = self.model_url(model, "streamRawPredict" if body["stream"] else "rawPredict")
+        return params.outgoing(url, cloud_body(body, headers, FIRST_VERSION, "model"), _beta_header(headers))
+
+    def addressed_to_count(
+        self, body: Json, headers: dict[str, str], model: str, params: Params
+    ) -> UpstreamRequest:
+        body = cloud_body(body, headers, FIRST_VERSION) | {"model": PUBLISHER.sub("", model)}
+        return params.outgoing(self.model_url("count-tokens", "rawPredict"), body, _beta_header(headers))
 
     def model_url(self, model: str, method: str) -> str:
         name = path_segment(PUBLISHER.sub("", model)).replace("%40", "@")  # A date follows the `@`.
@@ -39,3 +45,7 @@ class VertexClaude(Anthropic):
 
     async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
         return await self._vertex.credentials(request, key)
+
+
+def _beta_header(headers: dict[str, str]) -> dict[str, str]:
+    return {"anthropic-beta": ",".join(betas)} if (betas := cloud_betas(headers)) else {}

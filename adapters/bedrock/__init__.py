@@ -14,6 +14,7 @@ from adapters.base import (
     UpstreamRequest,
     path_segment,
 )
+from adapters.bedrock.claude import BedrockClaude
 from adapters.bedrock.embeddings import embedding_bodies, read_vectors
 from adapters.bedrock.families import family_of
 from adapters.bedrock.reasoning import OWN_FIELDS
@@ -50,7 +51,10 @@ class Bedrock(Adapter):
             find_region(self.endpoint.options, self.endpoint.base_url)
 
     def for_request(self, request: Request, model: str) -> Adapter:
-        maker = family_of(model).maker
+        family = family_of(model)
+        if family.is_claude and request.api == "messages":
+            return BedrockClaude(self)
+        maker = family.maker
         if not (adapter := self._by_maker.get(maker)):
             vendor = self.endpoint.vendor
             adapter = self._by_maker[maker] = Bedrock(

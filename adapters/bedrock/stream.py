@@ -1,7 +1,12 @@
-"""Reads a ConverseStream. The answer is finished at `messageStop`; its usage follows in `metadata`."""
+"""Reads a ConverseStream. The answer is finished at `messageStop`; its usage follows in `metadata`.
 
-from collections.abc import Iterator, Sequence
+InvokeModel's stream has the same frames, each a `chunk` with one of Claude's own events in it.
+"""
 
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
+
+from adapters.anthropic.stream import AnthropicReader
 from adapters.base import StreamReader
 from adapters.bedrock.blocks import Block
 from adapters.bedrock.tools import ANSWER_TOOL
@@ -19,8 +24,9 @@ from adapters.deltas import (
     VendorToolRun,
 )
 from adapters.errors import malformed
-from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.json_values import Json, load, non_null_except, without_nulls
 from adapters.replies.vendor_errors import failed_finish, vendor_error
+from adapters.request import Api
 
 FINISH_REASONS: dict[str, FinishReason] = {
     "end_turn": "stop",
@@ -36,9 +42,10 @@ PADDING = "p"
 
 
 class BedrockReader(StreamReader):
-    event_names = ("message", "contentBlock", "metadata")
+    event_names = ("message", "contentBlock", "metadata", "chunk")
 
-    def __init__(self) -> None:
+    def __init__(self, claude: StreamReader | None = None) -> None:
+        self._claude = claude or AnthropicReader()
         self._blocks: dict[int, Block] = {}
         self._calls: set[int] = set()
         self._answer_block: int | None = None  # The call of `ANSWER_TOOL`.
@@ -46,7 +53,10 @@ class BedrockReader(StreamReader):
         self._text_start = self._text_length = 0
         self._is_stopped = False
 
-    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
+    def for_client(self, api: Api) -> StreamReader:
+        return BedrockReader(self._claude.for_client(api)) if api == "messages" else self
+
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         match name:
             case "contentBlockDelta":
                 index, delta = payload["contentBlockIndex"], payload["delta"]
@@ -61,6 +71,10 @@ class BedrockReader(StreamReader):
                 return list(self._stop(payload))
             case "metadata":
                 return list(self._read_metadata(payload))
+            case "chunk":
+                return self._claude.read(load(b64decode(payload["bytes"])), "message")
+            case "message" if payload.get("type") == "message":
+                return self._claude.read(payload, name)
             case "message" if "output" in payload:  # The whole answer in place of a stream.
                 return [delta for kind, event in as_events(payload) for delta in self.read(event, kind)]
             case _ if name == "message" or name.endswith("Exception"):

@@ -45,6 +45,8 @@ class ChatOptions(BaseModel):
     json_schema_format: bool = True
     # Its `completion_tokens` leaves out the reasoning tokens.
     reasoning_counted_apart: bool = False
+    # It heeds `cache_control`, so it gets the marks of a Messages client, who sets them for any model.
+    cache_marks: bool = False
     # How it is told to continue a given text.
     prefill: PrefillForm = "none"
 

@@ -109,6 +109,7 @@ PRESETS: dict[str, Preset] = {
         thinking_switch="enable_thinking",
         forced_tools_while_thinking=False,
         prefill="partial",
+        cache_marks=True,
         embedding_batch_size=10,
     ),
     "deepseek": _compatible(
@@ -228,6 +229,7 @@ PRESETS: dict[str, Preset] = {
         max_tokens_field="max_completion_tokens",
         drop_params=["thinking"],
         developer_role=True,
+        cache_marks=True,
         reasoning_field="reasoning",
     ),
     "together": _compatible(

@@ -21,6 +21,7 @@ from adapters.translation.text_batches import text_batches
 
 SERVED_METHODS = frozenset(("generateContent", "embedContent"))
 EMBEDDING_BATCH = 100
+COUNTED_BY_VERTEX = ("contents", "systemInstruction", "tools", "generationConfig")
 
 
 class Gemini(Adapter):
@@ -43,6 +44,17 @@ class Gemini(Adapter):
         url = self.model_url(model, "streamGenerateContent", "alt=sse")
         body, params = build_body(request, model, self.endpoint, self.is_vertex)
         return params.outgoing(url, body)
+
+    def count_request(self, request: Request, model: str) -> UpstreamRequest:
+        body, params = build_body(request, model, self.endpoint, self.is_vertex)
+        if self.is_vertex:
+            body = {name: body[name] for name in COUNTED_BY_VERTEX if name in body}
+        else:
+            body = {"generateContentRequest": body | {"model": f"models/{model.removeprefix('models/')}"}}
+        return params.outgoing(self.model_url(model, "countTokens"), body)
+
+    def read_count(self, payload: Json) -> Json:
+        return {"input_tokens": int(payload["totalTokens"])}
 
     def reader(self) -> StreamReader:
         return GeminiReader()

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from adapters.base import Endpoint
+from adapters.catalog.options import Options
 from adapters.history.calls import IdRule
 from adapters.history.conversation import prepare_history
 from adapters.history.media import with_text_results
@@ -36,7 +37,9 @@ def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Par
     if [m for m in history if m.role == "tool" and (m.extra or type(m.content) is not str)]:
         messages = with_text_results(map(error_in_words, history))
     prefix = "messages."
-    if rejected := [name.removeprefix(prefix) for name in options.drop_params if name.startswith(prefix)]:
+    if rejected := [
+        name.removeprefix(prefix) for name in rejected_fields(request, options) if name.startswith(prefix)
+    ]:
         messages = (_without_fields(message, rejected, params.dropped) for message in messages)
     if not options.empty_content:
         messages = _without_blanks(messages)
@@ -51,6 +54,12 @@ def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Par
         return _alternating(messages)
     *earlier, begun = messages  # The model is to write on from this one alone.
     return [*_alternating(earlier), begun]
+
+
+def rejected_fields(request: Request, options: Options) -> list[str]:
+    if request.api == "messages" and not options.cache_marks:
+        return [*options.drop_params, "messages.cache_control", "tools.cache_control"]
+    return options.drop_params
 
 
 def _is_marked_as_prefill(request: Request) -> bool:

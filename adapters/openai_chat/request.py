@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from adapters.base import Endpoint
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, merged, non_null_except, without_nulls
-from adapters.openai_chat.history import fitted_history
+from adapters.openai_chat.history import fitted_history, rejected_fields
 from adapters.openai_chat.messages import chat_message
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import SAMPLING, drop_rejected_sampling, thinking_fields
@@ -37,7 +37,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     tools, choice = _offer(
         request.tools if is_native else [*params.functions()], request.tool_choice, endpoint
     )
-    if "tools.cache_control" in options.drop_params:
+    if "tools.cache_control" in rejected_fields(request, options):
         params.drop_in_tools("cache_control")
         tools = [_without_cache_mark(tool) for tool in tools]
     if not tools:

@@ -7,7 +7,7 @@ from adapters.base import UpstreamRequest
 from adapters.catalog.model_rules import BUDGETS, Effort, ModelRules
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, encode, merged
-from adapters.request import Native, Request, Tool
+from adapters.request import Native, Request, Tool, ToolChoice
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
@@ -34,6 +34,13 @@ NEUTRAL: Json = {
     "presence_penalty": 0,
 }
 ANY_MODEL = ModelRules()
+# Where a client of the Messages API has the fields that are known here by Chat Completions' names.
+MESSAGES_NAMES = {
+    "stop": "stop_sequences",
+    "reasoning_effort": "output_config.effort",
+    "user": "metadata.user_id",
+    "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
+}
 
 
 class Params:
@@ -130,7 +137,7 @@ class Params:
                 raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
-                    raise unsupported(name, self._vendor)
+                    raise unsupported(self._clients_name(name), self._vendor)
                 self.name_dropped(name)
 
     def drop_in_messages(self, *names: str) -> None:
@@ -158,8 +165,7 @@ class Params:
         for tool in self._request.tools:
             if not isinstance(tool, Native):
                 functions += [tool] if not allowed or tool.name in allowed else []
-            elif self._request.api == "responses":
-                # Agents offer OpenAI's hosted tools to every model, and get by without them.
+            elif self._can_do_without(tool):
                 self.dropped.append(f"tools.{tool.kind}")
             else:
                 raise unsupported("tools", self._vendor, f"`tools` of type {tool.kind}")
@@ -181,4 +187,13 @@ class Params:
         return UpstreamRequest(url, encode(body), headers or {}, self.dropped, adjusted=self.adjusted)
 
     def _clients_name(self, name: str) -> str:
-        return self._effort_name if name == "reasoning_effort" else name
+        name = self._effort_name if name == "reasoning_effort" else name
+        return MESSAGES_NAMES.get(name, name) if self._request.api == "messages" else name
+
+    def _can_do_without(self, tool: Native) -> bool:
+        """Agents offer hosted tools to every model. But one that is asked only to search would invent."""
+        request, choice = self._request, self._request.tool_choice or ToolChoice()
+        if request.api != "messages":
+            return request.api == "responses"
+        has_function = any(isinstance(other, Tool) for other in request.tools)
+        return choice.mode == "none" or (has_function and tool.fields.get("name") not in choice.names)

@@ -2,6 +2,11 @@
 
 from app.apis.base import ClientApi
 from app.apis.chat import ChatApi
+from app.apis.messages import MESSAGES
 from app.apis.responses import ResponsesApi
 
-APIS: dict[str, ClientApi] = {"/v1/chat/completions": ChatApi(), "/v1/responses": ResponsesApi()}
+APIS: dict[str, ClientApi] = {
+    "/v1/chat/completions": ChatApi(),
+    "/v1/responses": ResponsesApi(),
+    "/v1/messages": MESSAGES,
+}

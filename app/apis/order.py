@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from adapters.deltas import CallArguments, CallOpened, Delta, Finish, Prose
+from adapters.deltas import BlockEnd, BlockStart, CallArguments, CallOpened, Delta, Finish, Prose
 from app.framing.json_scanner import JsonScanner
 
 
@@ -13,12 +13,16 @@ class OneCallAtATime:
     def __init__(self) -> None:
         self.is_in_call = False
         self._number = -1
+        self._block = -1  # The last native one to begin.
         self._scanner = JsonScanner()
         self._held: deque[Delta] = deque()
         self._held_arguments: dict[int, list[CallArguments]] = defaultdict(list)
 
     def put(self, delta: Delta) -> Iterator[Delta]:
-        if not isinstance(delta, CallArguments):
+        if isinstance(delta, BlockEnd) and self.is_in_call and delta.number == self._block:
+            self.is_in_call = False  # Whatever its arguments are, there will be no more.
+            yield delta
+        elif not isinstance(delta, CallArguments):
             self._held.append(delta)
         elif delta.number == self._number:
             yield self._scan(delta)
@@ -34,7 +38,9 @@ class OneCallAtATime:
         while self._held and (everything or not self.is_in_call):
             yield (delta := self._held.popleft())
             self.is_in_call = False
-            if isinstance(delta, CallOpened):
+            if isinstance(delta, BlockStart):
+                self._block = delta.number
+            elif isinstance(delta, CallOpened):
                 self.is_in_call, self._number, self._scanner = True, delta.number, JsonScanner()
                 yield from map(self._scan, self._held_arguments.pop(delta.number, ()))
 

@@ -189,7 +189,12 @@ class Normalizer:
             case BlockStart():
                 self.is_plain_text &= delta.is_text
                 self.ready.append(delta)
-            case NativeEvent() | BlockEnd():
+            case NativeEvent():
+                if delta.is_output:
+                    self._note_other_output(0)
+                    self.has_output = True
+                self.ready.append(delta)
+            case BlockEnd():
                 self.ready.append(delta)
             case Text() | Reasoning() | Refusal():
                 raise AssertionError("`feed` takes prose itself")

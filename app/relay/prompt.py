@@ -49,6 +49,12 @@ class Prompt:
             return self._fitted(await offload(adapter.chat_request, request, target.model), target)
         return self._fitted(adapter.chat_request(request, target.model), target)
 
+    async def to_count(self, adapter: Adapter, target: Target) -> UpstreamRequest | None:
+        request = self._request_for(target)
+        if self._exchange.has_large_body():
+            return await offload(adapter.count_request, request, target.model)
+        return adapter.count_request(request, target.model)
+
     def continuation(self, target: Target, text: str, tokens_used: int) -> UpstreamRequest | None:
         """The request that writes on from `text`, if the target can do that."""
         try:

@@ -8,12 +8,16 @@ from app.accounting.accounts import Accounts
 from app.accounting.tokens import media_bytes_in
 from app.apis import embeddings
 from app.apis.base import ClientApi, Writer
+from app.apis.messages.reader import read_request
 from app.capture.keeper import Keeper
 from app.offload import offload
+from app.relay.counting import Counting
 from app.relay.embedding import Embedding
 from app.relay.exchange import Exchange
 from app.relay.generation import Generation
+from app.relay.prompt import Prompt
 from app.relay.relay import Relay
+from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.pool import conversation_of
 from app.routing.route import Route
@@ -31,6 +35,7 @@ class Handlers:
         self._keeper = keeper
         self._accounts = accounts
         self._worker = worker
+        self._counting_health = Health()  # A count says nothing of whether a target can answer.
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         if exchange.has_large_body():
@@ -52,6 +57,16 @@ class Handlers:
         if self._accounts:
             return self._accounts.charge_for(relay.run, record, media_bytes_in(request))
         return relay.run()
+
+    async def count(self, exchange: Exchange, body: Json) -> None:
+        """No vendor bills a count, so it is charged to no one."""
+        if exchange.has_large_body():
+            request = await offload(read_request, body, exchange.headers)
+        else:
+            request = read_request(body, exchange.headers)
+        route = self._route(exchange, request.model, request.params, request.vendor_params)
+        job = Counting(exchange, request, Prompt(request, route.vendor, exchange, self._worker.mends))
+        await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
 
     def embed(self, exchange: Exchange, body: Json) -> Awaitable[None]:
         request, writer = embeddings.accept(body)

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
+from app.apis.messages import VERSION_HEADER
+from app.apis.messages.models import model_entry, model_page
 from app.relay.exchange import Exchange
 from app.routing.names import Routing
 from app.server.model_list import ModelList
@@ -39,7 +41,11 @@ class Models:
             raise _blamed(*next(iter(failures.items())))
         if unlisted := [upstream.name for upstream in (*failures, *unasked)]:
             exchange.sink.headers["x-ssegate-unlisted"] = ", ".join(unlisted)
-        await exchange.sink.respond(encode({"object": "list", "data": entries}))
+        if VERSION_HEADER in exchange.headers:
+            page = model_page([entry["id"] for entry in entries], exchange.query)
+        else:
+            page = {"object": "list", "data": entries}
+        await exchange.sink.respond(encode(page))
 
     async def one(self, exchange: Exchange, path: Json) -> None:
         if not (name := path["id"]):
@@ -54,7 +60,9 @@ class Models:
                 message = f"it does not list the model {target.model[:100]!r}."
                 missing = GatewayError(404, "model_not_found", message, param="model")
                 raise _blamed(upstream, listing.error or missing)
-        return await exchange.sink.respond(encode(_entry(name, ALIAS_OWNER if is_alias else upstream.name)))
+        owner = ALIAS_OWNER if is_alias else upstream.name
+        entry = model_entry(name) if VERSION_HEADER in exchange.headers else _entry(name, owner)
+        return await exchange.sink.respond(encode(entry))
 
     def _open_to(self, caller: Caller) -> list[Upstream]:
         """The upstreams whose models this key may name. No other is waited for, or shown."""

@@ -15,6 +15,7 @@ from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.apis import APIS
 from app.apis.base import OPENAI
+from app.apis.messages import MESSAGES, VERSION_HEADER
 from app.capture.keeper import FolderKeeper
 from app.observability.metrics import CONTENT_TYPE
 from app.observability.record import Record
@@ -44,6 +45,7 @@ def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
         yield ApiRoute("POST", "/v1/responses/{id}/cancel", partial(background.cancel, worker.archive))
     for path, api in APIS.items():
         yield ApiRoute("POST", path, partial(answer, api), api, has_body=True)
+    yield ApiRoute("POST", "/v1/messages/count_tokens", handlers.count, MESSAGES, has_body=True)
     yield ApiRoute("POST", "/v1/embeddings", handlers.embed, has_body=True)
     yield ApiRoute("GET", "/v1/usage", partial(usage, accounts))
     yield ApiRoute("GET", "/v1/models", models.all)
@@ -57,7 +59,10 @@ class Gated:
         self._gate, self._route, self._name = gate, route, route.name
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return self._gate.serve(self._route, Record(self._name), scope, receive, send)
+        route = self._route
+        if route.verb == "GET" and route.dialect is OPENAI and VERSION_HEADER in headers_of(scope):
+            route = route._replace(dialect=MESSAGES)
+        return self._gate.serve(route, Record(self._name), scope, receive, send)
 
 
 def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:

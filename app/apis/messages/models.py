@@ -1,0 +1,33 @@
+"""The list of models in Anthropic's shape."""
+
+from urllib.parse import parse_qsl
+
+from adapters.errors import RequestError
+from adapters.json_values import Json
+
+
+def model_entry(name: str) -> Json:
+    """The epoch is Anthropic's own way to say that a date is not known."""
+    known = {"type": "model", "id": name, "display_name": name}
+    return known | {"created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
+
+
+def model_page(names: list[str], query: bytes) -> Json:
+    """Without a `limit`, one page has them all."""
+    asked = dict(parse_qsl(query.decode("latin-1")))
+    limit = asked.get("limit", str(len(names) or 1))
+    if not (limit.isdecimal() and len(limit) < 10 and int(limit) > 0):
+        raise RequestError("Invalid `limit`: It must be a positive number.", "limit")
+    for cursor in ("after_id", "before_id"):
+        if cursor in asked:
+            if asked[cursor] not in names:
+                raise RequestError(f"Invalid `{cursor}`: The list has no such model.", cursor)
+            at = names.index(asked[cursor])
+            names = names[at + 1 :] if cursor == "after_id" else names[:at]
+    page = names[-int(limit) :] if "before_id" in asked else names[: int(limit)]
+    return {
+        "data": [model_entry(name) for name in page],
+        "has_more": len(page) < len(names),
+        "first_id": page[0] if page else None,
+        "last_id": page[-1] if page else None,
+    }

@@ -1,0 +1,70 @@
+"""Writes the events of a message as frames."""
+
+from collections.abc import Iterable
+
+from adapters.deltas import Delta, Reasoning, Text
+from adapters.errors import GatewayError
+from adapters.json_values import Json, encode
+from app.apis.base import escape_line_ends
+from app.apis.messages.blocks import FILLED_BY
+from app.apis.messages.events import Events
+from app.apis.messages.shapes import error_fields
+from app.apis.messages.whole import whole_message
+from app.apis.order import OneCallAtATime
+
+PROSE_OF: dict[str, type] = {"text": Text, "thinking": Reasoning}
+
+
+class MessagesWriter:
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        self._order = OneCallAtATime()
+        # Most deltas only add to the open block. This is their type, and their frame with a gap for the text.
+        self._prose: type | None = None
+        self._prose_frame = b""
+
+    def write(self, deltas: Iterable[Delta]) -> bytes:
+        frames = []
+        for delta in deltas:
+            if type(delta) is self._prose and not delta.choice:  # type: ignore[union-attr]
+                frames.append(self._prose_frame % encode(delta.text))  # type: ignore[union-attr]
+            else:
+                self._add(delta)
+                frames.append(self._take())
+        return escape_line_ends(b"".join(frames))
+
+    def heartbeat(self) -> bytes:
+        return _frame({"type": "ping"})
+
+    def fail(self, error: GatewayError) -> bytes:
+        """What waits behind a cut call is not sent: Claude Code runs a call once its block is closed."""
+        return escape_line_ends(_frame(error_fields(error)))
+
+    def whole(self, deltas: Iterable[Delta]) -> bytes:
+        for delta in deltas:
+            self._add(delta)
+        return encode(whole_message(self._events.ready))
+
+    def _add(self, delta: Delta) -> None:
+        if not getattr(delta, "choice", 0):
+            for in_turn in self._order.put(delta):
+                self._events.add(in_turn)
+
+    def _take(self) -> bytes:
+        ready, blocks = self._events.ready, self._events.blocks
+        frames = b"".join([_frame(event) for event in ready])
+        ready.clear()
+        self._prose = PROSE_OF.get(blocks.kind)
+        if self._prose:
+            kind, field = FILLED_BY[blocks.kind]
+            event = {
+                "type": "content_block_delta",
+                "index": blocks.index,
+                "delta": {"type": kind, field: None},
+            }
+            self._prose_frame = _frame(event).replace(b"null", b"%b")
+        return frames
+
+
+def _frame(event: Json) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (event["type"].encode(), encode(event))
