@@ -37,6 +37,9 @@ class Writer(Protocol):
 class Dialect:
     """Where a client puts its key, and how it expects an error. This one is OpenAI's."""
 
+    # Headers that are part of its requests. An adapter passes them on, if its vendor knows them.
+    own_headers: tuple[str, ...] = ()
+
     def keys(self, headers: Mapping[str, str]) -> list[str]:
         """The keys that a request shows. One valid key is enough."""
         scheme, _, key = headers.get("authorization", "").partition(" ")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from adapters.base import Adapter, UpstreamRequest
 from adapters.errors import RequestError, VendorError
+from adapters.json_values import non_null_except
 from adapters.mending import Mend, apply_mends, find_mend
 from adapters.request import Request
 from app.offload import offload
@@ -15,6 +16,7 @@ from app.relay.mends import MendMemory
 from app.routing.route import Target
 
 MAX_NEW_MENDS = 4  # For each target.
+BETAS = "anthropic-beta"
 
 
 class Mends(Struct):
@@ -85,8 +87,11 @@ class Prompt:
             self._memory.remember(target.key(self._exchange.caller), mends.new, monotonic())
 
     def _request_for(self, target: Target) -> Request:
-        assert self._request
-        return replace(self._request, vendor_params={}) if self._is_for_another(target) else self._request
+        request = self._request
+        assert request
+        if BETAS in request.headers and BETAS not in target.upstream.settings.forward_headers:
+            request = replace(request, headers=non_null_except(request.headers, BETAS))
+        return replace(request, vendor_params={}) if self._is_for_another(target) else request
 
     def _is_for_another(self, target: Target) -> bool:
         assert self._request

@@ -39,7 +39,8 @@ class Access:
         else:
             self._refuse_web_pages(has_body, headers)
             client, key, vendor_key = Caller(), None, vendor_key or next(iter(keys), None)
-        forwarded = {name: headers[name] for name in self._forwarded if name in headers}
+        names = self._forwarded.difference(dialect.own_headers)
+        forwarded = {name: headers[name] for name in names if name in headers}
         is_usable = vendor_key and vendor_key.isascii() and self._is_no_client_key(vendor_key)
         return Caller(client.name, client.models, vendor_key if is_usable else None, forwarded, key)
 

@@ -7,7 +7,7 @@ from adapters.json_values import Json, encode
 from adapters.request import Request
 from app.apis.base import ClientApi, Writer
 from app.apis.messages.events import Events
-from app.apis.messages.reader import read_request
+from app.apis.messages.reader import HEADERS, read_request
 from app.apis.messages.shapes import error_fields, status_of
 from app.apis.messages.writer import MessagesWriter
 
@@ -16,6 +16,8 @@ VERSION_HEADER = "anthropic-version"
 
 
 class MessagesApi(ClientApi):
+    own_headers = HEADERS
+
     def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
         request = read_request(body, headers)
         return request, MessagesWriter(Events(request_id, request))
