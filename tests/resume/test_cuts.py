@@ -1,0 +1,99 @@
+"""A client that is cut off after any event, again and again, gets the scripted answer or an error."""
+
+import re
+from itertools import cycle, islice, pairwise
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.resume.frames import KEEPALIVE, EventId, Splitter, with_ids
+from tests.resume.asking import RESPONSES, ROUTES, Question, data_of, events_in, id_of, outcome
+from tests.server.wire import bearer
+from tests.support.properties import words
+from tests.support.samples import anthropic_stream, chat_stream, sse
+from tests.support.upstream import CUT
+
+STREAMS = {"chat/m": chat_stream, "claude/m": anthropic_stream}
+# How many events a client takes before each cut. With 0 it leaves as soon as it has the headers.
+portions = st.lists(st.integers(0, 4), min_size=1, max_size=12)
+
+
+@st.composite
+def replies(draw):
+    """A model, its text, and its reply in paced steps, which may break off at any byte."""
+    model, pieces = draw(st.sampled_from(list(STREAMS))), draw(words)
+    body = STREAMS[model](pieces)
+    end = draw(st.none() | st.integers(0, len(body)))
+    events = re.split(rb"(?<=\n\n)", body[:end])
+    steps = [step for event in events for step in (event, draw(st.sampled_from([0, 0, 0.01])))]
+    return model, "".join(pieces), steps if end is None else [*steps, CUT]
+
+
+def check(seen, text, steps):
+    got, error = outcome(seen)
+    assert (got, error) == (text, None) or (CUT in steps and error == "upstream_truncated")
+    assert text.startswith(got)
+
+
+def read_with_cuts(gateways, upstream, route, reply, portions):
+    model, text, steps = reply
+    upstream.reset()
+    upstream.play(*steps)
+    question, turns = Question(route, model=model), cycle(gateways)
+    try:
+        seen = question.leave_after(next(turns), 1)
+    except httpx.HTTPStatusError as refused:  # It broke off before any output.
+        assert CUT in steps and refused.response.status_code == 502
+        return
+    for portion in portions:
+        seen += question.leave_after(next(turns), portion, after=seen[-1])
+    seen += question.events(next(turns), after=seen[-1])
+    check(seen, text, steps)
+    assert question.events(next(turns)) == seen
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@given(replies(), portions)
+def test_on_one_gateway(gateway, shared_upstream, route, reply, portions):
+    read_with_cuts([gateway], shared_upstream, route, reply, portions)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@given(replies(), portions)
+def test_from_one_replica_to_the_other(replicas, shared_upstream, route, reply, portions):
+    read_with_cuts(replicas, shared_upstream, route, reply, portions)
+
+
+@given(replies(), portions)
+def test_in_the_background(replicas, shared_upstream, reply, portions):
+    model, text, steps = reply
+    shared_upstream.reset()
+    shared_upstream.play(*steps)
+    seen = Question(RESPONSES, key="", model=model, background=True).leave_after(replicas[1], 1)
+    path = f"{RESPONSES}/{data_of(seen[0])['response']['id']}"
+    for gateway, portion in zip(cycle(replicas), [*portions, None]):
+        query = {"stream": True, "starting_after": data_of(seen[-1])["sequence_number"]}
+        with gateway.http.stream("GET", path, params=query, headers=bearer("one")) as response:
+            seen += islice(events_in(response.raise_for_status().iter_bytes()), portion)
+    check(seen, text, steps)
+    assert [data_of(event)["sequence_number"] for event in seen] == list(range(len(seen)))
+    assert replicas[0].http.get(path, headers=bearer("one")).json() == data_of(seen[-1])["response"]
+
+
+@given(st.lists(st.just(None) | words, min_size=1).filter(any), st.data())
+def test_a_stored_body_is_read_from_any_event_in_pages_of_any_size(writes, data):
+    """A write is a keepalive, or an event for each word."""
+    body = b""
+    for write in writes:
+        body += with_ids(b"".join(map(sse, write)), b"a" * 24, len(body)) if write else KEEPALIVE
+    events = list(events_in([body]))
+    last = data.draw(st.integers(0, len(events) - 1))
+    place = EventId.parse(id_of(events[last]))
+    ends = sorted(data.draw(st.sets(st.integers(place.offset, len(body)))) | {place.offset, len(body)})
+    splitter = Splitter(1, place.line)
+    given_out = [splitter.feed(body[start:end]) for start, end in pairwise(ends)]
+    assert all(piece.endswith((b"\n\n", KEEPALIVE)) for piece in given_out if piece)
+    assert list(events_in(given_out)) == events[last + 1 :]
