@@ -1,5 +1,5 @@
 .PHONY: test-soak
 
-# 20,000 requests through one gateway, or as many as REQUESTS says.
+# 20,000 requests through one gateway, or as many as REQUESTS says, and a hundred reloads under open streams.
 test-soak: $(DEV)
 	$(BIN)/pytest -q -rP --show-capture=stdout tests/soak $(ARGS)

@@ -89,14 +89,14 @@ class Gateway:
         [line] = wait_for(find)
         return json.loads(line)
 
-    def ask_probe(self):
+    def ask_probe(self, worker=None):
         """The numbers that a test's `sitecustomize` prints at SIGUSR1, after the word `probe`."""
 
         def reports():
             return re.findall(r"probe ([\d ]+)\n", self.output)
 
         seen = len(reports())
-        self.process.send_signal(signal.SIGUSR1)
+        (worker or self.process).send_signal(signal.SIGUSR1)
         return tuple(map(int, wait_for(lambda: reports()[seen:])[0].split()))
 
     def _address(self):
