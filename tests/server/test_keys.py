@@ -84,6 +84,17 @@ def test_only_the_probes_need_no_key(gateway):
     assert [gateway.http.get(path).status_code for path in paths] == [200, 200, 401, 401, 401]
 
 
+@pytest.mark.parametrize(
+    ("other", "status"),
+    [("", 200), ('clients.b.keys = ["key-b"]', 403), ('server.client_keys = ["nameless"]', 403)],
+)
+def test_a_clients_key_reads_the_metrics_only_if_there_is_no_other_client(other, status):
+    with Gateway(f'clients.a.keys = ["key-a"]\n{other}') as gateway:
+        response = gateway.http.get("/metrics", headers=bearer("key-a"))
+        assert response.status_code == status
+        assert ("Set `server.metrics_key`" in response.text) == (status == 403)
+
+
 def test_a_metrics_key_is_the_only_one_that_reads_metrics(gateway):
     assert gateway.http.get("/metrics", headers=TEAM).status_code == 401
     assert "ssegate_open_streams" in gateway.http.get("/metrics", headers=bearer("scraper-secret")).text

@@ -4,7 +4,9 @@ import itertools
 import json
 import resource
 from contextlib import ExitStack, suppress
+from threading import Event
 
+import psutil
 import pytest
 from structlog.testing import capture_logs
 
@@ -15,6 +17,7 @@ from tests.server.wire import (
     ask,
     body,
     connect,
+    events,
     head,
     is_whole,
     open_stream,
@@ -110,6 +113,27 @@ def test_past_the_open_request_limit_new_requests_are_refused_and_open_ones_go_o
         go_on.set()
         assert all(is_whole(read()) for read in streams)
     assert is_whole(ask(gateway).text)
+
+
+def test_past_the_bytes_that_a_worker_may_hold_requests_are_refused_until_there_is_room(upstream):
+    upstream.play(go_on := Event(), HELLO)  # Until there is output, a retry may need the body.
+    config = f"server = {{ max_request_bytes = {MAX_BYTES}, max_held_bytes = {MAX_BYTES * 5 // 2} }}\n"
+    with Gateway(config + upstream_table("main", upstream.url)) as gateway, ExitStack() as stack:
+
+        def post(content):
+            return gateway.http.post(CHAT, content=content, headers=JSON)
+
+        first, second, announcer = (stack.enter_context(connect(gateway)) for _ in range(3))
+        announcer.sendall(sized := head(f"content-length: {MAX_BYTES}"))  # To announce a size takes no room.
+        for connection in (first, second):
+            connection.sendall(sized + padded(MAX_BYTES))
+        wait_for(lambda: len(upstream.requests) == 2)
+        for content in (padded(MAX_BYTES), iter([padded(MAX_BYTES)])):
+            assert refusal(response := post(content)) == (503, "gateway_overloaded")
+            assert "max_held_bytes" in response.text and response.headers["retry-after"] == "1"
+        go_on.set()
+        assert all(is_whole(read_response(connection)[1]) for connection in (first, second))
+        assert all(is_whole(post(padded(MAX_BYTES)).text) for _ in range(3))
 
 
 @pytest.mark.parametrize(
@@ -222,3 +246,17 @@ def test_the_open_file_limit_is_raised_with_a_warning_if_it_is_still_too_low():
         assert [line["event"] for line in logs] == ["open_file_limit_too_low"]
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_NOFILE"), reason="only Linux limits another process")
+def test_running_out_of_open_files_is_logged_once_and_passes():
+    with Gateway() as gateway:
+        process = psutil.Process(gateway.process.pid)
+        process.rlimit(psutil.RLIMIT_NOFILE, (limit := process.num_fds() + 5, limit))
+        with ExitStack() as stack:
+            for _ in range(20):
+                stack.enter_context(connect(gateway))
+            wait_for(lambda: events(gateway, "out_of_open_files"))
+        wait_for(lambda: process.num_fds() < limit - 2)
+        assert is_whole(ask(gateway, "demo/text").text)
+        assert [line["limit"] for line in events(gateway, "out_of_open_files")] == [limit]

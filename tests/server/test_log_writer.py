@@ -13,7 +13,7 @@ import pytest
 
 from app.observability import log_writer
 from app.observability.log_writer import LogWriter
-from tests.server.wire import ask, is_whole, open_stream, play_paused, upstream_table
+from tests.server.wire import ask, is_whole, open_stream, play_paused, total, upstream_table
 from tests.support.gateway import COMMAND, ENVIRONMENT, wait_for
 
 
@@ -52,6 +52,8 @@ def test_requests_and_the_drain_go_on_whatever_happens_to_the_log(upstream, tmp_
         ):
             for _ in range(250):  # Their lines are more than a pipe holds.
                 assert ask(gateway, "m" * 200, messages=7).status_code == 400
+            if fault != "unread pipe":  # Those wait in the queue.
+                wait_for(lambda: total(gateway, "ssegate_log_lines_dropped_total") >= 250)
             gateway.process.terminate()
             go_on.set()
             assert is_whole(read())

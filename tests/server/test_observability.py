@@ -15,7 +15,15 @@ from tests.server.wire import (
     upstream_table,
 )
 from tests.support.gateway import Gateway, wait_for
-from tests.support.samples import DONE, chunk, sse
+from tests.support.samples import (
+    DONE,
+    WEATHER,
+    anthropic_block,
+    anthropic_message,
+    anthropic_stream,
+    chunk,
+    sse,
+)
 from tests.support.upstream import CUT
 
 FORGED = 'm\r\nx-forged: 1\n{"event":"forged"}\x1b[2J\u2028\x85\u202e'
@@ -79,6 +87,47 @@ def test_a_stream_that_fails_under_status_200_counts_as_failed(gateway, upstream
     line = gateway.log_line(ask(gateway, "cut/m").headers["x-request-id"])
     assert (line["status"], line["error"], line["level"]) == (200, "upstream_truncated", "warning")
     assert total(gateway, "ssegate_requests_total", upstream="cut", outcome="upstream_truncated") == 1
+
+
+def test_a_retry_keeps_the_usage_that_the_failed_attempt_reported(gateway, upstream):
+    whole = anthropic_stream(["Hello"])
+    upstream.play(whole[: whole.index(b"event: content_block_start")], CUT)
+    upstream.play(whole)
+    before = total(gateway, "ssegate_tokens_total", upstream="claude", type="input")
+    line = gateway.log_line(ask(gateway, "claude/m").headers["x-request-id"])
+    attempts = [
+        (each["outcome"], each["prompt_tokens"], each["completion_tokens"]) for each in line["attempt_log"]
+    ]
+    assert attempts == [("upstream_truncated", 3, 1), ("ok", 3, 5)]
+    assert (line["prompt_tokens"], line["completion_tokens"]) == (6, 6)
+    assert total(gateway, "ssegate_tokens_total", upstream="claude", type="input") == before + 6
+
+
+def test_the_usage_of_a_cut_answer_is_not_taken_for_its_final_count(gateway, upstream):
+    whole = anthropic_stream(["Half"])
+    upstream.play(whole[: whole.index(b"event: content_block_stop")], CUT)
+    before = total(gateway, "gen_ai_client_token_usage_count")
+    line = gateway.log_line(
+        ask(gateway, "claude/m", tools=[WEATHER], tool_choice="required").headers["x-request-id"]
+    )
+    assert (line["error"], line["completion_tokens"], line["usage_partial"]) == (
+        "upstream_truncated",
+        1,
+        True,
+    )
+    assert total(gateway, "gen_ai_client_token_usage_count") == before
+
+
+def test_the_vendors_own_finish_word_is_logged(gateway, upstream):
+    text = anthropic_block(0, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Searching"})
+    upstream.play(anthropic_message(text, stop="pause_turn"))
+    line = gateway.log_line(ask(gateway, "claude/m").headers["x-request-id"])
+    assert line["vendor_finish_reason"] == "pause_turn" != line["finish_reason"]
+
+
+def test_an_unknown_url_is_logged_with_its_path_and_without_its_query(gateway):
+    line = gateway.log_line(gateway.http.get("/v1/v1/models?key=secret").headers["x-request-id"])
+    assert (line["error"], line["route"], line["path"]) == ("unknown_url", "other", "/v1/v1/models")
 
 
 def test_open_streams_are_counted_while_they_are_open(gateway, upstream):
