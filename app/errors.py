@@ -47,3 +47,7 @@ def client_left() -> GatewayError:
 def shutting_down() -> GatewayError:
     message = "The gateway shut down before the answer was finished. Send the request again."
     return GatewayError(503, "gateway_shutting_down", message, headers={"retry-after": "1"})
+
+
+def overloaded(message: str) -> GatewayError:
+    return GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})

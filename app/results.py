@@ -1,4 +1,4 @@
-"""How an attempt ended. Logs, metrics, cost and traces read these, and steer nothing."""
+"""How an attempt ended, and what a request cost. Logs, metrics and traces read these, and steer nothing."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -56,8 +56,24 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
         return _count(self.usage and self.usage.completion_tokens)
 
     @property
+    def seconds_to_first_output(self) -> float | None:
+        return self.first_output and self.first_output - self.started
+
+    @property
     def outcome(self) -> str:
         return self.error.label if self.error else "ok"
+
+
+class Charge(Struct):
+    """The sums over a request's attempts, with estimates where a vendor gave no count."""
+
+    tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    dollars: float | None = None  # None if no attempt has a known cost.
+    is_estimate: bool = False
+    by_attempt: list[tuple[AttemptResult, float]] = []  # In dollars, for each attempt whose cost is known.
 
 
 def _count(tokens: object) -> int:

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.accounting import periods, refusals
 from app.accounting.allowance import Allowance
-from app.accounting.charge import Charge
 from app.accounting.ledger import Ledger
-from app.accounting.tokens import tokens_of
+from app.accounting.tokens import Tokens, tokens_of
 from app.observability.record import Record
-from app.results import AttemptResult
+from app.results import AttemptResult, Charge
 from app.routing.route import Route
 from app.settings.root import Settings
 from app.store.base import StoreError
@@ -78,32 +76,36 @@ class Accounts:
 
     def settle(self, ticket: Ticket, attempts: Sequence[AttemptResult]) -> Charge | None:
         """None if the gateway keeps limits only."""
-        charge, model, total_cost = Charge(), NO_ANSWER, 0
+        charge, answered_by, total_cost = Charge(), NO_ANSWER, 0
         for attempt in attempts:
             if not (tokens := tokens_of(attempt, ticket.media_bytes)):
                 continue
+            _add_tokens(charge, tokens)
             dollars = self._prices.cost(attempt, tokens) if self._prices else None
             cost = round((dollars or 0) * NANO)
-            total_cost += cost
-            charge.add(attempt, tokens, None if dollars is None else cost)
-            name = f"{attempt.upstream}/{attempt.model}"[:MAX_MODEL_LENGTH]
-            if model == NO_ANSWER or not attempt.error:
-                model = name
+            if dollars is not None:
+                total_cost += cost
+                charge.dollars = total_cost / NANO
+                charge.by_attempt.append((attempt, cost / NANO))
+                charge.is_estimate |= tokens.is_estimate
+            target = f"{attempt.upstream}/{attempt.model}"[:MAX_MODEL_LENGTH]
+            if answered_by == NO_ANSWER or not attempt.error:
+                answered_by = target
             if self._keeps_spend:
-                spend = self._ledger.spend(ticket.client, name)
+                spend = self._ledger.spend(ticket.client, target)
                 spend.prompt_tokens += tokens.prompt
                 spend.completion_tokens += tokens.completion
                 spend.cost += cost
         if ticket.allowance:
             self._ledger.release(ticket.allowance, charge.tokens, total_cost)
         if self._keeps_spend:
-            self._ledger.spend(ticket.client, model).requests += 1
+            self._ledger.spend(ticket.client, answered_by).requests += 1
         return charge if self._prices else None
 
     async def usage(self, client: str | None) -> Json:
         """Raises a 404 or a 503."""
         if not self._keeps_spend:
-            raise usage_not_kept()
+            raise refusals.usage_not_kept()
         limits = self._clients.get(client or NAMELESS)
         period = periods.current(limits.budget_period if limits else "month")
         try:
@@ -120,8 +122,11 @@ class Accounts:
         }
 
 
-def usage_not_kept() -> GatewayError:
-    return GatewayError(404, "usage_not_kept", "This gateway keeps no spend, since it has no [store].")
+def _add_tokens(charge: Charge, tokens: Tokens) -> None:
+    charge.tokens += tokens.prompt + tokens.completion
+    charge.cache_read_tokens += tokens.cache_read
+    charge.cache_write_tokens += tokens.cache_write
+    charge.reasoning_tokens += tokens.reasoning
 
 
 def load_prices(settings: Settings) -> "Prices | None":

@@ -56,27 +56,27 @@ class Allowance:
         self._tokens += tokens
         self._cost += cost
         if self._tokens > self._trusted_tokens or self._cost > self._trusted_cost:
-            self.slow_down()
+            self.drop_spare()
 
-    def slow_down(self) -> None:
+    def drop_spare(self) -> None:
         """Back to asking the store about each request."""
         self.spare = self._in_this_tick = self._in_last_tick = 0
 
     @property
-    def has_news(self) -> bool:
+    def needs_report(self) -> bool:
         """Whether the store's picture of this worker is out of date."""
         has_used = self._requests or self._tokens or self._cost
         return bool(has_used or self.waiting or self._holds_permits or self._places != self.open)
 
-    def give_up(self, forget_use: bool) -> None:
-        """The store has failed."""
-        self.slow_down()
+    def fail_waiting(self, forget_use: bool) -> None:
+        """For when the store has failed."""
+        self.drop_spare()
         self._refuse(inf, StoreError)
         if forget_use:
             self._requests = self._tokens = 0
 
     def claim(self) -> Claim:
-        """Gives up what is spare, so requests wait until `hear` brings the answer."""
+        """Gives up what is spare, so requests wait until the store has answered."""
         pace, limits = max(self._in_this_tick, self._in_last_tick), self.limits
         if (tick := int(monotonic() / TICK)) != self._tick:
             self._in_last_tick = self._in_this_tick if tick <= self._tick + 2 else 0
@@ -95,7 +95,7 @@ class Allowance:
         self.spare = self._requests = self._tokens = self._cost = 0
         return claim
 
-    def hear(self, claim: Claim, standing: Standing) -> None:
+    def apply_standing(self, claim: Claim, standing: Standing) -> None:
         """Admits or refuses the waiting requests. Those that are left need another claim."""
         limits = self.limits
         self._places = claim.open + standing.granted + standing.spare_places

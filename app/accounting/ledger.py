@@ -26,10 +26,10 @@ OTHER_MODELS = "(other)"
 
 
 class Ledger:
-    def __init__(self, store: Store) -> None:
-        self.outage = Outage("limits")
+    def __init__(self, store: Store, outage: Outage) -> None:
         self.allowances: dict[str, Allowance] = {}
         self._store = store
+        self._outage = outage
         self._worker = ""
         self._number = 0
         self._spends: dict[tuple[str, str, str], Spend] = {}
@@ -45,9 +45,9 @@ class Ledger:
             allowance = self.allowances.setdefault(name, Allowance(name, limits))
             if allowance.limits != limits:
                 allowance.limits = limits
-                allowance.slow_down()
+                allowance.drop_spare()
                 if self._task:
-                    self._note(allowance, TICK)
+                    self._schedule_report(allowance, TICK)
 
     async def admit(self, allowance: Allowance, may_refuse: bool) -> None:
         """Raises a 429, or `StoreError` if `may_refuse`."""
@@ -57,21 +57,21 @@ class Ledger:
         if allowance.take_spare():
             return
         try:
-            if self.outage.is_on:
+            if self._outage.is_on:
                 raise StoreError
             await self._wait_for_turn(allowance)
         except StoreError:
             if may_refuse:
                 raise
             allowance.enter()
-            self._note(allowance, TICK)
+            self._schedule_report(allowance, TICK)
 
     def release(self, allowance: Allowance, tokens: int, cost: int) -> None:
         if not allowance.limits.has_limits:
             allowance.open -= 1
             return
         allowance.leave(tokens, cost)
-        self._note(allowance, TICK if allowance.spare else 0)
+        self._schedule_report(allowance, TICK if allowance.spare else 0)
 
     def spend(self, client: str, model: str) -> Spend:
         """Today's unreported spend, for the caller to add to."""
@@ -86,7 +86,7 @@ class Ledger:
 
     async def spent(self, client: str, period: str) -> int:
         """Raises `StoreError`."""
-        if self.outage.is_on:
+        if self._outage.is_on:
             raise StoreError
         if self._task:
             await self._report()
@@ -98,7 +98,7 @@ class Ledger:
         self._task.cancel()
         await asyncio.wait([self._task])
         for allowance in self._active:
-            allowance.slow_down()
+            allowance.drop_spare()
         with suppress(StoreError):
             await self._report()
         if self._unconfirmed or self._spends:
@@ -107,7 +107,7 @@ class Ledger:
     async def _wait_for_turn(self, allowance: Allowance) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         allowance.waiting.append((monotonic(), turn))
-        self._note(allowance, 0)
+        self._schedule_report(allowance, 0)
         try:
             async with asyncio.timeout(TIMEOUT + 0.05):
                 await turn
@@ -120,9 +120,9 @@ class Ledger:
         finally:
             del turn  # Its exception's traceback would hold this frame, and so itself.
 
-    def _note(self, allowance: Allowance, report_within: float) -> None:
+    def _schedule_report(self, allowance: Allowance, report_within: float) -> None:
         self._active.add(allowance)
-        self._report_within(TICK if self.outage.is_on else report_within)
+        self._report_within(TICK if self._outage.is_on else report_within)
 
     def _report_within(self, seconds: float) -> None:
         if not self._task:  # Not sooner, since a ledger is made before the workers are forked.
@@ -142,13 +142,13 @@ class Ledger:
             try:
                 if self._unconfirmed:
                     await self._store.report(self._unconfirmed)
-                await self._report_news()
+                await self._send_report()
             except StoreError as error:
                 self._fail(error)
                 raise
-            self.outage.note_success()
+            self._outage.note_success()
 
-    async def _report_news(self) -> None:
+    async def _send_report(self) -> None:
         allowances, days = list(self._active), list(self._spends.values())
         claims = [allowance.claim() for allowance in allowances]
         months = [replace(spend, period=periods.month_of(spend.period)) for spend in days]
@@ -158,10 +158,10 @@ class Ledger:
         standings = await self._store.report(self._unconfirmed)
         self._unconfirmed = None
         for allowance, claim, standing in zip(allowances, claims, standings, strict=True):
-            allowance.hear(claim, standing)
+            allowance.apply_standing(claim, standing)
             if allowance.waiting:
                 self._alarm.ring_within(RECHECK)
-            elif allowance.has_news:
+            elif allowance.needs_report:
                 self._alarm.ring_within(TICK)
             elif allowance.open:
                 self._alarm.ring_within(RENEW)
@@ -169,7 +169,7 @@ class Ledger:
                 self._active.remove(allowance)
 
     def _fail(self, error: StoreError) -> None:
-        self.outage.note_failure(error)
+        self._outage.note_failure(error)
         self._alarm.ring_within(TICK)
         for allowance in self._active:
-            allowance.give_up(forget_use=self.outage.seconds > MAX_BACKLOG)
+            allowance.fail_waiting(forget_use=self._outage.seconds > MAX_BACKLOG)

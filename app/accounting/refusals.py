@@ -1,4 +1,4 @@
-"""The errors of a client that is past a limit. Each request gets an exception of its own."""
+"""The errors of accounting. One refusal may go to many requests, so it makes an exception for each."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -48,6 +48,10 @@ def price_unknown(client: str, targets: Iterable[str]) -> GatewayError:
         'Its operator can set one under [prices."UPSTREAM/MODEL"].'
     )
     return GatewayError(403, "price_unknown", message, param="model")
+
+
+def usage_not_kept() -> GatewayError:
+    return GatewayError(404, "usage_not_kept", "This gateway keeps no spend, since it has no [store].")
 
 
 def _rate_limited(client: str, limit: str, wait: int, advice: str = "") -> Refusal:

@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, multiprocess, values
 
+from app.errors import LostRaceError
 from app.observability.model_labels import ModelLabels
 from app.observability.record import Record
 from app.results import AttemptResult
@@ -56,11 +57,12 @@ class Metrics:
         def histogram(name: str, text: str, *labels: str, buckets: tuple[float, ...] = SECONDS) -> Any:
             return cache(Histogram(name, text, labels, registry=own, buckets=buckets).labels)
 
-        self.open_streams = Gauge(
-            "ssegate_open_streams",
-            "Requests that are being answered.",
-            registry=own,
-            multiprocess_mode="livesum",
+        def gauge(name: str, text: str, over_workers: Literal["livesum", "livemax"]) -> Gauge:
+            return Gauge(name, text, registry=own, multiprocess_mode=over_workers)
+
+        self.open_streams = gauge("ssegate_open_streams", "Requests that are being answered.", "livesum")
+        self.store_unavailable = gauge(
+            "ssegate_store_unavailable", "1 while limits and spend cannot reach the store.", "livemax"
         )
         self._requests = counter(
             "ssegate_requests", "Requests by how they ended.", "route", "client", "upstream", "outcome"
@@ -100,11 +102,11 @@ class Metrics:
         ).inc()
         for attempt in record.attempts:
             self._count_attempt(attempt, record.client or "")
-            if attempt is not last:
+            if attempt is not last and not isinstance(attempt.error, LostRaceError):
                 self._retries(attempt.upstream).inc()
         if last:
             self._observe_answer(record, last)
-        for attempt, dollars in record.charge.costs if record.charge else ():
+        for attempt, dollars in record.charge.by_attempt if record.charge else ():
             model = self._models.label(
                 attempt.model, has_answered=bool(attempt.usage or attempt.first_output)
             )
@@ -124,8 +126,7 @@ class Metrics:
     def _observe_answer(self, record: Record, last: AttemptResult) -> None:
         first_output = record.first_output
         model = self._models.label(last.model, has_answered=not record.error or bool(first_output))
-        operation = "embeddings" if record.route.endswith("embeddings") else "chat"
-        gen_ai = (operation, last.vendor, model, last.upstream)
+        gen_ai = (record.operation, last.vendor, model, last.upstream)
         self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
         self._network_silence(last.upstream).observe(max(a.network_silence for a in record.attempts))
         self._content_silence(last.upstream).observe(max(a.content_silence for a in record.attempts))

@@ -7,9 +7,10 @@ from msgspec import Struct, field
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.accounting.charge import Charge
 from app.errors import InternalError, LostRaceError
-from app.results import AttemptResult
+from app.results import AttemptResult, Charge
+
+MAX_TEXT = 200
 
 
 class Record(Struct):
@@ -33,6 +34,11 @@ class Record(Struct):
     bug: str | None = None
 
     @property
+    def operation(self) -> str:
+        """As OpenTelemetry names it."""
+        return "embeddings" if self.route.endswith("embeddings") else "chat"
+
+    @property
     def last_attempt(self) -> AttemptResult | None:
         """The one that decided the outcome, which the loser of a race never is."""
         for attempt in reversed(self.attempts):
@@ -53,3 +59,8 @@ class Record(Struct):
         self.error = self.error or error.label
         if isinstance(error, InternalError):
             self.bug = error.place
+
+
+def short(text: str | None) -> str | None:
+    """For text that a client chose."""
+    return text and text[:MAX_TEXT]

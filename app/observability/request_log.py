@@ -5,20 +5,18 @@ from time import monotonic
 
 from adapters.json_values import Json, without_nulls
 from app.observability.log import log
-from app.observability.record import Record
-from app.results import AttemptResult
-
-MAX_TEXT = 200
+from app.observability.record import Record, short
+from app.results import AttemptResult, Charge
 
 
 def log_request(record: Record) -> None:
-    fields = {
+    fields: Json = {
         "request_id": record.id,
-        "client_request_id": _short(record.client_request_id),
+        "client_request_id": short(record.client_request_id),
         "client": record.client,
         "route": record.route,
-        "path": _short(record.path),
-        "model": _short(record.model),
+        "path": short(record.path),
+        "model": short(record.model),
         "status": record.status,
         "duration": round(monotonic() - record.started, 3),
         "attempts": len(record.attempts),
@@ -31,16 +29,31 @@ def log_request(record: Record) -> None:
         fields |= _of_all_attempts(record.attempts)
         if len(record.attempts) > 1:
             fields |= _of_further_attempts(record.attempts, last)
+        if len(record.attempts) > 1 or record.charge:
+            fields["attempt_log"] = [_entry(attempt) for attempt in record.attempts]
     if record.charge:
-        fields |= record.charge.log_fields()
+        fields |= cost_fields(record.charge)
     fields["error"], fields["bug"] = record.error, record.bug
     write = log.error if record.bug else log.warning if record.error else log.info
     write("request", **without_nulls(fields))
 
 
+def cost_fields(charge: Charge) -> Json:
+    fields: Json = {}
+    if charge.dollars is not None:
+        fields["cost_usd"] = charge.dollars
+    if charge.is_estimate:
+        fields["cost_estimated"] = True
+    if charge.tokens:
+        fields["cache_read_tokens"] = charge.cache_read_tokens
+        fields["cache_write_tokens"] = charge.cache_write_tokens
+        fields["reasoning_tokens"] = charge.reasoning_tokens
+    return fields
+
+
 def _of_last_attempt(attempt: AttemptResult) -> Json:
     return {
-        "answered_model": attempt.answered_model or (attempt.finish_reason and _short(attempt.model)),
+        "answered_model": attempt.answered_model or (attempt.finish_reason and short(attempt.model)),
         "upstream": attempt.upstream,
         "upstream_request_id": attempt.request_id,
         "upstream_status": attempt.status,
@@ -76,24 +89,18 @@ def _of_further_attempts(attempts: list[AttemptResult], last: AttemptResult) -> 
         "retried": [f"{attempt.upstream}: {attempt.outcome}" for attempt in attempts if attempt is not last],
         "mended": [f"{attempt.upstream}: {name}" for attempt in attempts for name in attempt.mended] or None,
         "continuations": sum(attempt.purpose == "continuation" for attempt in attempts) or None,
-        "attempt_log": [_entry(attempt) for attempt in attempts],
     }
 
 
 def _entry(attempt: AttemptResult) -> Json:
-    first_output = attempt.first_output and round(attempt.first_output - attempt.started, 3)
     fields = {
         "upstream": attempt.upstream,
-        "model": _short(attempt.model),
+        "model": short(attempt.model),
         "purpose": attempt.purpose,
         "outcome": attempt.outcome,
         "seconds": round(attempt.ended - attempt.started, 3),
-        "first_output": first_output,
+        "first_output": (seconds := attempt.seconds_to_first_output) and round(seconds, 3),
         "prompt_tokens": attempt.usage and attempt.prompt_tokens,
         "completion_tokens": attempt.usage and attempt.completion_tokens,
     }
     return without_nulls(fields)
-
-
-def _short(text: str | None) -> str | None:
-    return text and text[:MAX_TEXT]

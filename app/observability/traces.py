@@ -20,11 +20,10 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from adapters.json_values import Json, without_nulls
 from app.errors import LostRaceError
 from app.observability.log import log
-from app.observability.record import Record
+from app.observability.record import Record, short
 from app.observability.trace_settings import Observers
 from app.results import AttemptResult
 
-MAX_TEXT = 200
 # At shutdown, the time that the last spans have to leave. The SDK would wait 30 s for a dead collector.
 LAST_SPANS = 1.0
 # The vendors that OpenTelemetry knows by another name.
@@ -78,10 +77,10 @@ def _trace(tracer: Tracer, record: Record) -> None:
         return
     request.set_attributes(_of_request(record))
     within = set_span_in_context(request)
-    operation = "embeddings" if record.route.endswith("embeddings") else "chat"
+    asked = {"gen_ai.operation.name": record.operation, **_of_parameters(record)}
     for attempt in record.attempts:
-        attributes = {"gen_ai.operation.name": operation, **_of_parameters(record), **_of_attempt(attempt)}
-        name = f"{operation} {attempt.model[:MAX_TEXT]}"
+        attributes = asked | _of_attempt(attempt)
+        name = f"{record.operation} {short(attempt.model)}"
         span = tracer.start_span(name, within, SpanKind.CLIENT, attributes, start_time=at(attempt.started))
         has_failed = attempt.error and attempt.outcome != "client_closed"
         if has_failed and not isinstance(attempt.error, LostRaceError):
@@ -106,9 +105,9 @@ def _of_request(record: Record) -> Json:
         "http.response.status_code": record.status,
         "ssegate.request_id": record.id,
         "ssegate.client": record.client,
-        "ssegate.model": record.model and record.model[:MAX_TEXT],
+        "ssegate.model": short(record.model),
         "ssegate.outcome": record.error or "ok",
-        "ssegate.cost_usd": record.charge and record.charge.log_fields().get("cost_usd"),
+        "ssegate.cost_usd": record.charge and record.charge.dollars,
     }
     return without_nulls(attributes)
 
@@ -123,14 +122,13 @@ def _of_parameters(record: Record) -> Json:
 
 
 def _of_attempt(attempt: AttemptResult) -> Json:
-    first_output = attempt.first_output and attempt.first_output - attempt.started
     attributes: Json = {
         "gen_ai.provider.name": PROVIDERS.get(attempt.vendor, attempt.vendor),
-        "gen_ai.request.model": attempt.model[:MAX_TEXT],
+        "gen_ai.request.model": short(attempt.model),
         "gen_ai.response.id": attempt.answer_id,
         "gen_ai.response.model": attempt.answered_model,
         "gen_ai.response.finish_reasons": attempt.finish_reason and [attempt.finish_reason],
-        "gen_ai.response.time_to_first_chunk": first_output,
+        "gen_ai.response.time_to_first_chunk": attempt.seconds_to_first_output,
         "http.response.status_code": attempt.status,
         "ssegate.upstream": attempt.upstream,
         "ssegate.upstream_request_id": attempt.request_id,

@@ -1,6 +1,6 @@
 """Bounds the bytes of request bodies that one worker holds at a time."""
 
-from adapters.errors import GatewayError
+from app.errors import overloaded
 from app.offload import LARGE_BODY_BYTES
 from app.settings.server import ServerSettings
 
@@ -28,7 +28,7 @@ class Hold:
         """Raises a 503. The largest request that is allowed always fits when it is alone."""
         if self._budget.held + size > max(limits.max_held_bytes, limits.max_request_bytes):
             message = "The open requests leave no room for this one's body (`server.max_held_bytes`)."
-            raise GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})
+            raise overloaded(message)
 
     def add(self, size: int, limits: ServerSettings) -> None:
         self.check_room(size, limits)

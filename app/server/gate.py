@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.apis.base import OPENAI, Dialect
-from app.errors import as_error, shutting_down
+from app.apis.messages import MESSAGES, VERSION_HEADER
+from app.errors import as_error, overloaded, shutting_down
 from app.observability.record import Record
 from app.relay.exchange import Exchange
 from app.relay.sink import SEND_NOW, Sink
@@ -82,5 +82,18 @@ class Gate:
         record.client = caller.name
         if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
-            raise GatewayError(503, "gateway_overloaded", message, headers={"retry-after": "1"})
+            raise overloaded(message)
         return Exchange(caller, headers, sink, record, scope["query_string"], hold.release, hold.is_large)
+
+
+class Gated:
+    """An ASGI app, since starlette would wrap a function's `send` in layers that each event pays for."""
+
+    def __init__(self, gate: Gate, route: ApiRoute) -> None:
+        self._gate, self._route, self._name = gate, route, route.name
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        route = self._route
+        if route.verb == "GET" and route.dialect is OPENAI and VERSION_HEADER in headers_of(scope):
+            route = route._replace(dialect=MESSAGES)
+        return self._gate.serve(route, Record(self._name), scope, receive, send)

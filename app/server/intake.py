@@ -9,17 +9,14 @@ from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
 from app.errors import client_left
 from app.offload import offload
-from app.server.body_budget import BodyBudget, Hold
+from app.server.body_budget import Hold
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
 
 
-async def read_json(
-    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold | None = None
-) -> Json:
+async def read_json(receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold) -> Json:
     """The body's bytes are added to `hold`, which the caller releases."""
-    hold = hold or BodyBudget().hold()
     if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
     hold.check_room(announced, limits)

@@ -5,8 +5,6 @@ from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -15,18 +13,18 @@ from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.apis import APIS
 from app.apis.base import OPENAI
-from app.apis.messages import MESSAGES, VERSION_HEADER
+from app.apis.messages import MESSAGES
 from app.capture.keeper import FolderKeeper
-from app.observability.metrics import CONTENT_TYPE
 from app.observability.record import Record
 from app.relay.exchange import Exchange
 from app.resume import background
 from app.resume.handlers import Generate, Resuming, never_resume
 from app.routing.names import Routing
 from app.server.access import Access
-from app.server.gate import ApiRoute, Gate, headers_of
+from app.server.gate import ApiRoute, Gate, Gated
 from app.server.handlers import Handlers
 from app.server.models import Models
+from app.server.monitoring import monitoring_routes
 from app.server.usage import usage
 from app.server.worker import Worker
 from app.settings.root import Settings
@@ -52,36 +50,10 @@ def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
     yield ApiRoute("GET", "/v1/models/{id:path}", models.one)
 
 
-class Gated:
-    """An ASGI app, since starlette would wrap a function's `send` in layers that each event pays for."""
-
-    def __init__(self, gate: Gate, route: ApiRoute) -> None:
-        self._gate, self._route, self._name = gate, route, route.name
-
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        route = self._route
-        if route.verb == "GET" and route.dialect is OPENAI and VERSION_HEADER in headers_of(scope):
-            route = route._replace(dialect=MESSAGES)
-        return self._gate.serve(route, Record(self._name), scope, receive, send)
-
-
 def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:
     access = Access(settings)
     gate = Gate(settings.server, access, worker)
     routes = list(api_routes(settings, worker))
-
-    async def alive(request: Request) -> Response:
-        return PlainTextResponse("ok\n")
-
-    async def ready(request: Request) -> Response:
-        return PlainTextResponse("ok\n") if is_ready() else PlainTextResponse("shutting down\n", 503)
-
-    async def scrape(request: Request) -> Response:
-        try:
-            access.admit_to_metrics(headers_of(request.scope))
-        except GatewayError as error:
-            return JSONResponse({"error": error.fields()}, error.status, error.headers)
-        return Response(worker.metrics.render(), media_type=CONTENT_TYPE)
 
     router = Router(
         [
@@ -90,9 +62,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
                 for prefix in ("/v1", "")  # Clients that come from LiteLLM often have no /v1 in their URL.
                 for route in routes
             ),
-            Route("/healthz", alive),
-            Route("/readyz", ready),
-            Route("/metrics", scrape),
+            *monitoring_routes(access, worker.metrics, is_ready),
         ],
         redirect_slashes=False,
     )

@@ -1,7 +1,8 @@
 """GET /v1/usage: what the caller has spent."""
 
 from adapters.json_values import Json, encode
-from app.accounting.accounts import Accounts, usage_not_kept
+from app.accounting.accounts import Accounts
+from app.accounting.refusals import usage_not_kept
 from app.relay.exchange import Exchange
 
 

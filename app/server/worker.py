@@ -15,6 +15,7 @@ from app.server.body_budget import BodyBudget
 from app.settings.root import Settings
 from app.store import open_store
 from app.store.base import Store
+from app.store.outage import Outage
 from app.upstream.transport import create_client
 
 
@@ -40,7 +41,7 @@ class Worker:
 
     @cached_property
     def ledger(self) -> Ledger:
-        ledger = Ledger(self.store)
+        ledger = Ledger(self.store, Outage("limits", self.metrics.store_unavailable.set))
         self.cleanup.push_async_callback(ledger.close)
         return ledger
 

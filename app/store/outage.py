@@ -1,5 +1,6 @@
 """Whether a store is answering, and what requests get while it is not."""
 
+from collections.abc import Callable
 from time import monotonic
 
 from adapters.errors import GatewayError
@@ -10,8 +11,9 @@ from app.store.base import StoreError
 class Outage:
     """Logs an outage once, however many calls fail."""
 
-    def __init__(self, used_for: str) -> None:
+    def __init__(self, used_for: str, on_change: Callable[[bool], None] = lambda is_on: None) -> None:
         self._used_for = used_for
+        self._on_change = on_change
         self._since: float | None = None
 
     @property
@@ -25,12 +27,14 @@ class Outage:
     def note_failure(self, error: StoreError) -> None:
         if self._since is None:
             self._since = monotonic()
+            self._on_change(True)
             log.error("store_unavailable", used_for=self._used_for, reason=str(error))
 
     def note_success(self) -> None:
         if self._since is not None:
             log.info("store_available", used_for=self._used_for, after=round(self.seconds, 1))
             self._since = None
+            self._on_change(False)
 
 
 def store_unavailable() -> GatewayError:

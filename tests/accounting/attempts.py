@@ -8,6 +8,7 @@ from app.accounting.ledger import Ledger
 from app.results import AttemptResult
 from app.settings.root import Settings
 from app.store import open_store
+from app.store.outage import Outage
 
 UPSTREAMS = {
     "local": {"vendor": "openai-compatible", "base_url": "http://127.0.0.1:9/v1"},
@@ -31,7 +32,7 @@ def settings(store=None, prices=PRICES, on_failure="allow", **clients):
 @asynccontextmanager
 async def ledger_for(settings):
     store = open_store(settings.store)
-    ledger = Ledger(store)
+    ledger = Ledger(store, Outage("limits"))
     try:
         yield ledger
     finally:

@@ -17,6 +17,7 @@ from adapters.errors import GatewayError, VendorError, truncated, upstream_error
 from adapters.request import ImagePart, Message, Request
 from app.accounting import periods, price_table
 from app.accounting.tokens import Tokens, media_bytes_in
+from app.observability.request_log import cost_fields
 from tests.accounting.attempts import a_worker, attempt, settings
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
@@ -29,7 +30,7 @@ SONNET = "claude/claude-sonnet-4-5"
 async def charged(*attempts, prices=OWN, request=None):
     async with a_worker(settings(prices=prices)) as accounts:
         ticket = await accounts.admit(None, media_bytes_in(request) if request else 0)
-        return accounts.settle(ticket, attempts).log_fields()
+        return cost_fields(accounts.settle(ticket, attempts))
 
 
 async def millionths(*attempts, **more):

@@ -164,7 +164,7 @@ async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(pla
         tickets = [await old.admit(client) for client in ("team", "late")]
         new = accounts_on(ledger, after)
         assert [bool(await ask(new, client)) for client in ("team", "team", "late")] == [False, True, True]
-        assert [old.settle(ticket, cents(1)).cost for ticket in tickets] == [10**7] * 2
+        assert [old.settle(ticket, cents(1)).dollars for ticket in tickets] == [0.01] * 2
 
 
 @pytest.mark.parametrize("on_failure", ["allow", "refuse"])
