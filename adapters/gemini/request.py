@@ -15,6 +15,7 @@ from adapters.history.turns import split_turns
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request, Tool, ToolChoice
 from adapters.translation.params import Params
+from adapters.translation.web_search import with_own_search
 
 IDS = IdRule(r"[!-~]{1,64}")
 # With these in `generationConfig`, Vertex picks a model other than the one in the path.
@@ -24,7 +25,7 @@ NAMES_OTHER_MODELS = ("routingConfig", "modelConfig")
 def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool) -> tuple[Json, Params]:
     """The body, and what became of the request's fields."""
     vendor, rules = endpoint.vendor, endpoint.rules(model)
-    request = replace(request, vendor_params=in_camel_case(request.vendor_params))
+    request = replace(with_own_search(request), vendor_params=in_camel_case(request.vendor_params))
     params = Params(request, vendor, rules)
     params.thinking_as_effort()
     params.drop_in_messages("name", "cache_control")

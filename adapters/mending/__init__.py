@@ -1,6 +1,7 @@
 """When a vendor refuses a hint, such as `temperature`, the request is changed so that it can go again.
 
 hints      the fields that may be changed, and where the protocols keep them
+betas      Claude's betas, which may be left out too
 wording    what a complaint mentions: fields, numbers and levels
 diagnosis  from a refusal to a mend
 mends      a mend, and what it does to a request

@@ -9,7 +9,7 @@ from adapters.base import UpstreamRequest
 from adapters.catalog.model_rules import EFFORTS
 from adapters.errors import Complaint, VendorError
 from adapters.json_values import Json
-from adapters.mending import wording
+from adapters.mending import betas, wording
 from adapters.mending.hints import HINTS, REASONING, SECTIONS, TOOL_LISTS, Place, digest, places_of, read_body
 from adapters.mending.mends import Change, Condition, Mend, apply_mends
 from adapters.request import Request
@@ -26,12 +26,23 @@ def find_mend(error: VendorError, sent: UpstreamRequest, request: Request) -> Me
     body = read_body(sent.body)
     changes: list[Change] = []
     for complaint in error.complaints:
+        if betas.REFUSED.search(complaint.text):
+            changes += _without_betas(complaint.text, betas.betas_in(body, sent.headers))
+            continue
         reading = Reading(complaint, body, is_chat="/chat/completions" in sent.url)
         if reading.is_about_meaning():  # The request would be refused again, whatever else is mended.
             return None
         changes += reading.changes()
     useful = [c for c in dict.fromkeys(changes) if apply_mends(sent, [Mend((c,))], request) is not sent]
     return Mend(tuple(useful)) if useful else None
+
+
+def _without_betas(complaint: str, sent: list[str]) -> list[Change]:
+    """A guess holds only for requests with the very same betas."""
+    if named := betas.named_in(complaint, sent):
+        return [Change(betas.HEADER, betas=named)]
+    is_unnamed = sent and "beta flag" in complaint
+    return [Change(betas.HEADER, betas=betas.suspects(sent), only_value=digest(sent))] if is_unnamed else []
 
 
 class Reading:

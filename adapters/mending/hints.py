@@ -150,7 +150,7 @@ def _strict_marks(value: Any) -> Iterator[Place]:
 
 
 def is_valid(name: str, value: Any, request: Request) -> bool:
-    if name == "temperature" and request.api not in ("chat", "responses"):
+    if name == "temperature" and request.api == "messages":
         return _between(0, 1)(value)  # Anthropic's scale ends at 1.
     return HINTS[name].is_valid(value)
 

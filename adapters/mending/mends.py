@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from adapters.base import UpstreamRequest
 from adapters.json_values import Json, encode
+from adapters.mending.betas import betas_in, set_betas
 from adapters.mending.hints import TOOL_LISTS, Place, client_name, digest, is_valid, places_of, read_body
 from adapters.request import Request
 
@@ -29,19 +30,20 @@ class Condition(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True):
-    """Leaves a hint out, unless it has a `rename`, a `level` or a bound."""
+    """Leaves a hint out, unless it has a `rename`, a `level`, a bound or `betas`."""
 
     hint: str
     rename: tuple[str, str] | None = None
     level: str | None = None
     least: float | None = None
     most: float | None = None
+    betas: tuple[str, ...] = ()  # Those to leave out.
     only_value: bytes | None = None  # The digest of the refused value, if others may be fine.
     conditions: tuple[Condition, ...] = ()
 
     @property
     def leaves_out(self) -> bool:
-        return (self.rename, self.level, self.least, self.most) == (None, None, None, None)
+        return not self.betas and (self.rename, self.level, self.least, self.most) == (None,) * 4
 
 
 class Mend(Struct, frozen=True):
@@ -51,7 +53,7 @@ class Mend(Struct, frozen=True):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Names from `HINTS`, so they are fit for a log and for a metric's label."""
+        """Names from a fixed set, so they are fit for a log and for a metric's label."""
         return tuple(change.hint for change in self.changes)
 
     @property
@@ -63,22 +65,25 @@ def apply_mends(sent: UpstreamRequest, mends: Iterable[Mend], request: Request) 
     """The request with each mend that applies to it, in order. It is `sent` itself if none does."""
     if not (changes := [change for mend in mends for change in mend.changes]):
         return sent
-    body = read_body(sent.body)
-    if not (made := [change for change in changes if _apply(change, body, request)]):
+    body, headers = read_body(sent.body), dict(sent.headers)
+    if not (made := [change for change in changes if _apply(change, body, headers, request)]):
         return sent
     dropped, adjusted = list(sent.dropped), list(sent.adjusted)
     for change in made:
-        if name := client_name(change.hint, request):
+        if name := change.hint if change.hint in request.headers else client_name(change.hint, request):
             (dropped if change.leaves_out else adjusted).append(name)
     return replace(
         sent,
         body=encode(body),
+        headers=headers,
         dropped=list(dict.fromkeys(dropped)),
         adjusted=[name for name in dict.fromkeys(adjusted) if name not in dropped],
     )
 
 
-def _apply(change: Change, body: Json, request: Request) -> bool:
+def _apply(change: Change, body: Json, headers: dict[str, str], request: Request) -> bool:
+    if change.betas:
+        return _leave_out_betas(change, body, headers)
     if not all(condition.holds(body) for condition in change.conditions):
         return False
     places = [
@@ -87,6 +92,15 @@ def _apply(change: Change, body: Json, request: Request) -> bool:
         if is_valid(change.hint, place.value, request) and change.only_value in (None, digest(place.value))
     ]
     return sum(_change(change, place, body) for place in places) > 0
+
+
+def _leave_out_betas(change: Change, body: Json, headers: dict[str, str]) -> bool:
+    sent = betas_in(body, headers)
+    kept = [beta for beta in sent if beta not in change.betas]
+    if kept == sent or change.only_value not in (None, digest(sent)):
+        return False
+    set_betas(kept, body, headers)
+    return True
 
 
 def _change(change: Change, place: Place, body: Json) -> bool:

@@ -15,6 +15,7 @@ from adapters.openai_responses.request import SAME_NAME
 from adapters.request import Request
 from adapters.translation.params import NEUTRAL, Params
 from adapters.translation.prefill import LIMITS
+from adapters.translation.web_search import asks_for_search, with_own_search
 
 # The Responses API has no form for these.
 CHAT_ONLY = ("n", "stop", "audio", "modalities", "functions", "function_call")
@@ -27,7 +28,7 @@ class Responses(OpenAIResponses):
         if defaults := self.endpoint.options.default_params:
             same = {name: defaults[name] for name in SAME_NAME if name in defaults}
             request = replace(_with_defaults(request, defaults), original=same | request.original)
-        return super().request_as(request, model, name)
+        return super().request_as(with_own_search(request), model, name)
 
 
 class OpenAI(OpenAICompatible):
@@ -54,6 +55,8 @@ class OpenAI(OpenAICompatible):
 
     def _needs_responses(self, request: Request, model: str) -> bool:
         rules = self.endpoint.rules(model)
+        if rules.api != "chat" and asks_for_search(request):
+            return True
         if rules.api != "responses_for_tools":
             return rules.api == "responses"
         params = Params(_with_defaults(request, self.endpoint.options.default_params), self.endpoint.vendor)

@@ -11,7 +11,7 @@ import msgspec
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, encode
-from adapters.request import Request
+from adapters.request import Part, Request, TextPart
 
 Shape = TypeVar("Shape")
 
@@ -78,6 +78,14 @@ def checked_vendor_params(params: Json | None) -> Json:
     if reserved := next((name for name in params or () if name.lower() in ("model", "stream")), None):
         raise RequestError(f"`vendor_params` may not set `{reserved}`.", "vendor_params")
     return params or {}
+
+
+def simplest(parts: list[Part]) -> str | list[Part]:
+    """Every vendor takes a string, and not every one a list."""
+    match parts:
+        case [TextPart(text, extra)] if not extra:
+            return text
+    return parts or ""
 
 
 def file_url(file_data: str | None, filename: str | None) -> str | None:

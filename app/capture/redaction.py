@@ -1,7 +1,10 @@
 """A copy of a capture that keeps its structure, lengths, cuts and times, and none of what was said."""
 
+import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from msgspec import structs
 
@@ -14,6 +17,7 @@ from app.capture.values import mask_message
 from app.framing.aws import VALUE_SIZES
 
 FRAME_LABELS = (b":event-type", b":message-type", b":content-type", b":exception-type", b":error-code")
+CHUNK = re.compile(rb'"bytes": ?"((?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)"')
 
 
 def redacted(capture: Capture, pause: Callable[[], object] = lambda: None) -> Capture:
@@ -37,7 +41,22 @@ def _mask_body(body: bytes, pause: Callable[[], object]) -> bytes:
     else:
         masker.mask(0, len(body))
     masker.close()
+    _mask_chunks(body, masker.masked, pause)
     return mend_checksums(body, masker.masked)
+
+
+def _mask_chunks(body: bytes, masked: bytearray, pause: Callable[[], object]) -> None:
+    """Bedrock wraps each of Claude's own events in base64. Masked inside that, they can still be read."""
+    frames = (frame for frame in frames_of(body) if b"chunk" in body[frame.headers : frame.payload])
+    chunks = [found for frame in frames if (found := CHUNK.search(body, frame.payload, frame.checksum))]
+    events = [b64decode(chunk[1]) for chunk in chunks]
+    spans = list(pairwise(accumulate(map(len, events), initial=0)))
+    inner = Masker(b"".join(events), pause)
+    for start, end in spans:
+        inner.mask(start, end)
+    inner.close()
+    for chunk, (start, end) in zip(chunks, spans, strict=True):
+        masked[chunk.start(1) : chunk.end(1)] = b64encode(inner.masked[start:end])
 
 
 def _headers(body: bytes, frame: Frame) -> bytes:

@@ -25,7 +25,7 @@ class Mends(Struct):
     recalled: list[Mend]
     new: list[Mend] = []
     sent: UpstreamRequest | None = None  # Kept until there is output, since a refusal is read beside it.
-    refused: set[int] = set()  # Hashes of the bodies, so that two mends cannot undo each other.
+    refused: set[int] = set()  # Hashes of the requests, so that two mends cannot undo each other.
 
 
 class Prompt:
@@ -72,9 +72,9 @@ class Prompt:
         if not (mends and mends.sent and refusal.blames_request) or len(mends.new) >= MAX_NEW_MENDS:
             return None
         sent, request = mends.sent, self._request_for(target)
-        mends.refused.add(hash(sent.body))
+        mends.refused.add(_fingerprint(sent))
         mend = find_mend(refusal, sent, request)
-        if not mend or hash(apply_mends(sent, [mend], request).body) in mends.refused:
+        if not mend or _fingerprint(apply_mends(sent, [mend], request)) in mends.refused:
             return None
         mends.new.append(mend)
         return mend
@@ -107,3 +107,7 @@ class Prompt:
             mends = self._mends[target] = Mends(recalled)
         mends.sent = apply_mends(outgoing, mends.recalled + mends.new, self._request_for(target))
         return mends.sent
+
+
+def _fingerprint(request: UpstreamRequest) -> int:
+    return hash((request.body, request.headers.get(BETAS)))

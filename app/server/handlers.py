@@ -21,7 +21,7 @@ from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.pool import conversation_of
 from app.routing.route import Route
-from app.server.bound_keys import refuse_other_models
+from app.server.bound_keys import refuse_advisors, refuse_other_models
 from app.server.worker import Worker
 
 TRACED_PARAMS = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
@@ -52,6 +52,7 @@ class Handlers:
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request.model, request.params, request.vendor_params)
+        refuse_advisors(exchange.caller, request)
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if self._accounts:

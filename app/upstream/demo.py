@@ -43,7 +43,11 @@ class DemoTransport(httpx.AsyncBaseTransport):
         if (model := body["model"]) not in MODELS:
             message = f"the demo's models are {', '.join(MODELS)}"
             return _json(404, {"error": {"code": "model_not_found", "message": message}})
-        last = body["messages"][-1]
+        if request.url.path.endswith("/count_tokens"):
+            return _json(404, {"error": {"message": "the demo has no tokenizer"}})
+        last = next(
+            (turn for turn in reversed(body["messages"]) if turn["role"] != "system"), body["messages"][-1]
+        )
         is_cut = model == "cut" or (model == "continued" and last["role"] != "assistant")
         playback = Playback(_cut_up(_script(model, last, is_cut)), is_cut=is_cut)
         return response_with(playback, 200, [(b"content-type", b"text/event-stream")])
@@ -54,7 +58,7 @@ def _json(status: int, payload: Json) -> httpx.Response:
 
 
 def _script(model: str, last: Json, is_cut: bool) -> Iterator[Step]:
-    """`last` is the request's last message."""
+    """`last` is the request's last message, system entries aside."""
     blocks = last["content"] if isinstance(last["content"], list) else []
     has_result = any(block["type"] == "tool_result" for block in blocks)
     calls_tool = model == "tool" and not has_result

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from adapters.json_values import decode, encode
-from app.apis import chat, responses
+from app.apis import APIS
+from tests.support.messages import result, turn, use
 from tests.support.offline import adapter_for
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYPgPAAEDAQAIicLsAAAAAElFTkSuQmCC"
@@ -64,13 +65,27 @@ def as_items(message):
     return [said, *({"type": "function_call", "call_id": c["id"], **c["function"]} for c in calls)]
 
 
+def as_turn(message):
+    content = message["content"]
+    if not isinstance(content, str):
+        image = {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": PNG}}
+        content = [part if "text" in part else image for part in content]
+    if message["role"] == "tool":
+        return turn("user", result(message["tool_call_id"], content, is_error=message.get("is_error")))
+    calls = [use(call["id"], name=call["function"]["name"]) for call in message.get("tool_calls", ())]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return turn(message["role"].replace("developer", "system"), *blocks, *calls)
+
+
 def sent(adapter, model, api, messages):
     if api == "chat":
         body = {"messages": messages, "tools": [{"type": "function", "function": {"name": "weather"}}]}
+    elif api == "messages":
+        body = {"messages": list(map(as_turn, messages)), "tools": [{"name": "weather"}]}
     else:
         items = [item for message in messages for item in as_items(message)]
         body = {"input": items, "tools": [{"type": "function", "name": "weather"}]}
-    client = chat.ChatApi() if api == "chat" else responses.ResponsesApi()
+    client = APIS["/v1/chat/completions" if api == "chat" else f"/v1/{api}"]
     request, _ = client.accept(decode(encode(body | {"model": model})), {}, "id")
     return adapter.chat_request(request, model).body
 
@@ -193,11 +208,13 @@ VENDORS = [
 ]
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 @pytest.mark.parametrize(
     ("vendor", "model", "read", "id_pattern", "rules"), VENDORS, ids=[f"{row[0]} {row[1]}" for row in VENDORS]
 )
 def test_any_history_meets_the_vendors_rules(api, vendor, model, read, id_pattern, rules):
+    if api == "messages" and "claude" in model:
+        pytest.skip("Claude gets such a client's history as it came.")
     adapter = adapter_for(vendor)
     for seed in range(150):
         messages = history(seed)

@@ -8,6 +8,8 @@ import pytest
 from adapters.catalog.presets import PRESETS
 from app.capture.format import Cause, Ending, Reading
 from tests.doctor.streams import captured, every_protocol
+from tests.support.messages import check_order, invoked
+from tests.support.responses import events_in
 from tests.support.samples import DONE, chat_stream, chunk, sse
 
 HELLO = chat_stream(["你", "好"])
@@ -50,6 +52,15 @@ def test_a_stream_reads_the_same_however_it_was_saved(ssegate, content):
 def test_the_protocol_is_found_without_a_vendor(verdict, vendor):
     found = verdict(STREAMS[vendor], vendor=None)
     assert (found["vendor"], found["outcome"], found["finish_reason"]) == (vendor, "clean", "tool_calls")
+
+
+@pytest.mark.parametrize(
+    "content", [*STREAMS.values(), invoked(STREAMS["anthropic"])], ids=[*STREAMS, "invoke"]
+)
+def test_every_protocol_can_be_shown_as_a_messages_stream(ssegate, content):
+    result = ssegate("inspect", "-", "--output", "messages", content=content)
+    check_order(events := events_in(result.stdout_bytes))
+    assert (result.exit_code, events[-2]["delta"]["stop_reason"]) == (0, "tool_use")
 
 
 def test_every_preset_can_be_named(verdict):

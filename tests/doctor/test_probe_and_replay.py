@@ -6,12 +6,14 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from anthropic import Anthropic, DefaultHttpxClient
 
 from app.capture.format import Cause, Ending, parse
 from app.doctor.replay import Faults, playback_of
 from tests.doctor.streams import captured
 from tests.support.gateway import COMMAND, ENVIRONMENT
-from tests.support.samples import chat_stream, chunk, sse
+from tests.support.messages import ON_BEDROCK, invoked
+from tests.support.samples import anthropic_stream, chat_stream, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER
 
 KEY = "sk-live/0123456789"
@@ -140,6 +142,20 @@ def test_a_replayed_capture_gives_the_same_bytes_and_the_same_verdict(ssegate, c
         json.loads(result.stdout)["error"]
         == json.loads(ssegate("inspect", original, "--json").stdout)["error"]
     )
+
+
+def test_probe_and_replay_speak_the_messages_api(ssegate, upstream, tmp_path):
+    config, saved = tmp_path / "config.toml", tmp_path / "saved"
+    config.write_text(f'[upstreams.up]\nvendor = "bedrock"\nbase_url = "{upstream.url}"\napi_key = "{KEY}"')
+    upstream.play(invoked(anthropic_stream(["你", "好"])))
+    options = ("--api", "messages", "--header", "anthropic-beta: a-1", "--config", config, "--save", saved)
+    result = ssegate("probe", f"up/{ON_BEDROCK}", *options)
+    assert (result.exit_code, result.stdout.split()[0]) == (0, "你好")
+    assert upstream.requests[0].json["anthropic_beta"] == ["a-1"]
+    with replaying(saved, "--output", "messages") as url:
+        client = Anthropic(base_url=url, api_key="k", http_client=DefaultHttpxClient(trust_env=False))
+        with client.messages.stream(model="m", max_tokens=1, messages=[]) as stream:
+            assert stream.get_final_text() == "你好"
 
 
 def test_replay_can_serve_the_normalized_stream_bytewise_and_cut(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import re
+from base64 import b64decode
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from app.capture.format import Capture, Ending, Head, parse
 from app.capture.redaction import redacted
 from tests.doctor.streams import call_piece, captured, every_protocol, frame
 from tests.support.aws import encode_frame
+from tests.support.messages import invoked
 from tests.support.offline import read
 from tests.support.properties import words
 from tests.support.samples import DONE, chat_stream, chunk, sse
@@ -49,6 +51,13 @@ def shape(value):
 
 def assert_nothing_shows(masked):
     assert not re.search(rb"Hun|unt|Gat|4711|72, 117|" + "秘|密".encode(), masked)
+
+
+def test_claudes_events_on_bedrock_are_masked_inside_their_base64():
+    body = invoked(STREAMS["anthropic"])
+    masked = mask(body)
+    assert gist(read("bedrock", masked)) == gist(read("bedrock", body)) == (None, "tool_calls", {}, 1, 6)
+    assert_nothing_shows(b"".join(map(b64decode, re.findall(rb'"bytes":"(.*?)"', masked))))
 
 
 @pytest.mark.parametrize("vendor", STREAMS)

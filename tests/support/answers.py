@@ -8,6 +8,7 @@ from tests.support.samples import HI
 APIS = {
     "chat": ("/v1/chat/completions", {"messages": HI}),
     "responses": ("/v1/responses", {"input": HI}),
+    "messages": ("/v1/messages", {"messages": HI, "max_tokens": 1000}),
 }
 
 

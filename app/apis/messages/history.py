@@ -8,7 +8,7 @@ from adapters.anthropic.foreign import SIGNATURE, unwrapped_id
 from adapters.history.pairs import as_one_text
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Native, Part, TextPart, ToolCall
-from app.apis.base import checked
+from app.apis.base import checked, simplest
 from app.apis.messages.parts import cache_mark, kind_of, read_part, read_parts
 
 # Claude Code opens `system` with it. It differs between conversations, so they could share no cache.
@@ -64,13 +64,13 @@ class History:
         if parts and isinstance(first := parts[0], TextPart) and first.text.startswith(BILLING_LINE):
             first.text = first.text.partition("\n")[2]
         if parts := [part for part in parts if not isinstance(part, TextPart) or part.text]:
-            self.messages.append(Message("system", as_one_text(parts, "\n\n")))
+            self.messages.append(Message("system", simplest(parts)))
 
     def _read_entry(self, blocks: list[Json], param: str, is_cleared: bool) -> None:
         self.tool_changes += [block for block in blocks if kind_of(block, param) in TOOL_CHANGES]
         parts = read_parts([block for block in blocks if block["type"] not in TOOL_CHANGES], param)
         if parts and not is_cleared:
-            self.messages.append(Message("system", as_one_text(parts, "\n\n")))
+            self.messages.append(Message("system", simplest(parts)))
 
     def _read_user(self, blocks: list[Json], param: str) -> None:
         parts: list[Part] = []
@@ -80,7 +80,7 @@ class History:
             else:
                 parts += read_part(block, f"{param}[{at}]")
         if parts or not blocks:
-            self.messages.append(Message("user", as_one_text(parts, "\n\n")))
+            self.messages.append(Message("user", simplest(parts)))
 
     def _read_assistant(self, blocks: list[Json], param: str) -> None:
         parts: list[Part] = []
@@ -99,13 +99,15 @@ class History:
                 case _:  # The work of a server tool. The text after it has the outcome.
                     self.params[f"messages.{kind}"] = True
         # Claude cuts its text into blocks at each citation, also in the middle of a sentence.
-        content = as_one_text(parts, "" if any(block.get("citations") for block in blocks) else "\n\n")
+        content = (
+            as_one_text(parts, "") if any(block.get("citations") for block in blocks) else simplest(parts)
+        )
         self.messages.append(Message("assistant", content, tuple(calls), reasoning="".join(thoughts) or None))
 
 
 def _result(block: Json, param: str) -> Message:
     result = checked(block, Result, param)
     given = result.content or ""
-    content = given if isinstance(given, str) else as_one_text(read_parts(given, f"{param}.content"))
+    content = given if isinstance(given, str) else simplest(read_parts(given, f"{param}.content"))
     extra = cache_mark(block) | ({"is_error": True} if result.is_error else {})
     return Message("tool", content, call_id=unwrapped_id(result.tool_use_id), extra=extra)

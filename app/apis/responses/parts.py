@@ -5,7 +5,7 @@ from msgspec import Struct
 from adapters.errors import RequestError
 from adapters.json_values import Json, without_nulls
 from adapters.request import AudioPart, FilePart, ImagePart, Native, Part, TextPart
-from app.apis.base import checked, file_url
+from app.apis.base import checked, file_url, simplest
 from app.apis.chat.history import Audio
 
 
@@ -22,14 +22,6 @@ def read_content(content: str | list[Json] | None, param: str) -> str | list[Par
     if isinstance(content, str):
         return content
     return simplest([_part(part, f"{param}[{at}]") for at, part in enumerate(content or ())])
-
-
-def simplest(parts: list[Part]) -> str | list[Part]:
-    """Every vendor takes a string, and not every one a list."""
-    match parts:
-        case [TextPart(text, extra)] if not extra:
-            return text
-    return parts or ""
 
 
 def _part(fields: Json, param: str) -> Part:
