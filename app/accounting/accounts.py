@@ -96,6 +96,7 @@ class Accounts:
                 spend.prompt_tokens += tokens.prompt
                 spend.completion_tokens += tokens.completion
                 spend.cost += cost
+                spend.unpriced += dollars is None
         if ticket.allowance:
             self._ledger.release(ticket.allowance, charge.tokens, total_cost)
         if self._keeps_spend:

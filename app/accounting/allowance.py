@@ -32,6 +32,7 @@ class Allowance:
         self.waiting: deque[tuple[float, asyncio.Future[None]]] = deque()
         self.spare = 0
         self._places = 0
+        self._last_admitted = 0.0
         self._trusted_tokens = self._trusted_cost = 0.0
         # Not yet reported:
         self._requests = self._tokens = self._cost = 0
@@ -50,6 +51,7 @@ class Allowance:
         self.open += 1
         self._requests += 1
         self._in_this_tick += 1
+        self._last_admitted = monotonic()
 
     def leave(self, tokens: int, cost: int) -> None:
         self.open -= 1
@@ -77,8 +79,8 @@ class Allowance:
 
     def claim(self) -> Claim:
         """Gives up what is spare, so requests wait until the store has answered."""
-        pace, limits = max(self._in_this_tick, self._in_last_tick), self.limits
-        if (tick := int(monotonic() / TICK)) != self._tick:
+        pace, limits, now = max(self._in_this_tick, self._in_last_tick), self.limits, monotonic()
+        if (tick := int(now / TICK)) != self._tick:
             self._in_last_tick = self._in_this_tick if tick <= self._tick + 2 else 0
             self._tick, self._in_this_tick = tick, 0
         claim = Claim(
@@ -86,6 +88,7 @@ class Allowance:
             period=periods.current(limits.budget_period),
             requests=self._requests,
             tokens=self._tokens,
+            age=now - self._last_admitted if self._requests else 0,
             max_requests=limits.requests_per_minute or 0,
             max_open=limits.max_open_requests or 0,
             open=self.open,
@@ -126,7 +129,7 @@ class Allowance:
             wait = LONG_WAIT if standing.others_have_spare else SHORT_WAIT
             self._refuse(monotonic() - wait, refusals.open_requests(self.name, self.limits))
         else:
-            self._refuse(monotonic() - LONG_WAIT, refusals.requests(self.name, self.limits, standing, used=0))
+            self._refuse(monotonic() - LONG_WAIT, refusals.requests(self.name, self.limits, standing, 0))
 
     def _refuse(self, came_before: float, refusal: Callable[[], Exception]) -> None:
         while self.waiting and self.waiting[0][0] < came_before:

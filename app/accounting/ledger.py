@@ -35,6 +35,8 @@ class Ledger:
         self._spends: dict[tuple[str, str, str], Spend] = {}
         self._models: dict[str, set[str]] = {}
         self._active: set[Allowance] = set()
+        # Those that are in the report on its way, and whether each has asked for another since.
+        self._in_flight: dict[Allowance, bool] = {}
         self._unconfirmed: Report | None = None
         self._reporting = asyncio.Lock()
         self._alarm = Alarm()
@@ -121,6 +123,9 @@ class Ledger:
             del turn  # Its exception's traceback would hold this frame, and so itself.
 
     def _schedule_report(self, allowance: Allowance, report_within: float) -> None:
+        if not report_within and allowance in self._in_flight:
+            self._in_flight[allowance] = True  # The store's answer may bring spare permits, and settle it.
+            return
         self._active.add(allowance)
         self._report_within(TICK if self._outage.is_on else report_within)
 
@@ -155,11 +160,17 @@ class Ledger:
         self._number += 1
         self._spends = {}
         self._unconfirmed = Report(self._worker, self._number, claims, days + months)
-        standings = await self._store.report(self._unconfirmed)
+        has_asked = self._in_flight = dict.fromkeys(allowances, False)
+        try:
+            standings = await self._store.report(self._unconfirmed)
+        finally:
+            self._in_flight = {}
         self._unconfirmed = None
         for allowance, claim, standing in zip(allowances, claims, standings, strict=True):
             allowance.apply_standing(claim, standing)
-            if allowance.waiting:
+            if has_asked[allowance] and (allowance.waiting or not allowance.spare):
+                self._alarm.ring_within(0)
+            elif allowance.waiting:
                 self._alarm.ring_within(RECHECK)
             elif allowance.needs_report:
                 self._alarm.ring_within(TICK)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from math import ceil
+from operator import attrgetter
 
 from adapters.errors import GatewayError
 from app.accounting import periods
 from app.settings.clients import ClientSettings
-from app.store.counts import Standing
+from app.store.counts import WINDOW, Second, Standing
 
 Refusal = Callable[[], GatewayError]
 
@@ -21,19 +22,16 @@ def budget(client: str, limits: ClientSettings, period: str) -> Refusal:
     return partial(GatewayError, 429, code, message, kind=code, headers={"x-should-retry": "false"})
 
 
-def requests(client: str, limits: ClientSettings, standing: Standing, used: int) -> Refusal:
-    """`used` is what the standing does not hold yet."""
-    seconds = [(second.until - standing.now, second.requests) for second in standing.window]
+def requests(client: str, limits: ClientSettings, standing: Standing, unreported: int) -> Refusal:
     limit = limits.requests_per_minute or 0
     what = f"{limit} requests a minute (`requests_per_minute`)"
-    return _rate_limited(client, what, _wait_until_below(limit, seconds, used))
+    return _rate_limited(client, what, _wait_until_below(limit, standing, attrgetter("requests"), unreported))
 
 
-def tokens(client: str, limits: ClientSettings, standing: Standing, used: int) -> Refusal:
-    seconds = [(second.until - standing.now, second.tokens) for second in standing.window]
+def tokens(client: str, limits: ClientSettings, standing: Standing, unreported: int) -> Refusal:
     limit = limits.tokens_per_minute or 0
     what = f"{limit} tokens a minute (`tokens_per_minute`)"
-    return _rate_limited(client, what, _wait_until_below(limit, seconds, used))
+    return _rate_limited(client, what, _wait_until_below(limit, standing, attrgetter("tokens"), unreported))
 
 
 def open_requests(client: str, limits: ClientSettings) -> Refusal:
@@ -59,10 +57,11 @@ def _rate_limited(client: str, limit: str, wait: int, advice: str = "") -> Refus
     return partial(GatewayError, 429, "rate_limit_exceeded", message, headers={"retry-after": str(wait)})
 
 
-def _wait_until_below(limit: int, seconds: list[tuple[float, int]], unreported: int) -> int:
-    used, wait = unreported + sum(count for _, count in seconds), 1.0
-    for left, count in seconds:
+def _wait_until_below(limit: int, standing: Standing, count: Callable[[Second], int], unreported: int) -> int:
+    used, wait = unreported + sum(map(count, standing.window)), 1
+    for second in standing.window:
         if used < limit:
             break
-        used, wait = used - count, left
-    return 60 if used >= limit else max(1, ceil(round(wait, 3)))
+        used -= count(second)
+        wait = ceil(int(second.until) + 1 - standing.now)  # Later reports may add to it, up to its end.
+    return WINDOW if used >= limit else min(WINDOW, max(1, wait))

@@ -74,17 +74,25 @@ def _fields(spend: Spend) -> dict[str, object]:
         "requests": spend.requests,
         "prompt_tokens": spend.prompt_tokens,
         "completion_tokens": spend.completion_tokens,
-        "spent_usd": spend.cost / NANO,
+        "spent_usd": spend.cost / NANO if spend.cost or not spend.unpriced else None,
+        "unpriced_attempts": spend.unpriced,
     }
+
+
+def _dollars(cost: int, unpriced: int) -> str:
+    if unpriced and not cost:
+        return "unknown"
+    return f"{'over ' if unpriced else ''}${cost / NANO:,.4f}"
 
 
 def _table(spends: list[Spend]) -> str:
     # A model's name comes from a client, and could hold a terminal's control codes.
     names = [(spend.client or "(no name)", repr(spend.model)[1:-1]) for spend in spends] + [("Total", "")]
-    counts = [(s.requests, s.prompt_tokens, s.completion_tokens, s.cost) for s in spends]
+    counts = [(s.requests, s.prompt_tokens, s.completion_tokens, s.cost, s.unpriced) for s in spends]
+    total = map(sum, zip(*counts, strict=True))
     rows = [HEADINGS] + [
-        (*name, *(f"{count:,}" for count in numbers), f"${cost / NANO:,.4f}")
-        for name, (*numbers, cost) in zip(names, [*counts, map(sum, zip(*counts, strict=True))], strict=True)
+        (*name, *(f"{count:,}" for count in numbers), _dollars(cost, unpriced))
+        for name, (*numbers, cost, unpriced) in zip(names, [*counts, total], strict=True)
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(

@@ -8,6 +8,7 @@ limits allow. A worker holds what it got until its next report, which says what 
 from msgspec import Struct
 
 NANO = 10**9  # Money is counted in whole billionths of a dollar, so that sums are exact.
+WINDOW = 60  # The "minute" of the limits, in seconds.
 
 
 class Spend(Struct, array_like=True):
@@ -18,6 +19,7 @@ class Spend(Struct, array_like=True):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cost: int = 0
+    unpriced: int = 0  # Attempts whose tokens are here and whose cost is not known.
 
 
 class Claim(Struct, array_like=True, kw_only=True):
@@ -26,6 +28,7 @@ class Claim(Struct, array_like=True, kw_only=True):
     # Used since the last report:
     requests: int = 0
     tokens: int = 0
+    age: float = 0  # Seconds since the last of those requests was admitted. They count from then.
     # Its limits, with 0 for none:
     max_requests: int = 0
     max_open: int = 0
@@ -40,12 +43,12 @@ class Report(Struct, array_like=True):
     number: int  # A report that is sent again keeps its number, so that what it used is added only once.
     claims: list[Claim]
     spends: list[Spend]
-    window: float = 60  # The "minute" of the limits, in seconds.
+    window: float = WINDOW
     lease: float = 30  # How long a worker that has died goes on holding what it got.
 
 
 class Second(Struct, array_like=True):
-    """What was reported within one second."""
+    """What was used within one second."""
 
     until: float  # When it stops counting.
     requests: int

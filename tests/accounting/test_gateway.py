@@ -70,6 +70,10 @@ def test_a_client_with_a_budget_gets_only_targets_with_a_price(upstream, shared_
         assert is_whole(ask(gateway, "mixed", bearer("team")).text)
         unpriced = ask(gateway, "mixed", bearer("other"))
         assert "cost_usd" not in gateway.log_line(unpriced.headers["x-request-id"])
+        usage_of(gateway, "other")  # Which has the spend written.
+        assert [row["spent_usd"] for row in json.loads(run(gateway, "usage", "--json").stdout)] == [None, 0.4]
+        spent = [line.rpartition("  ")[2] for line in run(gateway, "usage").stdout.splitlines()[2:]]
+        assert spent == ["unknown", "$0.4000", "over $0.4000"]
     assert asked(upstream) == ["main/m", "main/unpriced"]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from contextlib import AsyncExitStack
 
@@ -9,9 +10,11 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.errors import GatewayError
-from app.accounting import periods
+from app.accounting import allowance, periods, refusals
+from app.settings.clients import ClientSettings
 from app.settings.root import Settings
 from app.store import open_store
+from app.store.counts import Second, Standing
 from app.store.sqlite import SqliteStore
 from tests.accounting.attempts import a_worker, accounts_on, cents, ledger_for, settings
 
@@ -49,9 +52,9 @@ async def spent(worker, client="team"):
 
 async def test_a_burst_admits_exactly_the_limit(place, start):
     worker = await start(place, team={"requests_per_minute": 5}, other={"requests_per_minute": 5})
-    refusals = [refusal for refusal in await asyncio.gather(*(ask(worker) for _ in range(40))) if refusal]
-    assert len(refusals) == 35
-    for refusal in refusals:
+    refused = [refusal for refusal in await asyncio.gather(*(ask(worker) for _ in range(40))) if refusal]
+    assert len(refused) == 35
+    for refusal in refused:
         assert (refusal.status, refusal.code) == (429, "rate_limit_exceeded")
         assert "`team`" in refusal.message and "requests_per_minute" in refusal.message
         assert 50 <= int(refusal.headers["retry-after"]) <= 60
@@ -152,6 +155,45 @@ async def test_a_busy_client_seldom_asks_the_store(start, monkeypatch):
     worker = await start(None, team=limits)
     assert not any([await ask(worker) for _ in range(3000)])
     assert len(reports) < 100
+
+
+async def test_what_happens_during_a_report_sets_off_no_other_if_its_answer_will_do(start, monkeypatch):
+    reports, report = [], SqliteStore.report
+
+    async def slow_report(*given):
+        reports.append(1)
+        await asyncio.sleep(0.01)
+        return await report(*given)
+
+    monkeypatch.setattr(SqliteStore, "report", slow_report)
+    worker = await start(None, team={"requests_per_minute": 10**6})
+
+    async def client():
+        for _ in range(200):
+            assert await ask(worker) is None
+            await asyncio.sleep(random.random() * 0.005)
+
+    began = time.monotonic()
+    await asyncio.gather(*(client() for _ in range(16)))
+    assert len(reports) < 15 + (time.monotonic() - began) / allowance.TICK * 3
+
+
+@pytest.mark.parametrize(
+    ("limit", "unreported", "wait"), [(6, 0, 11), (4, 0, 31), (6, 2, 31), (1, 0, 60), (2, 2, 60)]
+)
+def test_retry_after_lasts_until_enough_requests_have_left_the_minute(limit, unreported, wait):
+    window = [Second(1010.2, 2, 0), Second(1030.9, 3, 0), Second(1060.4, 1, 0)]
+    standing = Standing(0, 0, 0, False, False, 0, now=1000.5, window=window)
+    limits = ClientSettings(keys=["k"], requests_per_minute=limit)
+    assert refusals.requests("team", limits, standing, unreported)().headers == {"retry-after": str(wait)}
+
+
+def test_a_claim_says_how_long_ago_its_last_request_was_admitted(monkeypatch):
+    team = allowance.Allowance("team", ClientSettings(keys=["k"], requests_per_minute=1))
+    monkeypatch.setattr(allowance, "monotonic", iter([1, 2, 7, 8]).__next__)
+    team.enter()
+    team.enter()
+    assert [team.claim().age, team.claim().age] == [5, 0]
 
 
 async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(place):

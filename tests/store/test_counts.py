@@ -71,11 +71,21 @@ async def test_a_report_that_is_sent_again_counts_once(store):
     assert sum(second.tokens for second in standing.window) == 18
 
 
+async def test_a_request_counts_from_its_admission_and_not_from_its_report_or_its_tokens(store):
+    claims = [
+        Claim(client="team", period=MONTH, **used) for used in ({"requests": 1, "age": 5}, {"tokens": 9})
+    ]
+    [first] = await store.report(Report("a", 1, claims[:1], []))
+    [second] = await store.report(Report("a", 2, claims[1:], [], window=55))  # Most often in the same second.
+    assert first.window[0].until == second.window[0].until == pytest.approx(first.now + 55, abs=0.001)
+    assert sum(each.tokens for each in second.window) == 9
+
+
 async def test_spend_is_kept_exactly_by_period_client_and_model(store):
     spends = [
         Spend(MONTH, "", "a/one two\n三", 1, 2, 3, 4),
         Spend(MONTH, "team", "a/m", 1, 10**9, 3, 10**15 + 1),
-        Spend(MONTH, "team", "b/m", 1, 0, 0, 1),
+        Spend(MONTH, "team", "b/m", 1, 0, 0, 1, unpriced=2),
     ]
     await store.report(Report("a", 1, [], [*spends, Spend("2026-04", "team", "a/m", 1, 1, 1, 1)]))
     assert sorted(await store.spend(MONTH), key=lambda spend: (spend.client, spend.model)) == spends

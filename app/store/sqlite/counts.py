@@ -13,16 +13,17 @@ SCHEMA = (
     "CREATE TABLE clients (name TEXT PRIMARY KEY, state BLOB) WITHOUT ROWID",
     """CREATE TABLE spend (
         period TEXT, client TEXT, model TEXT,
-        requests INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER, cost INTEGER,
+        requests INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER, cost INTEGER, unpriced INTEGER,
         PRIMARY KEY (period, client, model)
     ) WITHOUT ROWID""",
 )
 ADD_SPEND = """
-    INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         requests = requests + excluded.requests,
         prompt_tokens = prompt_tokens + excluded.prompt_tokens,
         completion_tokens = completion_tokens + excluded.completion_tokens,
-        cost = cost + excluded.cost"""
+        cost = cost + excluded.cost,
+        unpriced = unpriced + excluded.unpriced"""
 SPENT = "SELECT coalesce(sum(cost), 0) FROM spend WHERE period = :period AND client = :client"
 READ_CLIENT = f"SELECT (SELECT state FROM clients WHERE name = :client), ({SPENT})"
 
@@ -61,18 +62,21 @@ def report(database: Connection, now: float, report: Report) -> list[Standing]:
         client = msgspec.msgpack.decode(state, type=Client) if state else Client()
         client.window = [second for second in client.window if second.until > now]
         if is_new and (claim.requests or claim.tokens):
-            _add(client.window, Second(now + report.window, claim.requests, claim.tokens))
+            _add(client.window, Second(now - claim.age + report.window, claim.requests, claim.tokens))
         standings.append(_grant(client, claim, report, now, spent))
         database.execute("REPLACE INTO clients VALUES (?, ?)", (claim.client, msgspec.msgpack.encode(client)))
     return standings
 
 
 def _add(window: list[Second], used: Second) -> None:
-    if window and int(window[-1].until) == int(used.until):
-        earlier = window.pop()
-        used.requests += earlier.requests
-        used.tokens += earlier.tokens
-    window.append(used)
+    if not window or int(used.until) > int(window[-1].until):
+        window.append(used)
+        return
+    latest = window[-1]
+    latest.requests += used.requests
+    latest.tokens += used.tokens
+    if used.requests:  # Tokens come later, and must not keep their request counting for longer.
+        latest.until = max(latest.until, used.until)
 
 
 def _grant(client: Client, claim: Claim, report: Report, now: float, spent: int) -> Standing:

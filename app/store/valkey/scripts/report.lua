@@ -17,23 +17,24 @@ if is_new then
   redis.call('SET', key('worker', worker), whole(number), 'EX', FORGET_WORKER_AFTER)
   for _, spend in ipairs(spends) do
     local period, client, model = unpack(spend)
-    for i, counter in ipairs({'requests', 'prompt_tokens', 'completion_tokens', 'cost'}) do
+    for i, counter in ipairs({'requests', 'prompt_tokens', 'completion_tokens', 'cost', 'unpriced'}) do
       redis.call('HINCRBY', key('spend', period), counter .. ' ' .. client .. ' ' .. model, whole(spend[3 + i]))
     end
     redis.call('HINCRBY', key('spent', period), client, whole(spend[7]))
   end
 end
 
-local function add(window, requests, tokens)
-  local latest, ends = window[#window], now + window_length
-  if latest and math.floor(latest[1]) == math.floor(ends) then
-    window[#window] = {ends, latest[2] + requests, latest[3] + tokens}
-  else
+local function add(window, ends, requests, tokens)
+  local latest = window[#window]
+  if not latest or math.floor(ends) > math.floor(latest[1]) then
     table.insert(window, {ends, requests, tokens})
+    return
   end
+  latest[2], latest[3] = latest[2] + requests, latest[3] + tokens
+  if requests > 0 then latest[1] = math.max(latest[1], ends) end
 end
 
-local function answer(client, period, requests, tokens, max_requests, max_open, open, waiting, expected)
+local function answer(client, period, requests, tokens, age, max_requests, max_open, open, waiting, expected)
   local stored = redis.call('GET', key('client', client))
   local state = stored and cmsgpack.unpack(stored) or {{}, {}}
 
@@ -41,7 +42,7 @@ local function answer(client, period, requests, tokens, max_requests, max_open, 
   for _, second in ipairs(state[1]) do
     if second[1] > now then table.insert(window, second) end
   end
-  if is_new and requests + tokens > 0 then add(window, requests, tokens) end
+  if is_new and requests + tokens > 0 then add(window, now - age + window_length, requests, tokens) end
   for _, second in ipairs(window) do permits = permits + second[2] end
 
   local holdings, others_have_spare = {}, false
