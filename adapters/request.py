@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 from msgspec import Struct, field
 
 from adapters.json_values import Json
+from adapters.tool_schema import object_schema
 
 Api = Literal["chat", "responses", "messages"]  # The APIs that clients speak.
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
@@ -110,7 +111,7 @@ class Tool(Struct):
     @property
     def schema(self) -> Json:
         """The parameters as an object schema, also for a tool that has none."""
-        return {"type": "object", "properties": {}, **(self.parameters or {})}
+        return object_schema(self.parameters or {})
 
 
 class ToolChoice(Struct):
@@ -141,6 +142,7 @@ class Request(Struct):
     # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
     params: Json = field(default_factory=dict)
     vendor_params: Json = field(default_factory=dict)
+    wants_usage: bool = False  # Chat's `stream_options.include_usage`. Upstreams are asked in any case.
     # An upstream of the client's own API is sent `original`, and any other the fields above.
     api: Api = "chat"
     original: Json = field(default_factory=dict)  # The body as the client sent it.

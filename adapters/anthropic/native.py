@@ -10,6 +10,7 @@ from adapters.json_values import Json, as_text, non_null_except
 
 EVENT_TYPE = re.compile(r"[\w.-]{1,100}", re.ASCII)  # It is passed on as the name of a frame.
 PROSE = {"text_delta": "text", "thinking_delta": "thinking"}
+TRANSLATED = (Citation, State, VendorFields)  # The native events say the same.
 OF_THE_ENDING = ("stop_reason", "stop_sequence", "stop_details")
 
 
@@ -49,7 +50,7 @@ class NativeReader(StreamReader):
 
     def _typed(self, payload: Json, name: str) -> list[RawDelta]:
         deltas = self._translating.read(payload, name)
-        return [delta for delta in deltas if not isinstance(delta, Citation | State | VendorFields)]
+        return [delta for delta in deltas if not isinstance(delta, TRANSLATED)]
 
     def _open_block(self, event: Json) -> BlockStart:
         """Any prose that the block opens with follows in a delta."""
@@ -64,8 +65,8 @@ class NativeReader(StreamReader):
     def _continue_block(self, event: Json, name: str) -> Sequence[RawDelta]:
         delta = event["delta"]
         kind = delta["type"]
-        if kind == "text_delta" and len(delta) == 2 and len(event) == 3:  # Most events are.
-            return self._typed(event, name)
+        if kind in PROSE and len(delta) == 2 and len(event) == 3 and delta.get(PROSE[kind]):
+            return self._translating.read(event, name)  # Most events hold prose and nothing else.
         typed = self._typed(event, name)
         if (number := self._numbers.get(event["index"])) is None:
             return typed

@@ -60,12 +60,12 @@ def in_camel_case(vendor_params: Json) -> Json:
 
 
 def _declaration(tool: Tool) -> Json:
-    has_parameters = tool.schema["properties"] or tool.schema.keys() & {"$ref", "anyOf", "oneOf", "allOf"}
-    is_open = tool.schema.get("additionalProperties")
+    schema = tool.schema
+    has_parameters = schema["properties"] or schema.get("additionalProperties")
     fields = {
         "name": tool.name,
         "description": tool.description or None,
-        "parametersJsonSchema": gemini_schema(tool.schema) if has_parameters or is_open else None,
+        "parametersJsonSchema": gemini_schema(schema) if has_parameters else None,
     }
     return without_nulls(fields)
 

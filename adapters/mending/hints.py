@@ -162,6 +162,8 @@ def digest(value: Any) -> bytes:
 
 def client_name(name: str, request: Request) -> str | None:
     """What the client called this hint, or None if the gateway added it."""
+    if name == "stream_options" and request.wants_usage:
+        return name
     given = request.original or request.params | {"tools": [{"strict": True}]}
     for candidate in (name, *REASONING) if name in REASONING else (name,):
         for fields in (given, request.vendor_params):

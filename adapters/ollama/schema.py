@@ -8,7 +8,7 @@ from typing import Any
 from adapters.errors import RequestError
 from adapters.json_values import MAX_NESTING, Json, as_text, encode, non_null_except
 from adapters.request import Tool
-from adapters.translation.schemas import object_schema, referred_to
+from adapters.tool_schema import object_schema, referred_to
 
 KEPT = ("type", "enum", "required", "description")
 SAY_NOTHING = ("$schema", "$id", "$defs", "definitions", "title", "discriminator")

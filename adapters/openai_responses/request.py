@@ -6,6 +6,7 @@ from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import input_items
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
+from adapters.tool_schema import NOT_AT_ROOT, object_schema
 from adapters.translation.params import Params
 from adapters.translation.schemas import with_items
 
@@ -59,9 +60,20 @@ def _passed_on(request: Request, params: Params) -> Json:
     if limit := params.take_max_tokens():
         body["max_output_tokens"] = limit
     params.take_rest()
+    if "tools" in body:
+        body["tools"] = list(map(_with_valid_schema, body["tools"]))
     if "logprobs" in params.dropped and "include" in body:
         body["include"] = [name for name in body["include"] if name != LOGPROBS]
     return body
+
+
+def _with_valid_schema(tool: Json) -> Json:
+    """Only what OpenAI would refuse is changed."""
+    match tool:
+        case {"type": "function", "parameters": dict(schema)}:
+            is_plain = schema.keys().isdisjoint(NOT_AT_ROOT)
+            return tool | {"parameters": with_items(schema if is_plain else object_schema(schema))}
+    return tool
 
 
 def _translated(request: Request, params: Params) -> Json:

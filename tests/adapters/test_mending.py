@@ -240,3 +240,10 @@ def test_mended_fields_are_named_as_the_client_named_them(request_, dropped, adj
     again = apply_mends(sent(fields), mends, request_)
     assert [mend.field for mend in mends] == ["max_tokens", "reasoning_effort"]
     assert (again.dropped, again.adjusted) == (dropped, adjusted)
+
+
+@pytest.mark.parametrize(("wants_usage", "named"), [(True, ["stream_options"]), (False, [])])
+def test_refused_stream_options_are_named_only_to_a_client_that_sent_them(wants_usage, named):
+    fields, request = {"stream_options": {"include_usage": True}}, Request("m", [], wants_usage=wants_usage)
+    mend = mend_for("Unknown parameter: 'stream_options'.", fields, request=request)
+    assert apply_mends(sent(fields), [mend], request).dropped == named

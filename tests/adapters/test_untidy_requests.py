@@ -6,7 +6,9 @@ import json
 import pytest
 
 from adapters.request import Tool
-from adapters.translation.schemas import object_schema, with_items
+from adapters.tool_schema import object_schema
+from adapters.translation.schemas import with_items
+from tests.support import messages, responses
 from tests.support.offline import build
 
 PDF = "data:application/pdf;base64," + base64.b64encode(b"%PDF-1.7 and more").decode()
@@ -179,6 +181,43 @@ def test_a_choice_at_the_root_offers_all_properties_and_requires_the_common_ones
 def test_a_reference_at_the_root_is_written_out(root):
     schema = object_schema(root | {"$defs": {"a": shape("a")}})
     assert shape("a").items() <= schema.items() and not schema.keys() & root.keys()
+
+
+def parameters_in(value):
+    """The one schema in a body that has the property `radius`, wherever the protocol keeps it."""
+    if isinstance(value, dict) and "radius" in value.get("properties", ()):
+        return value
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return next(filter(None, map(parameters_in, inner)), None)
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf", "allOf"])
+@pytest.mark.parametrize(
+    "vendor",
+    [
+        "anthropic",
+        "bedrock",
+        "cohere",
+        "dashscope",
+        "gemini",
+        "ollama",
+        "openai-compatible",
+        "openai-responses",
+    ],
+)
+def test_no_vendor_gets_a_choice_at_the_root_from_any_client(vendor, keyword):
+    schema = {keyword: [shape("circle", radius={"type": "number"}), shape("square", side={"type": "number"})]}
+    sent = [
+        build(vendor, tools=[tool(schema)]),
+        build(vendor, tools=[tool(schema, strict=True)]),
+        responses.sent_for(vendor, tools=[{"type": "function", "name": "f", "parameters": schema}]),
+    ]
+    if vendor != "anthropic":  # Claude gets such a client's request as it came.
+        sent.append(messages.sent_for(vendor, tools=[{"name": "f", "input_schema": schema}]))
+    for request in sent:
+        root = parameters_in(request.body)
+        assert (root["type"], list(root["properties"])) == ("object", ["kind", "radius", "side"])
+        assert not root.keys() & {"anyOf", "oneOf", "allOf"}
 
 
 def test_a_plain_schema_stays_as_it_is_and_nulls_at_its_root_go():

@@ -12,7 +12,7 @@ from app.apis.chat.writer import ChatWriter
 class ChatApi(ClientApi):
     def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
         request = read_request(body)
-        include_usage = request.params.get("stream_options", {}).pop("include_usage", None) is True
+        request.wants_usage = request.params.get("stream_options", {}).pop("include_usage", None) is True
         if not request.params.get("stream_options"):
             request.params.pop("stream_options", None)
-        return request, ChatWriter(f"chatcmpl-{request_id}", request.model, include_usage)
+        return request, ChatWriter(f"chatcmpl-{request_id}", request.model, request.wants_usage)

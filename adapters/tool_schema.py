@@ -1,0 +1,62 @@
+"""A tool's parameters as a plain object. Claude and OpenAI refuse a choice or a reference at the root."""
+
+from typing import Any
+
+from adapters.json_values import Json, as_text, encode, non_null_except
+
+NOT_AT_ROOT = ("$ref", "anyOf", "oneOf", "allOf", "not", "enum", "const")
+MAX_CHOICE_DEPTH = 32
+
+
+def object_schema(schema: Json) -> Json:
+    """The properties of all the branches are offered, and the model is told of the choice in words."""
+    plain: Json = {"type": "object", "properties": {}, **schema}
+    if plain["type"] == "object" and None not in plain.values() and plain.keys().isdisjoint(NOT_AT_ROOT):
+        return plain
+    properties, required = _members(schema, schema, set())
+    plain = non_null_except(plain, *NOT_AT_ROOT, "required") | {"type": "object", "properties": properties}
+    if required:
+        plain["required"] = required
+    if rules := {key: schema[key] for key in NOT_AT_ROOT if key != "$ref" and schema.get(key)}:
+        plain["description"] = f"{plain.get('description', '')}\n\n{as_text(rules)}".strip()
+    return plain
+
+
+def _members(schema: Any, root: Json, seen: set[str], depth: int = 0) -> tuple[Json, list[str]]:
+    """Every property that the schema allows, and those that it always requires."""
+    if not isinstance(schema, dict) or depth > MAX_CHOICE_DEPTH:
+        return {}, []
+    properties = dict(own) if isinstance(own := schema.get("properties"), dict) else {}
+    required = [name for name in _listed(schema, "required") if isinstance(name, str)]
+    wholes = _listed(schema, "allOf")
+    if isinstance(ref := schema.get("$ref"), str) and ref not in seen:
+        seen.add(ref)  # Followed only once, or definitions that use each other would multiply the work.
+        wholes = [*wholes, referred_to(ref, root)]
+    for more, also_required in (_members(whole, root, seen, depth + 1) for whole in wholes):
+        properties |= {name: inner for name, inner in more.items() if name not in properties}
+        required += also_required
+    branches = [
+        _members(each, root, seen, depth + 1) for key in ("anyOf", "oneOf") for each in _listed(schema, key)
+    ]
+    forms: dict[str, dict[bytes, Any]] = {}
+    for offered, _ in branches:
+        for name, inner in offered.items():
+            forms.setdefault(name, {})[encode(inner)] = inner
+    for name, each in forms.items():
+        properties.setdefault(name, {"anyOf": [*each.values()]} if len(each) > 1 else each.popitem()[1])
+    if branches:
+        always = set.intersection(*(set(names) for _, names in branches))
+        required += [name for name in branches[0][1] if name in always]
+    return properties, list(dict.fromkeys(required))
+
+
+def _listed(schema: Json, key: str) -> list[Any]:
+    return value if isinstance(value := schema.get(key), list) else []
+
+
+def referred_to(ref: str, root: Json) -> Json | None:
+    document, *path = ref.split("/")
+    node: Any = root if document == "#" else None
+    for step in path:
+        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+    return node if isinstance(node, dict) else None
