@@ -15,6 +15,10 @@ from tests.support.samples import CITY
 DRIVERS = Path(__file__).with_name("drivers")
 INSTALLED = Path(__file__).parents[2] / ".cache" / "clients"
 PATIENCE = 180  # Seconds for one job, with the start of its process.
+CLAUDE_CODE_OFF = (
+    *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
+    *("DISABLE_ERROR_REPORTING", "DISABLE_AUTOUPDATER"),
+)
 
 
 @dataclass
@@ -28,9 +32,8 @@ class Job:
     tools: bool = False
     structured: bool = False
     idle_limit: float = 120
-    as_shipped: bool = (
-        False  # Without the options that docs/clients.md asks for in the Agents SDK and AI SDK.
-    )
+    # Without the options that docs/clients.md asks for in the Agents SDK and AI SDK.
+    as_shipped: bool = False
 
 
 @dataclass
@@ -136,3 +139,33 @@ class Codex:
                     outcome.error = message
         assert (done.returncode == 0) == (outcome.error is None)
         return outcome
+
+
+class ClaudeCode:
+    """`claude -p` with one prompt, in an empty home. Its only tool that may run is Read."""
+
+    def __init__(self, environment):
+        self._environment = environment | dict.fromkeys(CLAUDE_CODE_OFF, "1")
+
+    def run(self, job, on_piece):
+        [prompt] = job.prompts
+        command = [INSTALLED / "js/node_modules/.bin/claude", "-p", prompt]
+        with tempfile.TemporaryDirectory() as home:
+            settings = {
+                "HOME": home,
+                "ANTHROPIC_BASE_URL": job.url.removesuffix("/v1"),
+                "ANTHROPIC_AUTH_TOKEN": job.key,
+                "ANTHROPIC_MODEL": job.model,
+                "CLAUDE_CODE_MAX_RETRIES": "0",
+            }
+            done = subprocess.run(
+                [*command, "--allowedTools", "Read", "--output-format", "json"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                env=self._environment | settings,
+                cwd=home,
+                timeout=PATIENCE,
+            )
+        report = json.loads(done.stdout)
+        assert (done.returncode != 0) == report["is_error"]
+        return Outcome(error=report["result"]) if report["is_error"] else Outcome(answer=report["result"])

@@ -11,7 +11,8 @@ from tests.support.upstream import Handler, Script, Upstream
 
 pytest.register_assert_rewrite("tests.clients.clients", "tests.clients.vendors")
 
-from tests.clients.clients import INSTALLED, Codex, Job, node_driver, python_driver  # noqa: E402
+from tests.clients.clients import INSTALLED, ClaudeCode, Codex, Job, node_driver, python_driver  # noqa: E402
+from tests.clients.protocols import PROTOCOLS  # noqa: E402
 from tests.clients.vendors import VENDORS  # noqa: E402
 
 KEY = "a-client-key-for-the-tests"
@@ -30,13 +31,17 @@ CLIENTS = {
     "ai-sdk-compatible-chat": "node",
     "ai-sdk-responses": "node",
     "codex-responses": "codex",
+    "anthropic-python-messages": "python",
+    "anthropic-node-messages": "node",
 }
+DRIVERS = CLIENTS | {"claude-code-messages": "claude_code"}
 NO_TELEMETRY = {
     "OPENAI_AGENTS_DISABLE_TRACING": "true",
     "LANGSMITH_TRACING": "false",
     "OTEL_SDK_DISABLED": "true",
     "PYDANTIC_AI_NO_BANNER": "1",
     "DO_NOT_TRACK": "1",
+    "METADATA_SERVER_DETECTION": "none",
 }
 
 
@@ -80,21 +85,27 @@ def codex(environment):
     return Codex(environment)
 
 
+@pytest.fixture(scope="session")
+def claude_code(environment):
+    return ClaudeCode(environment)
+
+
 @pytest.fixture(scope="module")
 def gateway(shared_upstream):
     """In a silence, NAME sends comments and heartbeats, NAME-comments only those, and NAME-mute nothing."""
     config = f'server.client_keys = ["{KEY}"]\n'
     config += "".join(f'aliases.gpt-5-{each.name} = "{each.name}/{each.model}"\n' for each in VENDORS)
     config += f'upstreams.openai = {{ vendor = "openai-responses", base_url = "{shared_upstream.url}" }}\n'
-    for vendor in VENDORS:
+    for name in {protocol.name for protocol in PROTOCOLS}:
         for suffix, keepalive, heartbeat in [("", 0.2, 0.4), ("-comments", 0.2, 0), ("-mute", 0, 0)]:
             config += f"""
-                [upstreams.{vendor.name}{suffix}]
-                vendor = "{vendor.name}"
+                [upstreams.{name}{suffix}]
+                vendor = "{name}"
                 base_url = "{shared_upstream.url}"
                 api_key = "a-vendor-key"
                 stream = {{ keepalive_interval = {keepalive}, heartbeat_interval = {heartbeat} }}
             """
+            config += 'project = "p"\n' if name == "vertex" else ""
     with Gateway(config) as running:
         yield running
 
@@ -111,7 +122,7 @@ def vendor(request):
 
 @pytest.fixture
 def run(request, client, vendor, gateway, outside):
-    driver = request.getfixturevalue(CLIENTS[client])
+    driver = request.getfixturevalue(DRIVERS[client])
 
     def run(model=f"{vendor.name}/{vendor.model}", on_piece=lambda: None, **fields):
         return driver.run(Job(client, f"{gateway.url}/v1", KEY, model, **fields), on_piece)

@@ -20,6 +20,7 @@ $(CLIENTS)/js/.installed: tests/clients/package.json tests/clients/package-lock.
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	$(CLIENTS_PATH) npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-update-notifier
+	$(CLIENTS_PATH) node $(@D)/node_modules/@anthropic-ai/claude-code/install.cjs
 	touch $@
 
 # The machine's Node.js if it is 22 or newer, or else conda-forge's.

@@ -18,6 +18,10 @@ def events(stream):
     return [event + b"\n\n" for event in stream.split(b"\n\n")[:-1]]
 
 
+def texts_of(content):
+    return [content] if isinstance(content, str) else [block["text"] for block in content if "text" in block]
+
+
 class Anthropic:
     """Each answer is a list of events, so that a test can cut it or pause it."""
 
@@ -64,10 +68,7 @@ class Anthropic:
 
     def turns(self, request):
         """As (whether it is the model's, its texts)."""
-        return [
-            (turn["role"] == "assistant", [block["text"] for block in turn["content"] if "text" in block])
-            for turn in request["messages"]
-        ]
+        return [(turn["role"] == "assistant", texts_of(turn["content"])) for turn in request["messages"]]
 
     def schema(self, request):
         return request["output_config"]["format"]["schema"]

@@ -5,6 +5,8 @@ import { inspect } from "node:util";
 
 import { createOpenAI } from "@ai-sdk/openai";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import Anthropic from "@anthropic-ai/sdk";
+import { zodOutputFormat } from "@anthropic-ai/sdk/helpers/zod";
 import { Output, generateText, isStepCount, streamText, tool } from "ai";
 import OpenAI from "openai";
 import { zodFunction, zodResponseFormat, zodResponsesFunction, zodTextFormat } from "openai/helpers/zod";
@@ -77,6 +79,28 @@ async function openaiResponses(job) {
   return response.output_parsed ?? response.output_text;
 }
 
+async function anthropicMessages(job) {
+  const api = new Anthropic({ ...connection(job), baseURL: job.url.replace(/\/v1$/, ""), maxRetries: 0 }).messages;
+  const request = { model: job.model, max_tokens: 4000, messages: [] };
+  if (job.tools) request.tools = [{ name: "get_weather", input_schema: z.toJSONSchema(Place) }];
+  if (job.structured) request.output_config = { format: zodOutputFormat(Place) };
+  const reply = () =>
+    job.stream ? api.stream(request).on("text", (piece) => report({ piece })).finalMessage() : api.parse(request);
+
+  let message;
+  for (let content of job.prompts) {
+    while (content.length) {
+      request.messages.push({ role: "user", content });
+      message = await reply();
+      request.messages.push({ role: "assistant", content: message.content });
+      content = message.content
+        .filter((block) => block.type === "tool_use")
+        .map(({ id, input }) => ({ type: "tool_result", tool_use_id: id, content: getWeather(input) }));
+    }
+  }
+  return message.parsed_output ?? message.content.at(-1).text;
+}
+
 async function aiSdk(job, model, extra) {
   const options = { model, messages: [], stopWhen: isStepCount(5), maxRetries: 0, ...(!job.as_shipped && extra) };
   if (job.tools) options.tools = { get_weather: tool({ inputSchema: Place, execute: getWeather }) };
@@ -104,6 +128,7 @@ const compatible = (job) =>
 const CLIENTS = {
   "openai-node-chat": openaiChat,
   "openai-node-responses": openaiResponses,
+  "anthropic-node-messages": anthropicMessages,
   "ai-sdk-chat": (job) => aiSdk(job, createOpenAI(connection(job)).chat(job.model)),
   "ai-sdk-compatible-chat": (job) => aiSdk(job, compatible(job)(job.model)),
   "ai-sdk-responses": (job) =>

@@ -11,6 +11,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import agents
+import anthropic
 import openai
 import pydantic_ai
 from langchain.agents import create_agent
@@ -96,6 +97,38 @@ async def openai_responses(job):
     return response.output_parsed or response.output_text
 
 
+async def anthropic_messages(job):
+    url, messages = job.url.removesuffix("/v1"), []
+    api = anthropic.AsyncAnthropic(
+        base_url=url, api_key=job.key, timeout=job.idle_limit, max_retries=0
+    ).messages
+    options = {"model": job.model, "max_tokens": 4000}
+    if job.tools:
+        options["tools"] = [{"name": "get_weather", "input_schema": Place.model_json_schema()}]
+    if job.structured:
+        options["output_format"] = Place
+
+    async def reply():
+        if not job.stream:
+            return await api.parse(messages=messages, **options)
+        async with api.stream(messages=messages, **options) as stream:
+            async for piece in stream.text_stream:
+                report(piece=piece)
+            return await stream.get_final_message()
+
+    for prompt in job.prompts:
+        content = prompt
+        while content:
+            messages.append({"role": "user", "content": content})
+            messages.append({"role": "assistant", "content": (message := await reply()).content})
+            content = [
+                {"type": "tool_result", "tool_use_id": block.id, "content": get_weather(**block.input)}
+                for block in message.content
+                if block.type == "tool_use"
+            ]
+    return message.parsed_output or message.content[-1].text
+
+
 async def langchain(job, **options):
     model = ChatOpenAI(
         model=job.model,
@@ -174,6 +207,7 @@ async def pydantic_agent(job, model_class):
 CLIENTS = {
     "openai-python-chat": openai_chat,
     "openai-python-responses": openai_responses,
+    "anthropic-python-messages": anthropic_messages,
     "langchain-chat": langchain,
     "langchain-responses": partial(langchain, use_responses_api=True),
     "agents-sdk-responses": agents_sdk,
