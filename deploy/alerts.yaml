@@ -12,7 +12,7 @@ groups:
       # A stream can fail under status 200, so a balancer's count of 5xx misses these.
       - alert: SsegateAnswersFailing
         expr: |
-          sum(rate(ssegate_requests_total{outcome=~"upstream_.+|gateway_.+|internal_error", outcome!~"upstream_http_(400|404|413|422)"}[5m]))
+          sum(rate(ssegate_requests_total{outcome=~"upstream_.+|gateway_.+|store_unavailable|internal_error", outcome!~"upstream_http_(400|404|413|422)"}[5m]))
             / sum(rate(ssegate_requests_total{route!="other", outcome!="invalid_api_key"}[5m])) > 0.05
         for: 10m
         labels: { severity: critical }
@@ -50,7 +50,33 @@ groups:
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} refuses requests at server.max_open_requests."
+          summary: "{{ $labels.instance }} refuses requests at server.max_open_requests or max_held_bytes."
+
+      - alert: SsegateStoreUnavailable
+        expr: max by (instance) (ssegate_store_unavailable) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its store, so it cannot check limits or budgets."
+
+      - alert: SsegateReloadFailed
+        expr: max by (instance) (ssegate_last_reload_failed) == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused new settings, so a revoked key may still work."
+
+      - alert: SsegateBudgetSpent
+        expr: sum by (client) (rate(ssegate_requests_total{outcome="insufficient_quota"}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.client }} has spent its budget."
+
+      - alert: SsegateLogLinesDropped
+        expr: sum by (instance) (increase(ssegate_log_lines_dropped_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} loses log lines, since its log is stalled or cannot be written."
 
       # A series begins at 1, which `increase` does not count, so the second line looks for new ones.
       - alert: SsegateInternalError

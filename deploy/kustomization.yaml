@@ -8,6 +8,9 @@ resources:
   - kubernetes/autoscaler.yaml
   - kubernetes/disruption-budget.yaml
 
+# For limits, budgets and resumable answers. It needs kubernetes/valkey/password.env.
+# components: [kubernetes/valkey]
+
 images:
   - name: ssegate
     newName: registry.example.com/ssegate # Where you pushed it.

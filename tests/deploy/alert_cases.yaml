@@ -14,6 +14,9 @@ tests:
       - { series: 'ssegate_attempts_total{upstream="u", outcome="ok"}', values: 0+100x30 }
       - { series: 'ssegate_attempts_total{upstream="u", outcome="upstream_http_400"}', values: 0+100x30 }
       - { series: 'ssegate_attempts_total{upstream="u", outcome="upstream_http_403"}', values: 0x22 1x8 }
+      - { series: 'ssegate_requests_total{outcome="rate_limit_exceeded"}', values: 0+100x30 }
+      - { series: 'ssegate_store_unavailable{instance="a"}', values: 0x23 1 1 0x5 }
+      - { series: 'ssegate_log_lines_dropped_total{instance="a"}', values: 7x30 }
     promql_expr_test:
       - { expr: 'ALERTS{alertstate="firing"}', eval_time: 25m, exp_samples: [] }
       - { expr: 'ALERTS{alertstate="firing"}', eval_time: 28m, exp_samples: [] }
@@ -87,10 +90,26 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
-            exp_annotations: { summary: a refuses requests at server.max_open_requests. }
+            exp_annotations: { summary: a refuses requests at server.max_open_requests or max_held_bytes. }
       - alertname: SsegateInternalError
         eval_time: 7m
         exp_alerts:
           - exp_labels: { severity: warning, instance: b }
             exp_annotations: { summary: b met a bug. The `bug` field of its log says where. }
       - { alertname: SsegateInternalError, eval_time: 30m, exp_alerts: [] }
+
+  - name: a lost store, a bad reload, a spent budget and a stalled log
+    interval: 1m
+    input_series:
+      - { series: 'ssegate_store_unavailable{instance="a"}', values: 0x2 1x8 }
+      - { series: 'ssegate_last_reload_failed{instance="a"}', values: 0x2 1x8 }
+      - { series: 'ssegate_requests_total{client="ci", outcome="insufficient_quota"}', values: 1+1x10 }
+      - { series: 'ssegate_log_lines_dropped_total{instance="a"}', values: 0x5 40x5 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing", alertname!="SsegateDown"})
+        eval_time: 8m
+        exp_samples:
+          - { labels: '{alertname="SsegateStoreUnavailable"}', value: 1 }
+          - { labels: '{alertname="SsegateReloadFailed"}', value: 1 }
+          - { labels: '{alertname="SsegateBudgetSpent"}', value: 1 }
+          - { labels: '{alertname="SsegateLogLinesDropped"}', value: 1 }

@@ -15,14 +15,14 @@ test-replicas: $(DEV) $(NGINX_BINARY)
 
 # deploy/, as Compose, a Kubernetes API server and promtool judge it.
 PROMTOOL ?= $(or $(shell command -v promtool),$(DEPLOY)/prometheus/usr/bin/promtool)
-test-manifests: $(DEV) $(DEPLOY)/tools/bin/kubectl $(PROMTOOL)
-	PATH="$(abspath $(DEPLOY)/tools/bin):$(abspath $(dir $(PROMTOOL))):$$PATH" \
+test-manifests: $(DEV) $(DEPLOY)/tools/bin/kubectl $(PROMTOOL) valkey-server
+	PATH="$(abspath $(DEPLOY)/tools/bin):$(abspath $(dir $(PROMTOOL))):$$PATH" VALKEY_SERVER=$(VALKEY_SERVER) \
 		$(BIN)/pytest -q tests/deploy/test_manifests.py $(ARGS)
 
 # The image, built and run by buildah as root. The base is Debian's Python, made by debootstrap so
 # that no registry is needed, unless BASE names an image.
 test-image: $(DEV) $(if $(BASE),,$(DEPLOY)/rootfs.tar)
-	BASE=$(BASE) $(BIN)/pytest -q tests/deploy/test_image.py $(ARGS)
+	BASE=$(BASE) $(BIN)/pytest -q -rP --show-capture=stdout tests/deploy/test_image.py $(ARGS)
 
 $(DEPLOY)/nginx/sbin/nginx:
 	$(DEPLOY_CONDA) -p $(abspath $(DEPLOY)/nginx) nginx=1.31.1

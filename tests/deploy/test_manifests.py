@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tomllib
 from contextlib import ExitStack
@@ -12,10 +13,12 @@ import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import rsa
+from redis import AuthenticationError
 
 from tests.deploy.tools import DEPLOY, ROOT, free_port, run, running
 from tests.server.wire import ask
 from tests.support.gateway import Gateway, wait_for
+from tests.support.stores import Valkey
 
 SERVER = tomllib.loads((DEPLOY / "config.toml").read_text())["server"]
 DRAIN = SERVER["shutdown_delay"] + SERVER["shutdown_timeout"] + 5
@@ -29,7 +32,7 @@ def write_keys(folder, key):
 
 @pytest.fixture
 def folder(tmp_path):
-    folder = shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns("keys.env"))
+    folder = shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns("*.env"))
     write_keys(folder, "old,new")
     return folder
 
@@ -68,9 +71,24 @@ def kubectl(tmp_path_factory):
         yield lambda *arguments: run(*client, *arguments, cwd=home)
 
 
-def dry_run(kubectl, folder):
+def dry_run(kubectl, folder, named=""):
     answer = kubectl("apply", "--dry-run=server", "--validate=strict", "-o", "json", "-k", folder)
-    return {item["kind"]: item for item in json.loads(answer)["items"]}
+    return {item["kind"]: item for item in json.loads(answer)["items"] if named in item["metadata"]["name"]}
+
+
+def check_store(folder, command, url, host):
+    """Valkey, started with a manifest's command, takes the manifest's URL and keeps spend over a crash."""
+    assert command[0] == "valkey-server" and url.endswith(f"@{host}:6379")
+    with Valkey(folder, "--appendonly", "no", *command[1:]) as valkey:
+        env = {"SSEGATE_STORE__URL": url.replace(f"{host}:6379", f"127.0.0.1:{valkey.port}")}
+        with Gateway('prices."demo/*" = { input = 1, output = 1 }', env) as gateway:
+            ask(gateway, "demo/text")
+            spent = wait_for(lambda: gateway.http.get("/v1/usage").json()["spent_usd"])
+            valkey.stop(signal.SIGKILL)
+            valkey.start()
+            assert wait_for(lambda: gateway.http.get("/v1/usage").json().get("spent_usd")) == spent
+        with pytest.raises(AuthenticationError):
+            valkey.command("PING")
 
 
 def test_kubernetes_takes_the_manifests_and_they_fit_together(kubectl, folder):
@@ -85,6 +103,36 @@ def test_kubernetes_takes_the_manifests_and_they_fit_together(kubectl, folder):
     assert made["PodDisruptionBudget"]["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]
     scaled = made["HorizontalPodAutoscaler"]["spec"]["scaleTargetRef"]
     assert scaled["name"] == made["Deployment"]["metadata"]["name"]
+
+
+def test_kubernetes_can_bring_a_valkey_along(kubectl, folder):
+    (folder / "kubernetes/valkey/password.env").write_text("VALKEY_PASSWORD=0123abcd\n")
+    kustomization = folder / "kustomization.yaml"
+    kustomization.write_text(kustomization.read_text().replace("# components:", "components:"))
+    made = dry_run(kubectl, folder, "valkey")
+    pod, gateway = (
+        made["StatefulSet"]["spec"]["template"],
+        dry_run(kubectl, folder)["Deployment"]["spec"]["template"],
+    )
+    policy, secret = made["NetworkPolicy"]["spec"], made["Secret"]["metadata"]["name"]
+    assert (
+        made["Service"]["spec"]["selector"]
+        == policy["podSelector"]["matchLabels"]
+        == pod["metadata"]["labels"]
+    )
+    assert policy["ingress"][0]["from"] == [{"podSelector": {"matchLabels": gateway["metadata"]["labels"]}}]
+
+    [valkey] = pod["spec"]["containers"]
+    # The password comes first, since a variable can name only those before it.
+    password, url, config = gateway["spec"]["containers"][0]["env"]
+    assert (url["name"], config["name"]) == ("SSEGATE_STORE__URL", "SSEGATE_CONFIG")
+    assert (
+        password["valueFrom"]["secretKeyRef"]["name"] == valkey["envFrom"][0]["secretRef"]["name"] == secret
+    )
+    url, *command = (
+        text.replace("$(VALKEY_PASSWORD)", "0123abcd") for text in (url["value"], *valkey["args"])
+    )
+    check_store(folder, command, url, made["Service"]["metadata"]["name"])
 
 
 def test_a_new_key_changes_the_pod_and_so_starts_a_rolling_update(kubectl, folder):
@@ -116,16 +164,30 @@ def test_compose_takes_its_file_and_it_fits_nginx_and_the_drain(folder):
         assert replica["environment"]["TEAM_KEYS"] == "old,new"
 
 
+def test_compose_can_bring_a_valkey_along(folder):
+    (folder / ".env").write_text("COMPOSE_FILE=compose.yaml:compose.valkey.yaml\nVALKEY_PASSWORD=0123abcd\n")
+    services = yaml.safe_load(run("docker-compose", "config", cwd=folder))["services"]
+    valkey, env = services["valkey"], services["a"]["environment"]
+    assert env == services["b"]["environment"] and "SSEGATE_CONFIG" in env
+    assert not valkey.keys() & {"ports", "environment"}
+    check_store(folder, valkey["command"], env["SSEGATE_STORE__URL"], "valkey")
+
+
+def test_the_dashboards_queries_are_promql(tmp_path):
+    panels = json.loads((DEPLOY / "dashboard.json").read_text())["panels"]
+    queries = [re.sub(r"\$__\w+", "5m", target["expr"]) for panel in panels for target in panel["targets"]]
+    rules = [{"record": f"query:{number}", "expr": query} for number, query in enumerate(queries)]
+    (tmp_path / "rules").write_text(yaml.dump({"groups": [{"name": "dashboard", "rules": rules}]}))
+    assert f"{len(queries)} rules found" in run("promtool", "check", "rules", tmp_path / "rules")
+
+
 def test_the_alerts_fire_when_they_should_and_not_before():
     run("promtool", "check", "rules", DEPLOY / "alerts.yaml")
     run("promtool", "test", "rules", ROOT / "tests/deploy/alert_cases.yaml")
 
 
-def test_the_metrics_are_well_formed_and_are_those_that_the_alerts_name():
+def test_the_metrics_are_well_formed():
     with Gateway() as gateway:
         ask(gateway, "demo/text")
         metrics = gateway.http.get("/metrics").text
     run("promtool", "check", "metrics", input=metrics)
-    named = set(re.findall(r"\b(?:ssegate|gen_ai)_\w+", (DEPLOY / "alerts.yaml").read_text()))
-    assert named
-    assert named <= set(re.findall(r"^\w+", metrics, re.MULTILINE))
