@@ -18,7 +18,10 @@ RUN HATCH_BUILD_HOOKS_ENABLE="$COMPILE" /opt/ssegate/bin/pip install --no-cache-
 
 FROM ${BASE}
 RUN groupadd --gid 10001 ssegate \
-    && useradd --uid 10001 --gid 10001 --no-create-home --no-log-init --shell /usr/sbin/nologin ssegate
+    && useradd --uid 10001 --gid 10001 --no-create-home --no-log-init --shell /usr/sbin/nologin ssegate \
+    && install -d -o 10001 -g 10001 -m 700 /var/lib/ssegate
+# For the embedded store and for captures. A volume that is mounted here gets this owner.
+WORKDIR /var/lib/ssegate
 COPY --from=build /opt/ssegate /opt/ssegate
 # A mounted file cannot move the port away from the health check: variables go over it.
 ENV PATH="/opt/ssegate/bin:${PATH}" \

@@ -20,6 +20,7 @@ CACHE = ROOT / ".cache/deploy"
 STORE = CACHE / "images"
 BUILDAH = ["buildah", "--storage-driver=vfs", f"--root={STORE}/root", f"--runroot={STORE}/run"]
 ISOLATION = "--isolation=chroot"
+DATA = "/var/lib/ssegate"
 KEYS = {"SSEGATE_SERVER__CLIENT_KEYS": "team-key"}
 
 
@@ -42,7 +43,7 @@ class Container:
         self.config = json.loads(buildah("inspect", "--type=image", image))["Docker"]["config"]
         self.name = buildah("from", "--pull-never", image)
         self.root = Path(buildah("mount", self.name))
-        # Now the user can write nowhere, as under a read-only root.
+        # Now the user can write only in DATA, as under a read-only root.
         for folder in ("tmp", "var/tmp"):
             (self.root / folder).chmod(0o755)
 
@@ -90,11 +91,32 @@ def container():
     shutil.rmtree(STORE)
 
 
-def test_it_has_the_aws_and_google_extras_at_their_pinned_versions(container):
+def test_it_has_every_extra_at_its_pinned_version(container):
     installed = run(*container.command(["pip", "freeze"], {})).lower().split()
     pinned = (ROOT / "requirements.txt").read_text().split()
-    for name in ("botocore", "google-auth"):
+    for name in ("botocore", "google-auth", "azure-identity", "opentelemetry-sdk"):
         assert next(pin for pin in pinned if pin.startswith(f"{name}==")) in installed
+
+
+def test_it_is_the_compiled_build_and_has_no_compiler(container):
+    print(version := run(*container.command(["ssegate", "--version"], {})))
+    assert "(compiled, " in version
+    assert not list(container.root.glob("usr/bin/*cc"))
+
+
+def test_the_embedded_store_keeps_the_spend_over_a_restart(container, tmp_path):
+    env = KEYS | {
+        "SSEGATE_STORE__PATH": f"{DATA}/ssegate.db",
+        "SSEGATE_PRICES": '{"demo/*": {"input": 1, "output": 1}}',
+    }
+    spent = []
+    for _ in range(2):
+        with container.serving(tmp_path / "log", env) as gateway:
+            assert is_whole(ask(gateway, "demo/text").text)
+            spent.append(gateway.http.get("/v1/usage").json()["spent_usd"])
+            gateway.server.terminate()
+            assert gateway.runner.wait(30) == 0
+    assert spent[1] == pytest.approx(2 * spent[0]) and spent[0] > 0
 
 
 def test_without_keys_it_refuses_to_listen_beyond_loopback(container):
@@ -124,7 +146,7 @@ def test_set_up_by_variables_it_serves_as_no_root_and_drains_on_sigterm(
         assert gateway.runner.wait(30) == 0
     assert not container.is_healthy(gateway.env)
     assert {"listening", "request"} <= {json.loads(line)["event"] for line in log.read_text().splitlines()}
-    assert run("find", container.root, "-xdev", "-user", "10001") == ""
+    assert run("find", container.root, "-xdev", "-user", "10001", "!", "-path", f"*{DATA}*") == ""
 
 
 def test_it_is_set_up_by_a_mounted_file(container, tmp_path):

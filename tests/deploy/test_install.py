@@ -1,5 +1,6 @@
 """The ways to install that the docs give, each into a new environment outside the checkout."""
 
+import os
 import sys
 
 import pytest
@@ -8,9 +9,12 @@ from tests.deploy.tools import ROOT, run
 from tests.server.wire import ask, is_whole
 from tests.support import gateway as rig
 
+# These need no compiler: a build that called one would fail.
+NO_COMPILER = os.environ | {"CC": "false", "CXX": "false"}
+
 
 def wheel(pip, folder):
-    run(pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run(pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT, env=NO_COMPILER)
     [built] = folder.glob("ssegate-*.whl")
     return built
 
@@ -23,13 +27,15 @@ def last_commit(pip, folder):
 def test_the_command_serves_its_demo_from_a_folder_with_an_app_of_its_own(source, tmp_path, monkeypatch):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     pip = tmp_path / "venv/bin/pip"
-    run(pip, "install", source(pip, tmp_path))
+    run(pip, "install", source(pip, tmp_path), env=NO_COMPILER)
     monkeypatch.setattr(rig, "COMMAND", tmp_path / "venv/bin/ssegate")
 
-    gateway = rig.Gateway("server.workers = 2")
+    gateway = rig.Gateway('server.workers = 2\nstore.path = "ssegate.db"')
     for package in ("app", "adapters"):
         (gateway.folder / package).mkdir()
         (gateway.folder / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
     with gateway:
         assert is_whole(ask(gateway, "demo/text").text)
         assert "naïve, 你好, 🌍" in ask(gateway, "demo/text", stream=False).text
+        assert gateway.http.get("/v1/usage").status_code == 200
+    assert list(tmp_path.glob("venv/lib/*/site-packages/app/store/valkey/scripts/report.lua"))
