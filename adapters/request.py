@@ -75,7 +75,7 @@ class ToolCall(Struct):
     id: str
     name: str
     arguments: str
-    # What the vendor issued just before this call and wants back; `history.prepare` takes it from the id.
+    # What the vendor issued just before this call and wants back; `prepare_history` takes it from the id.
     state: list[Json] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
     sealed: tuple[str, ...] = ()  # The same state, packed in reasoning items, for an id that has lost it.
@@ -86,7 +86,7 @@ class Message(Struct):
     content: str | list[Part] = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""  # Of a tool result: whose it is.
-    call_name: str = ""  # Filled in by `history.prepare`.
+    call_name: str = ""  # Filled in by `prepare_history`.
     reasoning: str | None = None
     extra: Json = field(default_factory=dict)
 

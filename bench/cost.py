@@ -3,16 +3,18 @@
 import shutil
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import uvloop
 
 from bench import options
+from bench.apis import MESSAGES
 from bench.chart import chart
 from bench.figures import FIGURES
 from bench.gateways import MODELS, PEERS, Product, ssegate_at
 from bench.process import hardware, prepare_machine
-from bench.results import Results, number
+from bench.results import ON_MESSAGES, Results, number
 from bench.rig import warmed_up
 
 
@@ -67,10 +69,14 @@ async def run_once(results: Results, product: Product, protocol: str, args: Name
     for names in sittings(product, results.figures):
         async with warmed_up(product, protocol, tls=args.tls) as rig:
             for name in names:
-                value = await FIGURES[name].measure(rig, protocol, load(product, name, args.scale))
-                results.samples[name, protocol, product.name].append(value)
-                shown = f"{number(value)} {FIGURES[name].unit}"
-                print(f"  {product.name}, {protocol}, {name}: {shown}", file=sys.stderr)
+                rigs = {product.name: rig}
+                if (product.name, name) == ("ssegate", "paced"):
+                    rigs[ON_MESSAGES] = replace(rig, api=MESSAGES)
+                for label, each in rigs.items():
+                    value = await FIGURES[name].measure(each, protocol, load(product, name, args.scale))
+                    results.samples[name, protocol, label].append(value)
+                    shown = f"{number(value)} {FIGURES[name].unit}"
+                    print(f"  {label}, {protocol}, {name}: {shown}", file=sys.stderr)
 
 
 def describe(product: Product, version: str, args: Namespace) -> str:
@@ -95,6 +101,8 @@ def main() -> None:
                     uvloop.run(run_once(results, product, protocol, args))
 
     print(f"\n{results.table()}\n")
+    if "paced" in args.figures:
+        print(f"{results.table_of_apis()}\n")
     upstream = "with TLS" if args.tls else "in plain HTTP"
     print(f"Medians of {args.runs} alternating runs, on one core, {upstream} to the upstream.")
     print("A ratio beside a value is to TensorZero. A range spans the ratios of the single runs.")

@@ -8,6 +8,9 @@ from statistics import median
 from bench.figures import FIGURES
 from bench.gateways import TENSORZERO
 
+# Stands in a product's place for ssegate's samples on that route. All others are on the chat route.
+ON_MESSAGES = "/v1/messages"
+
 
 def number(value: float) -> str:
     """To three significant digits, with no exponent."""
@@ -58,6 +61,14 @@ class Results:
         ]
         comparisons = [f"ssegate / {name}" for name in self.other_builds]
         return markdown(["Figure", "Upstream", *self.products, *comparisons], rows)
+
+    def table_of_apis(self) -> str:
+        paced, rows = FIGURES["paced"], []
+        for protocol in self.protocols:
+            pair = [self.samples["paced", protocol, name] for name in (ON_MESSAGES, "ssegate")]
+            values = (f"{number(median(each))} {paced.unit}" for each in pair)
+            rows.append([paced.title, protocol, *values, compared(*pair)])
+        return markdown(["Figure", "Upstream", ON_MESSAGES, "/v1/chat/completions", "Ratio"], rows)
 
     def _comparison(self, figure: str, protocol: str, other: str) -> str:
         return compared(self.samples[figure, protocol, "ssegate"], self.samples[figure, protocol, other])

@@ -1,7 +1,7 @@
 """Reads a Messages stream for a client of the same API, which is to get all of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
 from adapters.deltas import BlockEnd, BlockStart, Citation, NativeEvent, RawDelta, State, VendorFields
@@ -24,7 +24,7 @@ class NativeReader(StreamReader):
         self._numbers: dict[int, int] = {}  # By the vendor's index, which it may use again.
         self._kinds: list[str] = []
 
-    def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
+    def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         kind = payload.get("type", name)
         if kind == "content_block_delta":
             return self._continue_block(payload, name)
@@ -62,7 +62,7 @@ class NativeReader(StreamReader):
         emptied = block | {kind: ""} if kind in PROSE.values() else block
         return BlockStart(number, _beside_place(event) | {"content_block": emptied}, is_text=kind == "text")
 
-    def _continue_block(self, event: Json, name: str) -> Sequence[RawDelta]:
+    def _continue_block(self, event: Json, name: str) -> Iterable[RawDelta]:
         delta = event["delta"]
         kind = delta["type"]
         if kind in PROSE and len(delta) == 2 and len(event) == 3 and delta.get(PROSE[kind]):

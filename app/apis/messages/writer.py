@@ -12,7 +12,7 @@ from app.apis.messages.shapes import error_fields
 from app.apis.messages.whole import whole_message
 from app.apis.order import OneCallAtATime
 
-PROSE_OF: dict[str, type] = {"text": Text, "thinking": Reasoning}
+PROSE_OF: dict[str, type[Text | Reasoning]] = {"text": Text, "thinking": Reasoning}
 
 
 class MessagesWriter:
@@ -20,14 +20,14 @@ class MessagesWriter:
         self._events = events
         self._order = OneCallAtATime()
         # Most deltas only add to the open block. This is their type, and their frame with a gap for the text.
-        self._prose: type | None = None
+        self._prose: type[Text | Reasoning] | None = None
         self._prose_frame = b""
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         frames = []
         for delta in deltas:
-            if type(delta) is self._prose and not delta.choice:  # type: ignore[union-attr]
-                frames.append(self._prose_frame % encode(delta.text))  # type: ignore[union-attr]
+            if type(delta) is self._prose and not delta.choice:
+                frames.append(self._prose_frame % encode(delta.text))
             else:
                 self._add(delta)
                 frames.append(self._take())
