@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from app.accounting.prices import Prices
 
 NAMELESS = ""  # The one account of all callers without a name.
-NO_ANSWER = "(no answer)"
+NO_ANSWER = "(no answer)"  # In place of a model, for a request that no vendor worked on.
 MAX_MODEL_LENGTH = 200
 
 
@@ -42,6 +42,7 @@ class Accounts:
         self._ledger = ledger
         self._prices = load_prices(settings)
         self._may_refuse = bool(settings.store and settings.store.on_failure == "refuse")
+        # Without a store, one worker of several would know only its own share.
         self._keeps_spend = bool(settings.store or (self._prices and settings.server.workers == 1))
 
     def priced(self, client: str | None, route: Route) -> Route:
@@ -76,7 +77,8 @@ class Accounts:
 
     def settle(self, ticket: Ticket, attempts: Sequence[AttemptResult]) -> Charge | None:
         """None if the gateway keeps limits only."""
-        charge, answered_by, total_cost = Charge(), NO_ANSWER, 0
+        charge, total_cost = Charge(), 0
+        answered_by = NO_ANSWER  # The request is listed under the target that answered, or else the first.
         for attempt in attempts:
             if not (tokens := tokens_of(attempt, ticket.media_bytes)):
                 continue

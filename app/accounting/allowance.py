@@ -29,9 +29,9 @@ class Allowance:
         self.name = name
         self.limits = limits
         self.open = 0
-        self.waiting: deque[tuple[float, asyncio.Future[None]]] = deque()
-        self.spare = 0
-        self._places = 0
+        self.waiting: deque[tuple[float, asyncio.Future[None]]] = deque()  # With the time that each came.
+        self.spare = 0  # Permits that the store has given, and no request has taken.
+        self._places = 0  # How many requests the store lets this worker have open.
         self._last_admitted = 0.0
         self._trusted_tokens = self._trusted_cost = 0.0
         # Not yet reported:
@@ -118,7 +118,7 @@ class Allowance:
         while self.waiting and (self.waiting[0][1].done() or self.take_spare()):
             if not (turn := self.waiting.popleft()[1]).done():
                 turn.set_result(None)
-        if not standing.spare:
+        if not standing.spare:  # What was granted for a request that has left is no spare to use later.
             self.spare = 0
         if standing.granted == claim.waiting:
             return

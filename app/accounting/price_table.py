@@ -79,14 +79,13 @@ def _tiers(provider: str, model: str, minute: int) -> tuple[list[tuple[int, Rate
     starts = {tier.start for rate in listed if isinstance(rate, TieredPrices) for tier in rate.tiers}
     tiers = []
     for start in sorted({-1, *starts}, reverse=True):
-        prompt, output, read, write = (_past(start, rate) for rate in listed)
+        prompt, output, read, write = (_rate_past(start, rate) for rate in listed)
         assert prompt is not None
-        read, write = (prompt if rate is None else rate for rate in (read, write))
-        tiers.append((start, Rates(prompt, output or 0, read, write)))
+        tiers.append((start, Rates.of(prompt, output or 0, read, write)))
     return tiers, any(getattr(price, name) for name in SURCHARGES)
 
 
-def _past(start: int, rate: TieredPrices | float | None) -> float | None:
+def _rate_past(start: int, rate: TieredPrices | float | None) -> float | None:
     if isinstance(rate, TieredPrices):
         return float(next((tier.price for tier in reversed(rate.tiers) if tier.start <= start), rate.base))
     return None if rate is None else float(rate)

@@ -39,6 +39,7 @@ class Prices:
         reported = reported_cost(attempt.usage) if attempt.usage and attempt.usage.extra else None
         if reported is None or not 0 <= reported <= MAX_REPORTED_COST:
             return self._listed_cost(attempt, tokens)
+        # The vendor's figure for an answer that was cut short may be from before the cut.
         return max(reported, self._listed_cost(attempt, tokens) or 0) if tokens.is_estimate else reported
 
     def _listed_cost(self, attempt: AttemptResult, tokens: Tokens) -> float | None:
@@ -55,10 +56,10 @@ class Prices:
 
 
 def _matcher(name: str) -> tuple[str, re.Pattern[str]]:
+    """A `[` is escaped, since it is part of names such as `claude-sonnet-4-5[1m]`."""
     upstream, _, model = name.partition("/")
     return canonical(upstream), re.compile(fnmatch.translate(model.replace("[", "[[]")), re.IGNORECASE)
 
 
 def _rates(price: PriceSettings) -> Rates:
-    read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
-    return Rates(price.input, price.output, read, write)
+    return Rates.of(price.input, price.output, price.cache_read, price.cache_write)

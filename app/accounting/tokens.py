@@ -1,5 +1,7 @@
 """The tokens that an attempt used: as the vendor reported them, and estimated where it did not."""
 
+from math import ceil
+
 from msgspec import Struct
 
 from adapters.errors import UpstreamError
@@ -38,7 +40,7 @@ def tokens_of(attempt: AttemptResult, media_bytes: int = 0) -> Tokens | None:
         tokens.prompt = (attempt.request_bytes - media) // BYTES_PER_TOKEN + media // MEDIA_BYTES_PER_TOKEN
         tokens.is_estimate = True
     if attempt.output_size and (not tokens.completion or (attempt.error and not attempt.finish_reason)):
-        tokens.completion = max(tokens.completion, -(-attempt.output_size // BYTES_PER_TOKEN))
+        tokens.completion = max(tokens.completion, ceil(attempt.output_size / BYTES_PER_TOKEN))
         tokens.is_estimate = True
     return tokens
 

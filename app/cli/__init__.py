@@ -23,4 +23,4 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @version_option
 def main() -> None:
-    """Turn any LLM vendor's stream into one clean OpenAI stream."""
+    """Turn any LLM vendor's stream into one clean stream in the client's own API."""

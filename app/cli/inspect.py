@@ -4,16 +4,16 @@ from pathlib import Path
 
 import click
 
-from app.cli import files, report
+from app.cli import inputs, outputs, report
 from app.doctor.apis import NAMED_APIS
 from app.doctor.normalized import normalized
 from app.doctor.terminal import inert
 
 
 @click.command(epilog=report.EXIT_STATUSES)
-@files.file_argument
-@files.vendor_option
-@files.output_option
+@inputs.file_argument
+@inputs.vendor_option
+@inputs.output_option
 @report.json_option
 @report.html_option
 def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, html: Path | None) -> None:
@@ -23,8 +23,8 @@ def inspect(file: str, vendor: str | None, output: str | None, as_json: bool, ht
     """
     if output and as_json:
         raise click.UsageError("--output and --json each take the whole output. Give one.")
-    files.check_outputs({"--html": html}, {"the stream that is being inspected": file})
-    seen, verdict = files.examine(file, files.open_source(file), vendor)
+    outputs.check_outputs({"--html": html}, {"the stream that is being inspected": file})
+    seen, verdict = inputs.examine(file, inputs.open_source(file), vendor)
     if html:
         report.write_timeline(html, seen, verdict)
     if output:

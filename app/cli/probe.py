@@ -10,7 +10,7 @@ from adapters.deltas import Delta, Reasoning
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
 from app.capture.format import lines_of
-from app.cli import files, report
+from app.cli import inputs, outputs, report
 from app.cli.config import config_option, settings_from
 from app.cli.errors import UnusableInput
 from app.doctor.apis import NAMED_APIS
@@ -38,13 +38,13 @@ def _headers(_: click.Context, __: click.Parameter, lines: tuple[str, ...]) -> d
 @config_option
 @click.option("--prompt", help="What to ask, in place of a short question of its own.")
 @click.option("--request", metavar="FILE", help="A whole request to send, as JSON.")
-@click.option("--api", type=files.api_names, default="openai", help="The client API to ask on.")
+@click.option("--api", type=inputs.api_names, default="openai", help="The client API to ask on.")
 @click.option(
     "--header", "headers", multiple=True, callback=_headers, metavar="'NAME: VALUE'", help="As a client's."
 )
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="A limit on the answer.")
 @click.option("--vendor-key", envvar="SSEGATE_VENDOR_KEY", show_envvar=True, help="For `use_client_key`.")
-@files.output_file("--save", "Keep a capture of the reply in this file.")
+@outputs.output_file("--save", "Keep a capture of the reply in this file.")
 @report.json_option
 @report.html_option
 def probe(
@@ -66,7 +66,7 @@ def probe(
     """
     if prompt is not None and request:
         raise click.UsageError("--prompt and --request each say what to ask. Give one.")
-    files.check_outputs({"--save": save, "--html": html}, {"--config": config, "--request": request})
+    outputs.check_outputs({"--save": save, "--html": html}, {"--config": config, "--request": request})
     settings = settings_from(config)
     named = NAMED_APIS[api]
     body = named.streamed(
@@ -92,7 +92,7 @@ def probe(
         click.echo("\n")
     report.show(verdict, as_json)
     if seen and save:
-        files.write_file(save, b"".join(lines_of(seen.capture)))
+        outputs.write_file(save, b"".join(lines_of(seen.capture)))
     if seen and html:
         report.write_timeline(html, seen, verdict)
     if not seen and (save or html):
@@ -102,11 +102,11 @@ def probe(
 
 def _request(file: str) -> Json:
     try:
-        body = load(files.content_of(file).decode("utf-8-sig"))
+        body = load(inputs.content_of(file).decode("utf-8-sig"))
     except ValueError as error:
-        raise files.unusable(file, f"it is not JSON in UTF-8: {error}") from None
+        raise inputs.unusable_file(file, f"it is not JSON in UTF-8: {error}") from None
     if not isinstance(body, dict):
-        raise files.unusable(file, "it is not a JSON object")
+        raise inputs.unusable_file(file, "it is not a JSON object")
     return body
 
 

@@ -5,7 +5,7 @@ import socket
 
 import click
 
-from app.cli import files
+from app.cli import inputs
 from app.cli.errors import UnusableInput
 from app.doctor.apis import NAMED_APIS
 from app.doctor.normalized import normalized
@@ -13,9 +13,9 @@ from app.doctor.replay import Faults, serve
 
 
 @click.command()
-@files.file_argument
-@files.vendor_option
-@files.output_option
+@inputs.file_argument
+@inputs.vendor_option
+@inputs.output_option
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8090, show_default=True, help="0 takes a free one."
 )
@@ -43,10 +43,10 @@ def replay(
     """
     if not math.isfinite(stall):
         raise click.BadParameter("it is not a number of seconds.", param_hint="--stall")
-    source = files.open_source(file)
+    source = inputs.open_source(file)
     capture = source.capture
     if output:
-        capture = normalized(capture, files.vendor_of(file, source, vendor)[0], NAMED_APIS[output])
+        capture = normalized(capture, inputs.vendor_of(file, source, vendor)[0], NAMED_APIS[output])
     if cut_at and cut_at > len(capture.body):
         raise click.BadParameter(f"the body has only {len(capture.body)} bytes.", param_hint="--cut-at")
     try:

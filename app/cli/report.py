@@ -6,7 +6,7 @@ from typing import NoReturn
 import click
 
 from adapters.json_values import as_text
-from app.cli.files import output_file, write_file
+from app.cli.outputs import output_file, write_file
 from app.doctor.examination import Examination
 from app.doctor.terminal import inert, show_verdict
 from app.doctor.timeline import timeline_page

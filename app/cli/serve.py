@@ -10,8 +10,8 @@ from adapters.json_values import as_text
 from app.cli.config import config_option, describe_routes
 from app.cli.errors import UnusableInput
 from app.observability.log import log, set_up_logging
-from app.server import process
-from app.server.supervisor import hold_stop_signals
+from app.server.process import start
+from app.server.process.supervisor import hold_stop_signals
 from app.settings.base import SettingsError
 from app.settings.root import DEMO, Settings
 from app.settings.source import Source
@@ -31,7 +31,7 @@ def serve(config: Path | None) -> None:
     if settings.store and (why := why_unusable(settings.store)):
         raise UnusableInput(f"store: {why}")
     try:
-        listener = process.listen(server)
+        listener = start.listen(server)
     except OSError as error:
         advice = "Set `server.host` and `server.port`, or SSEGATE_SERVER__PORT."
         raise click.ClickException(f"cannot listen: {error.strerror}. {advice}") from None
@@ -40,7 +40,7 @@ def serve(config: Path | None) -> None:
     _announce(settings, listener.getsockname()[1])
     for note in settings.notes:
         log.warning("settings_note", note=note)
-    process.serve(source, listener)
+    start.serve(source, listener)
 
 
 def _announce(settings: Settings, port: int) -> None:
@@ -54,12 +54,18 @@ def _announce(settings: Settings, port: int) -> None:
 
 
 def _curl(settings: Settings, address: str) -> str:
-    models = (
-        [f"{DEMO}/text"]
-        if settings.has_demo
-        else [*settings.aliases, f"{next(iter(settings.upstreams))}/MODEL"]
-    )
-    body = {"model": models[0], "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
+    body = {
+        "model": _example_model(settings),
+        "stream": True,
+        "messages": [{"role": "user", "content": "Hello"}],
+    }
     key = ' -H "Authorization: Bearer $KEY"' if settings.has_client_keys else ""
     json_type = "-H 'Content-Type: application/json'"
     return f"curl -N {address}/v1/chat/completions{key} {json_type} -d {shlex.quote(as_text(body))}"
+
+
+def _example_model(settings: Settings) -> str:
+    if settings.has_demo:
+        return f"{DEMO}/text"
+    aliases = (name for name in settings.aliases if "*" not in name)
+    return next(aliases, f"{next(iter(settings.upstreams))}/MODEL")

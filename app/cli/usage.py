@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Sequence
-from datetime import date
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -23,11 +23,10 @@ HEADINGS = ("Client", "Model", "Requests", "Prompt tokens", "Completion tokens",
 def _period(context: click.Context, option: click.Parameter, text: str) -> str:
     if (text := text.strip().lower()) in ("month", "day"):
         return periods.current(text)
-    try:
-        if re.fullmatch(r"\d{4}-\d\d(-\d\d)?", text) and date.fromisoformat(f"{text}-01"[:10]):
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"\d{4}-\d\d(-\d\d)?", text):
+            periods.end_of(text)  # Which refuses a date that the calendar lacks.
             return text
-    except ValueError:
-        pass
     raise click.BadParameter("give `month`, `day`, a month such as 2026-03 or a day such as 2026-03-14.")
 
 

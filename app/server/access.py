@@ -32,10 +32,7 @@ class Access:
         """Raises a 401, 403 or 415."""
         keys, vendor_key = dialect.keys(headers), headers.get("x-ssegate-vendor-key")
         if self._clients:
-            key = next((key for key in keys if self._digest(key) in self._clients), None)
-            if key is None:
-                raise _unknown_key(keys)
-            client = self._clients[self._digest(key)]
+            client, key = self._client_with(keys)
         else:
             self._refuse_web_pages(has_body, headers)
             client, key, vendor_key = Caller(), None, vendor_key or next(iter(keys), None)
@@ -57,6 +54,12 @@ class Access:
                 raise GatewayError(403, "metrics_key_required", message)
         elif self._metrics_key not in map(self._digest, keys := OPENAI.keys(headers)):
             raise _unknown_key(keys)
+
+    def _client_with(self, keys: list[str]) -> tuple[Caller, str | None]:
+        for key in keys:
+            if client := self._clients.get(self._digest(key)):
+                return client, key
+        raise _unknown_key(keys)
 
     def _is_no_client_key(self, key: str) -> bool:
         return not self._clients or self._digest(key) not in self._clients

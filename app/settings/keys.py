@@ -9,6 +9,9 @@ from pydantic import AfterValidator, SecretStr
 
 from app.settings.files import read_text
 
+# A variable's name that is safe to show, since no key looks like it.
+PLAIN_NAME = re.compile(r"[A-Z]{1,12}|[A-Z0-9]{1,12}(_[A-Z0-9]{1,12})+")
+
 
 def checked_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value().strip()
@@ -22,12 +25,16 @@ def checked_key(key: SecretStr) -> SecretStr:
 Key = Annotated[SecretStr, AfterValidator(checked_key)]
 
 
+def secret_in_variable(variable: str, setting: str) -> str:
+    if text := os.environ.get(variable, "").strip():
+        return text
+    if PLAIN_NAME.fullmatch(variable):
+        raise ValueError(f"`{setting}` names the variable {variable}, which is not set. Export it.")
+    raise ValueError(f"`{setting}` names a variable that is not set. It takes a name, not the key.")
+
+
 def keys_in_variable(variable: str, setting: str) -> list[SecretStr]:
-    if not (text := os.environ.get(variable, "").strip()):
-        if re.fullmatch(r"[A-Z]{1,12}|[A-Z0-9]{1,12}(_[A-Z0-9]{1,12})+", variable):
-            raise ValueError(f"`{setting}` names the variable {variable}, which is not set. Export it.")
-        raise ValueError(f"`{setting}` names a variable that is not set. It takes a name, not the key.")
-    return _checked(text.split(","), setting)
+    return _checked(secret_in_variable(variable, setting).split(","), setting)
 
 
 def keys_in_file(path: Path, setting: str) -> list[SecretStr]:

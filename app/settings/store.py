@@ -10,7 +10,7 @@ from pydantic import SecretStr, model_validator
 
 from app.settings.base import Section
 from app.settings.clients import ClientSettings
-from app.settings.keys import keys_in_file, keys_in_variable
+from app.settings.keys import keys_in_file, secret_in_variable
 from app.settings.resume import ResumeSettings
 
 URL_OPTIONS = ("db", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname")
@@ -29,8 +29,7 @@ class StoreSettings(Section):
         if sum(bool(place) for place in (self.path, self.url, self.url_env, self.url_file)) != 1:
             raise ValueError("set exactly one of `path`, `url`, `url_env` and `url_file`.")
         if self.url_env:
-            parts = keys_in_variable(self.url_env, "url_env")  # Which splits at commas, as in a password.
-            self.url = SecretStr(",".join(part.get_secret_value() for part in parts))
+            self.url = SecretStr(secret_in_variable(self.url_env, "url_env"))
         elif self.url_file:
             self.url = keys_in_file(self.url_file, "url_file")[0]
         if self.url:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from structlog.testing import capture_logs
 
-from app.server.open_files import raise_open_file_limit
+from app.server.process.open_files import raise_open_file_limit
 from tests.server.wire import (
     CHAT,
     HELLO,

@@ -43,3 +43,9 @@ def test_the_curl_line_that_start_up_prints_works():
         words = shlex.split(gateway.output.splitlines()[-1])
         response = gateway.http.post(words[2], json=json.loads(words[-1]))
     assert words[0] == "curl" and response.text.endswith("data: [DONE]\n\n")
+
+
+def test_the_curl_line_names_no_wildcard():
+    aliases = 'aliases = { "gpt-*" = "local/gpt-*", small = "local/qwen3" }'
+    with Gateway(f'{aliases}\nupstreams.local = {{ vendor = "ollama" }}') as gateway:
+        assert json.loads(shlex.split(gateway.output.splitlines()[-1])[-1])["model"] == "small"

@@ -11,10 +11,10 @@ from app.observability.process_metrics import ProcessMetrics
 from app.observability.trace_settings import find_traces
 from app.server.application import Gateway
 from app.server.http.server import BACKLOG, Server
-from app.server.mailbox import Mailbox
-from app.server.open_files import raise_open_file_limit, watch_open_files
-from app.server.reload import Reloader
-from app.server.supervisor import STOP_SIGNALS, Supervisor
+from app.server.process.mailbox import Mailbox
+from app.server.process.open_files import raise_open_file_limit, watch_open_files
+from app.server.process.reload import Reloader
+from app.server.process.supervisor import STOP_SIGNALS, Supervisor
 from app.settings.server import ServerSettings
 from app.settings.source import Source
 

@@ -14,7 +14,7 @@ from app.errors import InternalError
 from app.observability.log import log, set_log_format
 from app.observability.process_metrics import ProcessMetrics
 from app.server.application import Gateway
-from app.server.mailbox import Mailbox
+from app.server.process.mailbox import Mailbox
 from app.settings.base import SettingsError
 from app.settings.root import Settings
 from app.settings.source import Source, Update

@@ -13,8 +13,8 @@ from types import FrameType
 
 from app.observability import metrics
 from app.observability.log import log, log_writer
-from app.server.mailbox import Mailbox
-from app.server.reload import POLL_INTERVAL, Reloader
+from app.server.process.mailbox import Mailbox
+from app.server.process.reload import POLL_INTERVAL, Reloader
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -1,14 +1,8 @@
-"""The files that the doctor's commands read and write."""
-
-import os
-import sys
-from collections.abc import Callable, Mapping
-from pathlib import Path
+"""The saved streams that the doctor's commands read, and the options that say how."""
 
 import click
 
 from adapters.catalog.presets import PRESETS
-from app.capture.folder import write_private
 from app.capture.format import UnreadableFileError
 from app.cli.errors import UnusableInput
 from app.doctor.apis import NAMED_APIS
@@ -29,10 +23,6 @@ def _known_vendor(_: click.Context, __: click.Parameter, vendor: str | None) -> 
     return vendor and known[canonical(vendor)]
 
 
-def output_file(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(name, type=click.Path(dir_okay=False, writable=True, path_type=Path), help=text)
-
-
 file_argument = click.argument("file")
 vendor_option = click.option(
     "--vendor", callback=_known_vendor, metavar="NAME", help="Whose stream it is. A capture says so itself."
@@ -48,9 +38,9 @@ def content_of(file: str) -> bytes:
         with click.open_file(file, "rb") as stream:
             content: bytes = stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise unusable(file, f"it cannot be read: {error.strerror}") from None
+        raise unusable_file(file, f"it cannot be read: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
-        raise unusable(file, f"it is larger than {MAX_FILE_BYTES} bytes")
+        raise unusable_file(file, f"it is larger than {MAX_FILE_BYTES} bytes")
     return content
 
 
@@ -58,19 +48,21 @@ def open_source(file: str) -> Source:
     try:
         return read_source(content_of(file))
     except UnreadableFileError as error:
-        raise unusable(file, str(error)) from None
+        raise unusable_file(file, str(error)) from None
 
 
 def vendor_of(file: str, source: Source, given: str | None) -> tuple[str, bool]:
     """The vendor to read it as, and whether that is known to be its own."""
     if vendor := given or source.capture.head.vendor:
         if vendor not in PRESETS:
-            raise unusable(file, f"this ssegate does not know its vendor, {vendor[:60]!r}. Give --vendor")
+            raise unusable_file(
+                file, f"this ssegate does not know its vendor, {vendor[:60]!r}. Give --vendor"
+            )
         return vendor, True
     try:
         return find_protocol(source.capture)
     except UnreadableFileError as error:
-        raise unusable(file, str(error)) from None
+        raise unusable_file(file, str(error)) from None
 
 
 def examine(file: str, source: Source, given: str | None) -> tuple[Examination, Verdict]:
@@ -79,36 +71,6 @@ def examine(file: str, source: Source, given: str | None) -> tuple[Examination, 
     return seen, verdict_on(seen, vendor if is_known else None, source.knows_status)
 
 
-def unusable(file: str, cause: str) -> UnusableInput:
-    return UnusableInput(one_line(f"{'standard input' if file == '-' else file}: {cause}."))
-
-
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Mapping[str, str | Path | None]) -> None:
-    """Refuses an output that has no folder, or that would destroy another of the command's files.
-
-    The keys are the names that the user knows them by. This comes first, so that a slip costs no answer.
-    """
-    taken = {_identity(file): name for name, file in inputs.items() if file}
-    for name, path in outputs.items():
-        if not path:
-            continue
-        if not os.path.isdir(path.parent):
-            raise unusable(str(path), "it cannot be written: its folder does not exist")
-        if (other := taken.setdefault(_identity(path), name)) != name:
-            raise unusable(str(path), f"{name} would overwrite {other}. Give it another name")
-
-
-def _identity(file: str | Path) -> object:
-    """The same for every path, link or redirection that leads to one file."""
-    try:
-        status = os.fstat(sys.stdin.fileno()) if file == "-" else os.stat(file)
-    except OSError:
-        return os.path.realpath(file)
-    return status.st_dev, status.st_ino
-
-
-def write_file(path: Path, content: bytes) -> None:
-    try:
-        write_private(path, content)
-    except OSError as error:
-        raise unusable(str(path), f"it cannot be written: {error.strerror}") from None
+def unusable_file(file: str, cause: str) -> UnusableInput:
+    name = "standard input" if file == "-" else file
+    return UnusableInput(one_line(f"{name}: {cause}."))

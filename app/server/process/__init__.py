@@ -1,0 +1,1 @@
+"""What runs around the application: the start, several workers, and reloads."""
