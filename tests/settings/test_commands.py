@@ -17,7 +17,7 @@ def ssegate(*arguments, **variables):
 
 
 def test_version():
-    assert ssegate("--version").output == f"ssegate {version('ssegate')}\n"
+    assert ssegate("--version").output.startswith(f"ssegate {version('ssegate')} (")
 
 
 def test_check_lists_the_upstreams_and_hides_their_keys():
