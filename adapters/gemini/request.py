@@ -25,12 +25,14 @@ NAMES_OTHER_MODELS = ("routingConfig", "modelConfig")
 def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool) -> tuple[Json, Params]:
     """The body, and what became of the request's fields."""
     vendor, rules = endpoint.vendor, endpoint.rules(model)
-    request = replace(with_own_search(request), vendor_params=in_camel_case(request.vendor_params))
+    is_gemini_3 = rules.thinking == "effort"  # Or a later one.
+    request = with_own_search(request, beside_functions=is_gemini_3)
+    request = replace(request, vendor_params=in_camel_case(request.vendor_params))
     params = Params(request, vendor, rules)
     params.thinking_as_effort()
     params.drop_in_messages("name", "cache_control")
     system, turns = split_turns(prepare_history(request, model, endpoint, IDS), vendor)
-    contents = Contents(vendor, is_vertex, nests_media=rules.thinking == "effort")
+    contents = Contents(vendor, is_vertex, nests_media=is_gemini_3)
     functions = params.functions()
     tools = [{"functionDeclarations": list(map(_declaration, functions))}] if functions else []
     tools += _search(params)

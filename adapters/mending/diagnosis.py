@@ -52,7 +52,7 @@ class Reading:
         self._body = body
         self._is_chat = is_chat
         self._path = complaint.path.removeprefix("body.")
-        self._text = wording.without_links(complaint.text)
+        self._text = wording.without_asides(complaint.text)
         self._code_and_text = f"{complaint.code}\n{self._text}"
         self._mentions = wording.mentions(self._text)
         # The last step of a path is the most exact: `reasoning.summary` is not about all of `reasoning`.
@@ -87,8 +87,11 @@ class Reading:
             sent = [m for m in sent if m.hint in ("strict", "reasoning_effort", "parallel_tool_calls")]
         if any(mention.hint != "thinking" for mention in self._mentions):  # Then it is only the circumstance.
             sent = [mention for mention in sent if mention.hint != "thinking"]
-        if not sent or not wording.OBJECTS.search(self._text):
+        if not wording.OBJECTS.search(self._text):
             return []
+        if not sent:  # A vendor may say "reasoning" of whichever field asked for it.
+            is_about_thinking = {mention.hint for mention in self._mentions} == {"thinking"}
+            return [name for name in REASONING if is_about_thinking and self._was_sent(name)][:1]
         listed = sent[:1]
         for mention in self._mentions[self._mentions.index(sent[0]) + 1 :]:
             if not wording.are_listed(self._text, listed[-1], mention):
@@ -115,9 +118,7 @@ class Reading:
             return self._lowered(value) or self._renamed(place.key)
         if wording.UNKNOWN_FIELD.search(self._code_and_text):
             return Change(name)
-        if (
-            name == "store"
-        ):  # Without `store: false`, a vendor that knows the field may keep the conversation.
+        if name == "store":  # Without `store: false`, a vendor may keep the conversation.
             return Change(name, only_value=digest(True))
         if name == "strict":
             return Change(name) if wording.UNSUPPORTED.search(self._code_and_text) else None
@@ -154,7 +155,9 @@ class Reading:
         other = OTHER_LIMIT_NAME.get(key)
         named = re.findall(r"max_(?:completion_)?tokens", f"{self._path} {self._text}")
         is_refused = other in named or wording.UNSUPPORTED.search(self._code_and_text)
-        if self._is_chat and other and is_refused and named[:1] != [other]:
+        if not (self._is_chat and other and is_refused):
+            return None
+        if named[:1] != [other] or wording.recommends(other, self._text):
             return Change("max_tokens", rename=(key, other))
         return None
 

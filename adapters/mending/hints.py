@@ -63,7 +63,10 @@ HINTS = {
             "num_predict",
         ),
         _between(1, float("inf")),
-        ("maximum_tokens", "output_tokens", "completion_tokens", "max_new_tokens", "max_gen_len"),
+        (
+            *("maximum_tokens", "output_tokens", "output_token_limit", "completion_tokens"),
+            *("max_new_tokens", "max_gen_len"),
+        ),
     ),
     "reasoning_effort": Hint(
         ("reasoning_effort", "effort", "thinkingLevel", "maxReasoningEffort"),

@@ -16,13 +16,15 @@ UNKNOWN_FIELD = any_of(
 )
 UNSUPPORTED = any_of(
     UNKNOWN_FIELD.pattern,
-    r"unsupported|deprecated|no longer|不支持",
+    r"unsupported|deprecated|no longer|unavailable|forbidden|disallowed|replaced|不支持",
+    r"\bremoved?\b|\b(is|are) disabled",
     r"(not|n't) (\w+ ){0,2}(support|allow|permit|accept|enabled|available|implemented|take)",
 )
 OBJECTS = any_of(
     UNSUPPORTED.pattern,
     r"invalid|illegal|incompatible|must|should|cannot|can't|\bnot\b|only|expected|exceed|range",
     r"too (large|long|high)|at most|maximum|exclusive|[<>≤≥]|非法|范围",
+    r"(more|greater|higher|larger|less) than|(up to|above|over|of) \W?\d|\blimit|instead|mandatory",
 )
 ABOUT_THE_VALUE = any_of(r"\bvalues?\b|\bone of\b|\btoo (long|large|high|low|small)")
 NOT_TOGETHER = any_of(
@@ -34,6 +36,7 @@ MEANING = any_of(
     r"\b(tool.?choice|response.?format|json.?(object|mode)|\w*schema|stop(.?sequences)?|candidate.?count)\b",
     r"\b(messages|contents|roles?|prompt|images?|signature|blocks?)\b(?![-/])|[.'\"`]content\b",
     r"\b(input|system)[.\[]\d|['\"`]n['\"`]|\]\.(\w+\.)*parameters|\bproperties['\".]",
+    r"(?<![\w\\'-])n (must|should|is|cannot|[>=])",
 )
 TOOLS = any_of(r"\b(tools?|functions?)\b")
 
@@ -46,7 +49,15 @@ AS_A_NAME = (
 )
 NUMBER = re.compile(r"(?<![\[(\d.])\d{1,3}(?:,\d{3})+(?!\d)|(?<!\d)-?\d{1,20}(?:\.\d+)?(?![\dA-Za-z])")
 NOT_A_QUANTITY = re.compile(
-    r"(?:code|status|error|http)\W{1,3}4\d\d\b|\d{4}-\d\d-\d\d|[a-z][\w./-]*", re.I | re.A
+    r"(?:code|status|error|http)\W{1,3}4\d\d\b|(?:request|trace)?[ _-]?id\W{1,4}\d[\w-]*"
+    r"|\d{4}-\d\d-\d\d|[a-z][\w./-]*",
+    re.I | re.A,
+)
+# A link may hold any word, and a list of the fields that a vendor does know names some that are fine.
+ASIDE = re.compile(
+    r"https?://\S+|/v\d\w*/\S+|(?<=`), expected one of (?=.*`model`).*"
+    r"|\b(supported|allowed|valid|known) (parameters|params|fields|arguments)( are)?:.*",
+    re.I | re.S,
 )
 
 
@@ -56,8 +67,8 @@ class Mention(NamedTuple):
     hint: str
 
 
-def without_links(text: str) -> str:
-    return re.sub(r"https?://\S+|/v\d\w*/\S+", "", text)
+def without_asides(text: str) -> str:
+    return ASIDE.sub("", text).replace("\u2019", "'")
 
 
 def mentions(text: str) -> list[Mention]:
@@ -89,7 +100,7 @@ def are_listed(text: str, first: Mention, second: Mention) -> bool:
 
 
 def numbers(text: str) -> list[float]:
-    """Without those in names, dates and status codes."""
+    """Without those in names, ids, dates and status codes."""
     found = (number.replace(",", "") for number in NUMBER.findall(NOT_A_QUANTITY.sub(" ", text)))
     return [float(number) if "." in number else int(number) for number in found]
 
@@ -113,6 +124,10 @@ def is_excluded(bound: float, text: str) -> bool:
     return bool(
         (is_strict and not is_negated) or is_open_end or is_open_start or re.match(r"\W*exclusive", after)
     )
+
+
+def recommends(name: str, text: str) -> bool:
+    return bool(re.search(rf"\buse \W?{name}", text, re.IGNORECASE))
 
 
 def levels(text: str) -> list[str]:

@@ -8,25 +8,29 @@ from adapters.replies.complaints import any_of
 NO_MONEY = any_of(
     r"(insufficient|not enough|out of|no more|no remaining|used all).{0,20}(credit|balance|fund|quota|usage)",
     r"\b(credits?|balance|funds)\b.{0,30}(too low|insufficient|not enough|exhausted|depleted|used up)",
+    r"(\bno|n't have any|(requires|add|buy|purchase) more) credits|balance.{0,30}is (zero|negative)",
+    r"\b(top.up|recharge)\b|(subscription|trial|plan) (has |is )?(expired|ended|inactive)|no active billing",
     r"(spend(ing)?|usage|billing|credit|monthly).{0,10}(limit|cap|threshold)",
-    r"(?<!thinking.)(?<!token.)budget.{0,10}exceeded",
+    r"(?<!thinking.)(?<!token.)budget.{0,10}(exceeded|reached|exhausted)",
     r"billing.{0,20}(not.active|disabled|not enabled)|enable billing|payment.(required|method)",
     r"arrearage|overdue|good standing|余额不足|欠费",
 )
 NO_ACCESS = any_of(
     r"(invalid|incorrect|wrong|missing|expired|no).{0,12}api.?key",
     r"api.?key.{0,30}(invalid|not valid|incorrect|expired|revoked|not found|missing|disabled|leaked)",
-    r"authentication.(failed|error)",
+    r"authentication.(failed|error)|invalid (authentication|credentials)",
+    r"(security|access|auth|bearer) token.{0,30}(invalid|expired)|invalid (access |auth )?token\W*$",
     r"(account|organi[sz]ation|workspace)\b.{0,50}(disabled|suspended|restricted|deactivated|not active)",
-    r"organi[sz]ation must be verified",
+    r"organi[sz]ation must be verified|project (is|has been) (suspended|disabled|deleted)",
     r"location is not supported|unsupported.countr|not available in your (country|region)",
     r"(not|n't) have access to (the|this) model|operation not allowed",
 )
 NO_MODEL = any_of(
     r"(invalid|unknown|unsupported|no such|not a (valid|chat)).(model|deployment)(?![a-z]|.input)",
-    r"\b(model|deployment)(.(id|identifier|name|version))?[ _:]{0,3}(\S{1,200} )?"
+    r"\b(model|deployment)(.(id|identifier|name|version|for this resource))?[ _:]{0,3}(\S{1,200} )?"
     r"((is|was|has|been|does|could|now) ?){0,3}"
     r"(not.?(be )?(found|exist)|n't exist|decommissioned|retired|deprecated|discontinued|reached the end"
+    r"|shut down|sunset|not supported\W*$"
     r"|no.longer.(available|supported)|(?<=is )invalid|not.available(?! (with|for|when)))",
     r"on-demand throughput|non-serverless|no models? loaded|模型不存在",
 )

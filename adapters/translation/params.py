@@ -41,6 +41,7 @@ MESSAGES_NAMES = {
     "user": "metadata.user_id",
     "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
 }
+RESPONSES_NAMES = {"max_completion_tokens": "max_output_tokens", "reasoning_effort": "reasoning.effort"}
 
 
 class Params:
@@ -122,7 +123,10 @@ class Params:
 
     def adjust(self, name: str) -> None:
         """Note that a field goes upstream with another value."""
-        if (name := self._clients_name(name)) not in self.adjusted:
+        name = self._clients_name(name)
+        if self._request.api == "responses" and name not in self._request.original:
+            name = RESPONSES_NAMES.get(name, name)
+        if name not in self.adjusted:
             self.adjusted.append(name)
 
     def name_dropped(self, name: str) -> None:

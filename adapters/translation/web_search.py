@@ -9,13 +9,19 @@ def asks_for_search(request: Request) -> bool:
     return request.api == "messages" and any(map(_is_search, request.tools))
 
 
-def with_own_search(request: Request) -> Request:
-    """The request as a chat client would ask for a search. The vendor decides by itself when to use it."""
+def with_own_search(request: Request, beside_functions: bool = True) -> Request:
+    """The request as a chat client would ask for a search. The vendor decides by itself when to use it.
+
+    `beside_functions` is whether the model can search in a request that offers functions too.
+    """
     choice = request.tool_choice or ToolChoice()
     if not asks_for_search(request) or choice.mode == "none":
         return request
     tools = [tool for tool in request.tools if not _is_search(tool)]
-    is_chosen = choice.forced_name == "web_search" or not any(isinstance(tool, Tool) for tool in tools)
+    has_functions = any(isinstance(tool, Tool) for tool in tools)
+    if has_functions and not beside_functions:
+        return request
+    is_chosen = choice.forced_name == "web_search" or not has_functions
     return replace(
         request,
         tools=tools,

@@ -86,6 +86,23 @@ def at(param, message):
             8192,
         ),
         ("Error code: 400 - max_tokens must not be greater than 16,384", "max_tokens", 32000, 16384),
+        ("max_tokens (9000) is greater than the model's limit (4096)", "max_tokens", 9000, 4096),
+        (
+            "max_tokens: expected a value <= 4096, but got 50000. Request id: 021739",
+            "max_tokens",
+            50000,
+            4096,
+        ),
+        ("unknown field `top_k`, expected one of `model`, `messages`, `seed`", "top_k", 4, GONE),
+        ("Unknown parameter top_k. Supported parameters: messages, seed, stop", "top_k", 4, GONE),
+        ("Parameter top_p is unavailable for this model", "top_p", 0.5, GONE),
+        ("top_p isn\u2019t supported by this model", "top_p", 0.5, GONE),
+        (
+            "Reasoning is mandatory for this endpoint and cannot be disabled.",
+            "reasoning_effort",
+            "none",
+            GONE,
+        ),
         ("max_tokens must be less than 4097", "max_tokens", 32000, 4096),
         ("max_tokens参数非法：限制数值范围[1,98304]", "max_tokens", 128000, 98304),
         (
@@ -247,3 +264,17 @@ def test_refused_stream_options_are_named_only_to_a_client_that_sent_them(wants_
     fields, request = {"stream_options": {"include_usage": True}}, Request("m", [], wants_usage=wants_usage)
     mend = mend_for("Unknown parameter: 'stream_options'.", fields, request=request)
     assert apply_mends(sent(fields), [mend], request).dropped == named
+
+
+def test_the_other_name_of_the_limit_may_be_said_first():
+    mend = mend_for("Please use max_completion_tokens instead of max_tokens.", {"max_tokens": 9})
+    assert mended(mend, {"max_tokens": 9}) == {"max_completion_tokens": 9}
+
+
+def test_a_refusal_of_n_is_not_laid_to_the_hint_beside_it():
+    assert mend_for("n must be 1 when temperature is 0", {"temperature": 0, "n": 2}) is None
+
+
+def test_reasoning_that_cannot_be_turned_off_keeps_its_other_levels():
+    mend = mend_for("Reasoning is mandatory and cannot be disabled.", {"reasoning_effort": "none"})
+    assert mended(mend, {"reasoning_effort": "low"}) == {"reasoning_effort": "low"}

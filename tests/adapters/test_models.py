@@ -84,7 +84,8 @@ def test_an_effort_becomes_a_level_that_the_model_has(api, vendor, model, asked,
     sent = send(vendor, model, api, **fields)
     levels = [each.lower() for each in found(sent.body, "reasoning_effort", "effort", "thinkingLevel")]
     assert levels == ([level] if level else [])
-    assert sent.adjusted == ([] if level in (asked, None) else ["reasoning_effort"])
+    name = "reasoning_effort" if api == "chat" else "reasoning.effort"
+    assert sent.adjusted == ([] if level in (asked, None) else [name])
     assert sent.dropped == ([] if level else ["reasoning_effort"])
     assert "disabled" not in found(sent.body, "type")
 

@@ -216,3 +216,13 @@ def test_media_alone_is_an_answer(delta):
 )
 def test_an_event_of_the_wrong_shape_is_an_error(payload):
     assert answer(chunk("Hi"), sse(payload)).code == "upstream_malformed"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "counted", "billed"), [("xai", 27, 313), ("xai", 313, 313), ("openai", 313, 313)]
+)
+def test_completion_tokens_hold_the_reasoning_once(vendor, counted, billed):
+    usage = {"prompt_tokens": 10, "completion_tokens": counted, "total_tokens": 323}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 286}
+    body = chunk("a", "stop") + sse({"choices": [], "usage": usage}) + DONE
+    assert read(vendor, body).usage.completion_tokens == billed

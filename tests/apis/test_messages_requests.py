@@ -314,3 +314,20 @@ def test_bedrock_names_no_beta_so_those_go_first_that_it_is_not_known_to_take():
     assert betas_after(*asked, ["a-1", known]) == [known]
     assert betas_after(*asked, [known]) is None
     assert betas_after(*asked, ["a-1", "b-2"], later=["a-1"]) == ["a-1"]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "model", "search"),
+    [("gemini", "gemini-2.5-pro", {"googleSearch": {}}), ("openai", "gpt-5", {"type": "web_search"})],
+)
+def test_claudes_search_becomes_the_vendors_own_unless_it_is_held_to_domains(vendor, model, search):
+    assert sent_for(vendor, model=model, tools=[SEARCH]).body["tools"] == [search]
+    with pytest.raises(RequestError, match="web_search"):
+        sent_for(vendor, model=model, tools=[SEARCH | {"allowed_domains": ["example.com"]}])
+
+
+@pytest.mark.parametrize(("model", "searches"), [("gemini-2.5-pro", False), ("gemini-3-pro", True)])
+def test_gemini_searches_beside_functions_only_from_version_3(model, searches):
+    sent = sent_for("gemini", model=model, tools=[SEARCH, WEATHER])
+    assert ({"googleSearch": {}} in sent.body["tools"]) == searches
+    assert sent.dropped == ([] if searches else [f"tools.{SEARCH['type']}"])

@@ -6,6 +6,7 @@ import anthropic
 import pytest
 
 from tests.server.wire import upstream_table
+from tests.support.answers import APIS
 from tests.support.gateway import Gateway
 from tests.support.messages import ON_BEDROCK, WEATHER, invoked, result, turn
 from tests.support.samples import HI, anthropic_stream, chat_stream, typed
@@ -51,6 +52,15 @@ def test_the_key_comes_by_either_header_and_stays_here(gateway, upstream, key):
     upstream.play(anthropic_stream(["Hello"]))
     assert client_of(gateway, **key).messages.create(model="claude/m", **ASKED).content[0].text == "Hello"
     assert KEY not in str(upstream.requests[0].headers)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_each_api_is_served_without_v1_too(gateway, upstream, api):
+    upstream.play(chat_stream(["Hello"]))
+    path, question = APIS[api]
+    headers = {"authorization": f"Bearer {KEY}"}
+    answer = gateway.http.post(path.removeprefix("/v1"), json=question | {"model": "first"}, headers=headers)
+    assert (answer.status_code, answer.text.count('"Hello"')) == (200, 1)
 
 
 def test_a_wrong_key_is_refused_in_anthropics_shape_on_each_route(gateway):

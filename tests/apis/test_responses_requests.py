@@ -264,3 +264,9 @@ def test_the_stored_form_of_encrypted_content_stays_as_it_is(signed_turn):
     call = function_call()
     items = [USER, {"type": "reasoning", "encrypted_content": stored}, call, result_of(call)]
     assert sent_for("anthropic", input=items).body["messages"][1]["content"][0] == THINKING
+
+
+@pytest.mark.parametrize(("vendor", "model"), [("openai", "gpt-5.1"), ("anthropic", "claude-sonnet-4-6")])
+def test_an_adjusted_field_is_named_as_the_client_named_it(vendor, model):
+    sent = sent_for(vendor, model=model, max_output_tokens=999_999, reasoning={"effort": "minimal"})
+    assert sorted(sent.adjusted) == ["max_output_tokens", "reasoning.effort"]

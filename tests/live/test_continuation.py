@@ -22,7 +22,7 @@ def test_the_other_server_finishes_the_answer():
             with Gateway(config) as gateway:  # A new one, which does not know of the earlier deaths.
                 text, finish, line = ask(gateway, first, place)
             whole = whole or text
-            assert finish in ("stop", "length") and line["outcome"] == "ok"
+            assert finish in ("stop", "length") and "error" not in line
             if place:
                 same = sum(takewhile(bool, map(str.__eq__, text, whole)))
                 assert line["continuations"] == 1 and same >= place - 1

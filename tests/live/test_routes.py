@@ -3,10 +3,12 @@
 import json
 import subprocess
 
+import anthropic
 import pytest
 
 from tests.live.servers import CACHE, HERE, MODEL
 from tests.support.gateway import ENVIRONMENT
+from tests.support.messages import WEATHER, result, turn
 
 
 @pytest.mark.parametrize("encoding", [{}, {"encoding_format": "float"}], ids=["base64", "float"])
@@ -44,3 +46,27 @@ def test_the_agents_sdk_completes_a_tool_loop_through_the_responses_route(gatewa
     assert "snow" in outcome["answer"]
     routes = [gateway.log_line(request_id)["route"] for request_id in outcome["request_ids"]]
     assert routes == ["/v1/responses"] * 2
+
+
+def test_anthropics_sdk_completes_a_tool_loop_through_the_messages_route(gateway, protocol):
+    http = anthropic.DefaultHttpxClient(trust_env=False)
+    client = anthropic.Anthropic(base_url=gateway.url, api_key="unused", max_retries=0, http_client=http)
+    messages = [{"role": "user", "content": "Weather in Paris?"}]
+
+    def reply():
+        tools, greedy = [WEATHER | {"description": "Now."}], {"temperature": 0}
+        with client.messages.stream(
+            model=f"{protocol}/{MODEL}", max_tokens=64, messages=messages, tools=tools, extra_body=greedy
+        ) as stream:
+            return stream.get_final_message()
+
+    first = reply()
+    call = first.content[-1]
+    assert (first.stop_reason, call.name, call.input) == ("tool_use", "get_weather", {"city": "Paris"})
+
+    messages += [turn("assistant", *first.content), turn("user", result(call.id, "snowy"))]
+    second = reply()
+    print(f"Anthropic SDK, {protocol}: {second.content[-1].text!r}")
+    assert second.stop_reason == "end_turn"
+    assert "snow" in second.content[-1].text
+    assert second.usage.output_tokens > 0
