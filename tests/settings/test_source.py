@@ -130,6 +130,12 @@ def test_the_last_client_key_cannot_be_taken_away(running, config):
         running.reload(config)
 
 
+def test_a_file_that_was_emptied_does_not_take_away_the_upstreams(running):
+    running.start('upstreams.local.vendor = "ollama"')
+    with pytest.raises(SettingsError, match="is empty"):
+        running.reload("")
+
+
 def test_address_workers_and_store_stay_and_are_named(running):
     running.start(KEYS_IN_A_FILE)
     server = 'server = { host = "::1", port = 1, workers = 2, max_open_requests = 7 }\n'
