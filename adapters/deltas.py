@@ -13,6 +13,7 @@ All else comes in one of two forms:
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from adapters.json_values import Json
 
@@ -176,3 +177,15 @@ _Shared = Start | Prose | Logprobs | Citation | State | VendorFields | NativeDel
 
 RawDelta = _Shared | CallPiece | StateMayFollow | VendorToolRun
 Delta = _Shared | CallOpened | CallArguments
+
+
+def moved(delta: Delta, by: int) -> Delta:
+    """The delta with any places that it cites `by` characters further on in the answer's text."""
+    match delta:
+        case Citation() if delta.end:
+            return replace(delta, start=delta.start + by, end=delta.end + by)
+        case VendorFields(
+            fields={"citations": [{"start_index": int(start), "end_index": int(end)} as cited]}
+        ):
+            return replace(delta, fields=delta.fields | vendor_citation(cited, start + by, end + by).fields)
+    return delta

@@ -7,7 +7,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from adapters.base import UpstreamRequest
-from adapters.deltas import CallOpened, Delta, Finish, Reasoning, Start, Text, Usage
+from adapters.deltas import CallOpened, Delta, Finish, Reasoning, Start, Text, Usage, moved
 from adapters.errors import GatewayError
 from adapters.request import Request
 from app.relay.answer import Answer
@@ -18,6 +18,7 @@ from app.routing.policy import is_transient, retry_after
 from app.routing.route import Target
 
 BYTES_PER_TOKEN = 4
+HALF_A_CHARACTER = "\ufffd"  # What the client got if the break fell inside a surrogate pair.
 
 
 def may_be_continued(request: Request) -> bool:
@@ -60,7 +61,7 @@ class Continuation:
         if not (prefill := text.rstrip()):
             return None
         self.first_error = self.first_error or error
-        if not (self._left and self._is_plain_text and is_transient(error)):
+        if not (self._left and self._is_plain_text and is_transient(error)) or text[-1] == HALF_A_CHARACTER:
             return None
         self._breaks[broken] += 1
         if retry_after(error):
@@ -70,7 +71,7 @@ class Continuation:
         for target in sorted(same_model, key=lambda target: self._breaks[target]):
             if outgoing := self._prompt.continuation(target, prefill, tokens_used):
                 self._left -= 1
-                self._seam = Seam(outgoing.prefill, outgoing.echo, text[len(prefill) :])
+                self._seam = Seam(outgoing.prefill, outgoing.echo, text)
                 return target, outgoing
         return None
 
@@ -99,4 +100,4 @@ class Continuation:
                 total = delta.total_tokens and delta.total_tokens + earlier
                 yield replace(delta, completion_tokens=delta.completion_tokens + earlier, total_tokens=total)
             elif not isinstance(delta, Start):
-                yield delta
+                yield moved(delta, seam.offset)

@@ -12,29 +12,34 @@ RESTART = 16
 
 
 class Seam:
-    def __init__(self, prefill: str, echo: Echo, whitespace: str) -> None:
-        """`whitespace` is what the client got after the end of the prefill."""
+    def __init__(self, prefill: str, echo: Echo, written: str) -> None:
+        """`written` is the answer so far. The prefill lacks the whitespace at its end."""
+        self.offset = len(written)  # Added to a place in the reply's text, it gives that place in the answer.
         self._prefill = prefill if echo != "never" else ""  # Emptied once the echo is dealt with.
         self._must_echo = echo == "always"
         self._matched = 0
-        self._whitespace = whitespace
+        self._whitespace = written[len(written.rstrip()) :]
         self._is_broken = False
 
     def new_text(self, text: str) -> str:
         """What the client does not have of this piece. Raises if the reply does not fit the prefill."""
         if self._is_broken:
             self.refuse()
+        self.offset -= len(text)
         if self._prefill:
             text = self._after_echo(text)
         if text and self._whitespace:
             shared = _shared_length(text, self._whitespace)
             text = text[shared:]
             self._whitespace = "" if text else self._whitespace[shared:]
+        self.offset += len(text)
         return text
 
     def close(self) -> str:
         """No more text follows. Returns what was held back in case it was an echo."""
-        return self.new_text(self._no_echo() if self._prefill else "")
+        held = self._no_echo() if self._prefill else ""
+        self.offset += len(held)  # It is about to be taken in for the second time.
+        return self.new_text(held)
 
     def refuse(self) -> NoReturn:
         """The reply is not the rest of this answer, so none of it passes from here on."""

@@ -2,73 +2,36 @@
 
 import json
 import random
-import re
 
 import pytest
 
 from app.upstream import demo
-from tests.server.wire import upstream_table
 from tests.support.answers import APIS, ask
 from tests.support.gateway import Gateway
-from tests.support.samples import DONE, WEATHER, anthropic_stream, call, chat_stream, chunk, sse
+from tests.support.prefill import FORMS, Model, prefill_of, table_for
+from tests.support.samples import (
+    DONE,
+    WEATHER,
+    anthropic_block,
+    anthropic_message,
+    anthropic_stream,
+    call,
+    chat_stream,
+    chunk,
+    sse,
+)
 from tests.support.upstream import CUT, Script
 
-FORMS = ("anthropic", "vllm", "partial", "mistral", "llamacpp")
-ECHOING = ("mistral", "llamacpp")
-WORDS = [
-    "naïve",
-    "你好",
-    "🌍",
-    "data: ",
-    "[DONE]",
-    '"',
-    "\\",
-    "again",
-    "again",
-    " ",
-    "  ",
-    "\n",
-    "\n\n",
-    "\t",
-]
 BUSY = Script([b'{"error": {"message": "Busy."}}'], 503)
 
 
 @pytest.fixture(scope="module")
 def gateway(shared_upstream):
-    def table(name, form, vendor="openai-compatible"):
-        return upstream_table(name, shared_upstream.url, vendor, f'api_key = "k"\nprefill = "{form}"')
-
     config = 'stream = { retries = 0, continuations = 3 }\naliases."pair-*" = ["vllm/*", "partial/*"]\n'
-    config += table("anthropic", "anthropic", "anthropic") + table("plain", "none")
-    with Gateway(config + "".join(table(form, form) for form in FORMS[1:])) as gateway:
+    with Gateway(
+        config + "".join(table_for(form, shared_upstream.url) for form in (*FORMS, "none"))
+    ) as gateway:
         yield gateway
-
-
-def prefill_of(request):
-    last = request.json["messages"][-1]
-    if last["role"] != "assistant":
-        return ""
-    return last["content"] if isinstance(last["content"], str) else last["content"][-1]["text"]
-
-
-class Model:
-    """Writes one text, on from any prefill, and is cut at a random byte of its first few replies."""
-
-    def __init__(self, form, chance):
-        self.text = "Once upon a time" + "".join(chance.choices(WORDS, k=chance.randrange(1, 30)))
-        self.form, self.chance, self.cuts = form, chance, chance.randrange(1, 6)
-
-    def __call__(self, request):
-        prefill = prefill_of(request)
-        assert self.text.startswith(prefill) and prefill == prefill.rstrip()
-        rest = self.text if self.form in ECHOING else self.text[len(prefill) :]
-        pieces = re.findall(f".{{1,{self.chance.randrange(1, 12)}}}", rest, re.DOTALL)
-        body = (anthropic_stream if self.form == "anthropic" else chat_stream)(pieces)
-        self.cuts -= 1
-        if self.cuts < 0:
-            return Script([body])
-        return Script([body[: self.chance.randrange(len(body))], *self.chance.choice([[CUT], []])])
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -115,7 +78,7 @@ def test_the_continuation_may_call_a_tool(gateway, upstream):
 @pytest.mark.parametrize(
     ("model", "first", "fields"),
     [
-        ("plain/m", chunk("Half"), {}),
+        ("none/m", chunk("Half"), {}),
         ("anthropic/claude-opus-4-6", anthropic_stream(["Half"]).partition(b"event: message_delta")[0], {}),
         ("vllm/m", chunk(reasoning_content="Hm.") + chunk("Half"), {}),
         ("vllm/m", chunk("Half") + chunk(tool_calls=[{"index": 0, **call("a", '{"ci')}]), {}),
@@ -148,6 +111,46 @@ def test_a_continuation_that_fails_or_begins_again_leaves_the_first_error(gatewa
     upstream.respond = lambda request: second if prefill_of(request) else first
     answer = ask(gateway, "chat", model)
     assert (answer.text, answer.events[-1]["error"]["code"]) == ("The first half of it", "upstream_truncated")
+
+
+def test_half_a_character_is_not_continued(gateway, upstream):
+    upstream.play(chunk("Hello @").replace(b"@", rb"\ud83c"), CUT)
+    upstream.play(chat_stream(["🌍"]))
+    answer = ask(gateway, "chat", "vllm/m")
+    assert (answer.text, bool(answer.error), len(upstream.requests)) == ("Hello \ufffd", True, 1)
+
+
+def test_a_continuation_cites_places_in_the_whole_text(gateway, upstream):
+    def block(index, text, *more):
+        return anthropic_block(
+            index, {"type": "text", "text": ""}, {"type": "text_delta", "text": text}, *more
+        )
+
+    cited = {"type": "citations_delta", "citation": {"url": "https://example.com/oslo"}}
+    upstream.play(anthropic_stream(["It is "]).partition(b"event: content_block_stop")[0], CUT)
+    upstream.play(anthropic_message(block(0, " in "), block(1, "Oslo", cited), block(2, ".")))
+    [choice] = ask(gateway, "chat", "anthropic/claude-sonnet-4-5", stream=False).events[0]["choices"]
+    message = choice["message"]
+    assert message["content"] == "It is in Oslo."
+    for place in message["annotations"][0]["url_citation"], message["citations"][0]:
+        assert message["content"][place["start_index"] : place["end_index"]] == "Oslo"
+
+
+@pytest.mark.parametrize("form", ["anthropic", "vllm"])
+@pytest.mark.parametrize(
+    ("api", "openings"),
+    [
+        ("messages", ["message_start", "content_block_start"]),
+        ("responses", ["response.created", "response.output_item.added", "response.content_part.added"]),
+    ],
+)
+def test_the_seam_opens_no_second_message_or_block(gateway, upstream, form, api, openings):
+    stream_of = anthropic_stream if form == "anthropic" else chat_stream
+    upstream.play(stream_of(["One", "CUT"]).partition(b"CUT")[0], CUT)
+    upstream.play(stream_of([" two"]))
+    answer = ask(gateway, api, f"{form}/claude-sonnet-4-5")
+    assert (answer.text, answer.error) == ("One two", None)
+    assert [event["type"] for event in answer.events if event["type"] in openings] == openings
 
 
 def test_the_setting_bounds_the_attempts(gateway, upstream):

@@ -9,7 +9,7 @@ BEGUN = "The quick brown fox"
 
 
 def joined(pieces, echo, prefill=BEGUN, whitespace=""):
-    seam = Seam(prefill, echo, whitespace)
+    seam = Seam(prefill, echo, prefill + whitespace)
     return "".join(map(seam.new_text, pieces)) + seam.close()
 
 
