@@ -31,7 +31,7 @@ KEY, LAST_EVENT_ID = "idempotency-key", "last-event-id"
 
 def never_resume(generate: Generate, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
     """With resuming off. A client that has half of an answer would join a new one to it."""
-    if LAST_EVENT_ID in exchange.headers and KEY in exchange.headers:
+    if exchange.headers.get(LAST_EVENT_ID) and exchange.headers.get(KEY):
         raise errors.not_found()
     return generate(api, exchange, body)
 
@@ -45,7 +45,7 @@ class Resuming:
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         is_background = isinstance(api, ResponsesApi) and body.get("background") is True
-        if is_background or exchange.headers.get(KEY):
+        if is_background or exchange.headers.get(KEY) or exchange.headers.get(LAST_EVENT_ID):
             return self._answer(api, exchange, body, is_background)
         return self._generate(api, exchange, body)
 

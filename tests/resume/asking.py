@@ -15,7 +15,7 @@ RESPONSES = "/v1/responses"
 PROMPT = "A prompt that must not be stored."
 
 
-def resuming_gateway(upstream, store="", env=None, stream="", **resume):
+def resuming_gateway(upstream, store="", env=None, stream="", tables="", **resume):
     """`chat/m` speaks Chat Completions, and `claude/m` Messages. The clients' keys are `one` and `two`."""
     limits = "".join(f"{name} = {value}\n" for name, value in ({"keep": 60} | resume).items())
     config = f"""
@@ -23,6 +23,7 @@ def resuming_gateway(upstream, store="", env=None, stream="", **resume):
         [stream]\nretries = 0\n{stream}
         [resume]\n{limits}
         {store}
+        {tables}
         {upstream_table("chat", upstream.url)}
         {upstream_table("claude", upstream.url, "anthropic")}
     """

@@ -1,5 +1,6 @@
 """A client that is cut off after any event, again and again, gets the scripted answer or an error."""
 
+import random
 import re
 from itertools import cycle, islice, pairwise
 
@@ -9,8 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.resume.frames import KEEPALIVE, EventId, Splitter, with_ids
-from tests.resume.asking import RESPONSES, ROUTES, Question, data_of, events_in, id_of, outcome
+from tests.resume.asking import (
+    RESPONSES,
+    ROUTES,
+    Question,
+    data_of,
+    events_in,
+    id_of,
+    outcome,
+    resuming_gateway,
+)
 from tests.server.wire import bearer
+from tests.support.prefill import FORMS, Model, prefill_of, table_for
 from tests.support.properties import words
 from tests.support.samples import anthropic_stream, chat_stream, sse
 from tests.support.upstream import CUT
@@ -37,21 +48,29 @@ def check(seen, text, steps):
     assert text.startswith(got)
 
 
+def read_in_portions(gateways, question, portions):
+    """All the answer's events, or none if it broke off before any output."""
+    turns = cycle(gateways)
+    try:
+        seen = question.leave_after(next(turns), 1)
+    except httpx.HTTPStatusError as refused:
+        assert refused.response.status_code == 502
+        return []
+    for portion in portions:
+        seen += question.leave_after(next(turns), portion, after=seen[-1])
+    seen += question.events(next(turns), after=seen[-1])
+    assert question.events(next(turns)) == seen
+    return seen
+
+
 def read_with_cuts(gateways, upstream, route, reply, portions):
     model, text, steps = reply
     upstream.reset()
     upstream.play(*steps)
-    question, turns = Question(route, model=model), cycle(gateways)
-    try:
-        seen = question.leave_after(next(turns), 1)
-    except httpx.HTTPStatusError as refused:  # It broke off before any output.
-        assert CUT in steps and refused.response.status_code == 502
-        return
-    for portion in portions:
-        seen += question.leave_after(next(turns), portion, after=seen[-1])
-    seen += question.events(next(turns), after=seen[-1])
-    check(seen, text, steps)
-    assert question.events(next(turns)) == seen
+    if seen := read_in_portions(gateways, Question(route, model=model), portions):
+        check(seen, text, steps)
+    else:
+        assert CUT in steps
     assert len(upstream.requests) == 1
 
 
@@ -65,6 +84,29 @@ def test_on_one_gateway(gateway, shared_upstream, route, reply, portions):
 @given(replies(), portions)
 def test_from_one_replica_to_the_other(replicas, shared_upstream, route, reply, portions):
     read_with_cuts(replicas, shared_upstream, route, reply, portions)
+
+
+@pytest.fixture(scope="module")
+def continuing(shared_upstream):
+    tables = "".join(table_for(form, shared_upstream.url) for form in FORMS)
+    with resuming_gateway(shared_upstream, stream="continuations = 3", tables=tables) as gateway:
+        yield gateway
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_while_the_upstream_is_cut_and_continued_too(continuing, upstream, route):
+    continued = 0
+    for seed, form in zip(range(60), cycle(FORMS)):
+        chance = random.Random(f"{route} {seed}")
+        upstream.requests.clear()
+        upstream.respond = model = Model(form, chance)
+        question = Question(route, model=f"{form}/claude-sonnet-4-5")
+        if seen := read_in_portions([continuing], question, chance.choices(range(5), k=6)):
+            text, error = outcome(seen)
+            assert (text, error) == (model.text, None) or error == "upstream_truncated", seed
+            assert model.text.startswith(text) and all(map(prefill_of, upstream.requests[1:])), seed
+            continued += not error and len(upstream.requests) > 1
+    assert continued >= 15
 
 
 @given(replies(), portions)

@@ -160,6 +160,8 @@ def test_an_id_that_names_no_event_of_this_answer_starts_nothing(gateway, upstre
     places = [f"{answer}-{offset}" for offset in (1, len(content) - 1, len(content), 10**11)]
     for last in *places, id_of(others[0]), f"{'0' * 24}-0", answer, "7", f"{answer}-{'9' * 5000}":
         assert refusal(question.ask(gateway, after=f"id: {last}\n".encode())) == NOT_FOUND, last
+    question.key = ""
+    assert refusal(question.ask(gateway, after=content)) == NOT_FOUND
     assert len(upstream.requests) == 2
 
 
