@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 from adapters.anthropic.caching import with_cache_marks
 from adapters.anthropic.request import build_body, passed_on
 from adapters.anthropic.stream import AnthropicReader
+from adapters.anthropic.thinking import betas_for
 from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request
@@ -14,7 +15,6 @@ from adapters.translation.prefill import FORMS, Form
 
 # The newer version rejects temperature and top_p on every model, also those that can use them.
 VERSION = {"anthropic-version": "2023-06-01"}
-BLOCK_BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
 
 
 class Anthropic(Adapter):
@@ -31,7 +31,8 @@ class Anthropic(Adapter):
             body["stream"] = body.get("max_tokens") != 0  # That only fills the cache, and has no stream.
         else:
             body = build_body(request, model, self.endpoint, params)
-            headers = BLOCK_BINDING_BETA if "block_binding" in body.get("thinking", ()) else {}
+            betas = betas_for(body.get("thinking"))
+            headers = {"anthropic-beta": ",".join(betas)} if betas else {}
         body = params.close(body)
         if self.endpoint.options.prompt_cache == "auto":
             body = with_cache_marks(body)

@@ -66,6 +66,11 @@ def plan_thinking(
     return ThinkingPlan(rules, {"type": "enabled", "budget_tokens": budget} | display)
 
 
+def betas_for(config: Json | None) -> list[str]:
+    """The betas that this `thinking` field needs."""
+    return ["thinking-binding-controls-2026-08-01"] if "block_binding" in (config or ()) else []
+
+
 def _adaptive(rules: ModelRules) -> Json:
     config: Json = {"type": "adaptive", "display": "summarized"}
     if rules.bound_thinking:  # Clients trim and edit histories; that may cost the thinking, not the turn.

@@ -1,4 +1,4 @@
-"""Amazon Bedrock's ConverseStream API."""
+"""Amazon Bedrock: the Converse API, and `claude` for a client of the Messages API."""
 
 from dataclasses import replace
 from functools import cached_property

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adapters.anthropic.thinking import ThinkingPlan, plan_thinking
+from adapters.anthropic.thinking import ThinkingPlan, betas_for, plan_thinking
 from adapters.bedrock.families import Family
 from adapters.history.turns import Turn
 from adapters.json_values import Json, without_nulls
@@ -12,7 +12,6 @@ from adapters.translation.params import Params
 
 OWN_FIELDS = "additionalModelRequestFields"
 SAMPLING = {"temperature": "temperature", "top_p": "topP"}
-BLOCK_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 class Plan(Struct):
@@ -31,7 +30,7 @@ def plan_for_claude(request: Request, turns: list[Turn], params: Params, vendor:
     own = {
         "thinking": thinking.config,
         "top_k": sampling.pop("top_k", None),
-        "anthropic_beta": [BLOCK_BINDING_BETA] if "block_binding" in (thinking.config or ()) else None,
+        "anthropic_beta": betas_for(thinking.config) or None,
     }
     return Plan({"maxTokens": max_tokens} | sampling, without_nulls(own), thinking.effort, thinking.replays)
 

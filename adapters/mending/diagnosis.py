@@ -12,6 +12,7 @@ from adapters.json_values import Json
 from adapters.mending import betas, wording
 from adapters.mending.hints import HINTS, REASONING, SECTIONS, TOOL_LISTS, Place, digest, places_of, read_body
 from adapters.mending.mends import Change, Condition, Mend, apply_mends
+from adapters.replies.complaints import UNKNOWN_FIELD
 from adapters.request import Request
 
 OTHER_LIMIT_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -29,10 +30,10 @@ def find_mend(error: VendorError, sent: UpstreamRequest, request: Request) -> Me
         if betas.REFUSED.search(complaint.text):
             changes += _without_betas(complaint.text, betas.betas_in(body, sent.headers))
             continue
-        reading = Reading(complaint, body, is_chat="/chat/completions" in sent.url)
-        if reading.is_about_meaning():  # The request would be refused again, whatever else is mended.
+        diagnosis = Diagnosis(complaint, body, is_chat="/chat/completions" in sent.url)
+        if diagnosis.is_about_meaning():  # The request would be refused again, whatever else is mended.
             return None
-        changes += reading.changes()
+        changes += diagnosis.changes()
     useful = [c for c in dict.fromkeys(changes) if apply_mends(sent, [Mend((c,))], request) is not sent]
     return Mend(tuple(useful)) if useful else None
 
@@ -45,7 +46,7 @@ def _without_betas(complaint: str, sent: list[str]) -> list[Change]:
     return [Change(betas.HEADER, betas=betas.suspects(sent), only_value=digest(sent))] if is_unnamed else []
 
 
-class Reading:
+class Diagnosis:
     """One complaint, and the body that it is about."""
 
     def __init__(self, complaint: Complaint, body: Json, is_chat: bool) -> None:
@@ -85,7 +86,7 @@ class Reading:
         sent = [mention for mention in self._mentions if self._was_sent(mention.hint)]
         if wording.TOOLS.search(f"{self._path} {self._text}"):  # Any other name there may be a tool's.
             sent = [m for m in sent if m.hint in ("strict", "reasoning_effort", "parallel_tool_calls")]
-        if any(mention.hint != "thinking" for mention in self._mentions):  # Then it is only the circumstance.
+        if any(mention.hint != "thinking" for mention in self._mentions):  # As in "no top_p while thinking".
             sent = [mention for mention in sent if mention.hint != "thinking"]
         if not wording.OBJECTS.search(self._text):
             return []
@@ -116,7 +117,7 @@ class Reading:
         value = place.value
         if name == "max_tokens":
             return self._lowered(value) or self._renamed(place.key)
-        if wording.UNKNOWN_FIELD.search(self._code_and_text):
+        if UNKNOWN_FIELD.search(self._code_and_text):
             return Change(name)
         if name == "store":  # Without `store: false`, a vendor may keep the conversation.
             return Change(name, only_value=digest(True))

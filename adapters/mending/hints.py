@@ -47,7 +47,7 @@ HINTS = {
     "prompt_cache_key": Hint(("prompt_cache_key",), _of_type(str)),
     "prompt_cache_retention": Hint(("prompt_cache_retention",), _of_type(str)),
     "verbosity": Hint(("verbosity",), lambda value: value in ("low", "medium", "high")),
-    # Only with these values do the next two ask for nothing that the answer depends on.
+    # With any other value, the next two change the answer, and so are no hints.
     "parallel_tool_calls": Hint(("parallel_tool_calls",), lambda value: value is True),
     "include": Hint(
         ("include",), lambda value: value == ["reasoning.encrypted_content"], ("encrypted_content",)

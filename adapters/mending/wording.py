@@ -6,14 +6,8 @@ from typing import NamedTuple
 
 from adapters.catalog.model_rules import EFFORTS
 from adapters.mending.hints import HINTS
-from adapters.replies.complaints import any_of
+from adapters.replies.complaints import UNKNOWN_FIELD, any_of
 
-UNKNOWN_FIELD = any_of(
-    r"(unknown|unrecogni[sz]ed|unexpected|extra(neous)?|additional|no such)[ _](\w+ )?"
-    r"(field|param|argument|name|key|input|propert|forbidden)",
-    r"cannot find field|not a (known|valid|recogni[sz]ed) (field|param|argument)|not recogni[sz]ed",
-    r"property \S+ is unsupported",
-)
 UNSUPPORTED = any_of(
     UNKNOWN_FIELD.pattern,
     r"unsupported|deprecated|no longer|unavailable|forbidden|disallowed|replaced|不支持",

@@ -18,12 +18,9 @@ class OpenAICompatible(OpenAIStyle):
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
         url = self.url("/chat/completions", model)
-        if self.endpoint.options.prefill == "deepseek" and any(
-            m.get("prefix") for m in body["messages"][-1:]
-        ):
-            url = re.sub(
-                r"(/v1|/beta)?(?=/chat/completions)", "/beta", url, count=1
-            )  # Only there does it heed that.
+        has_prefix = any(message.get("prefix") for message in body["messages"][-1:])
+        if has_prefix and self.endpoint.options.prefill == "deepseek":  # It heeds that only under /beta.
+            url = re.sub(r"(/v1|/beta)?(?=/chat/completions)", "/beta", url, count=1)
         return params.outgoing(url, body)
 
     def prefill_form(self, request: Request, model: str) -> Form | None:

@@ -90,9 +90,8 @@ def count(value: Any) -> int | None:
 
 
 def chunk_extras(fields: Json) -> Json:
-    own = non_null_except(
-        fields, "id", "object", "created", "model", "error", "p"
-    )  # `p` is Mistral's padding.
+    # `p` is Mistral's padding.
+    own = non_null_except(fields, "id", "object", "created", "model", "error", "p")
     moderation = own.get("moderation")
     fits = {
         "service_tier": own.get("service_tier") in SERVICE_TIERS,

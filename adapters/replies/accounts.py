@@ -3,7 +3,7 @@
 import re
 
 from adapters.errors import Complaint
-from adapters.replies.complaints import any_of
+from adapters.replies.complaints import UNKNOWN_FIELD, any_of
 
 NO_MONEY = any_of(
     r"(insufficient|not enough|out of|no more|no remaining|used all).{0,20}(credit|balance|fund|quota|usage)",
@@ -41,9 +41,6 @@ SOON_OVER = any_of(r"per.?(min|sec)|\b[rt]pm\b|(retry|try again) (in|after) \d")
 
 # What a vendor quotes may be the client's own words, and a link may hold any word.
 NOT_ITS_WORDS = re.compile(r"https?://\S+|(?<!\w)(['\"`]).*?\1(?!\w)")
-UNKNOWN_FIELD = any_of(
-    r"extra (input|field)s|extraneous key|(unknown|unrecognized).{0,10}(field|param|argument|name)"
-)
 
 
 def is_about_account(complaint: Complaint) -> bool:

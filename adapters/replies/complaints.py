@@ -13,6 +13,7 @@ MAX_READ = 1000  # Characters of a message. This bounds the time that patterns t
 MAX_COMPLAINTS = 16
 MAX_DEPTH = 8
 MAX_QUOTED = 16_000
+MESSAGE_FIELDS = ("message", "Message", "error", "detail", "msg", "error_msg")
 
 # vLLM and SGLang print pydantic's list of faults into the message.
 PRINTED_FAULT = re.compile(r"'loc': [(\[]([^()\[\]]{1,200})[)\]], 'msg': (['\"])(.{1,300}?)\2[,}]")
@@ -20,6 +21,14 @@ PRINTED_FAULT = re.compile(r"'loc': [(\[]([^()\[\]]{1,200})[)\]], 'msg': (['\"])
 
 def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+UNKNOWN_FIELD = any_of(
+    r"(unknown|unrecogni[sz]ed|unexpected|extra(neous)?|additional|no such)[ _](\w+ )?"
+    r"(field|param|argument|name|key|input|propert|forbidden)",
+    r"cannot find field|not a (known|valid|recogni[sz]ed) (field|param|argument)|not recogni[sz]ed",
+    r"property \S+ is unsupported",
+)
 
 
 def complaints_in(fields: Json, message: str) -> tuple[Complaint, ...]:
@@ -52,7 +61,7 @@ def _nested(fields: Json, depth: int) -> Iterator[Complaint]:
 
 
 def _in_words(fields: Json, depth: int) -> list[Complaint]:
-    texts = (fields.get(name) for name in ("message", "Message", "error", "detail", "msg", "error_msg"))
+    texts = (fields.get(name) for name in MESSAGE_FIELDS)
     if not (text := next((text[:MAX_QUOTED] for text in texts if text and isinstance(text, str)), "")):
         return []
     printed = [

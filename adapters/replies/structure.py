@@ -3,6 +3,7 @@
 import re
 
 from adapters.bedrock.tools import ANSWER_TOOL
+from adapters.replies.complaints import MAX_READ, MESSAGE_FIELDS
 from adapters.replies.vendor_errors import PROMPT_TOO_LONG
 
 
@@ -32,7 +33,7 @@ LABELS = _names("""
     finish_reason native_finish_reason finishReason stopReason stop_reason done_reason blockReason reason
 """)
 LABELS_OF_ERRORS = _names("code type status param error_code error_type")
-MESSAGES_OF_ERRORS = _names("message Message error detail msg error_msg status_msg")
+MESSAGES_OF_ERRORS = frozenset((*MESSAGE_FIELDS, "status_msg"))
 # Their values tell one thing from another, so two that differ must still differ.
 IDENTIFIER = re.compile(r"(\w+_)?id|\w+Id|name")
 OWN_NAMES = (ANSWER_TOOL.encode(),)  # The gateway chose these, and a reader looks for them.
@@ -53,7 +54,7 @@ def holds_arguments(event_type: str, parent: str, key: str) -> bool:
 
 def telling_words(message: str) -> list[tuple[int, int]]:
     """The places of the few words by which an error's message decides its code."""
-    if not (found := PROMPT_TOO_LONG.search(message, 0, 1000)):
+    if not (found := PROMPT_TOO_LONG.search(message, 0, MAX_READ)):
         return []
     phrase, needed = found[0], []
     for word in re.finditer(r"\w+|\W", found[0]):

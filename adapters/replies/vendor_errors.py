@@ -6,7 +6,7 @@ from typing import Any
 from adapters.errors import VendorError
 from adapters.json_values import Json, as_text, without_surrogates
 from adapters.replies.accounts import is_about_account, is_out_of_quota
-from adapters.replies.complaints import MAX_READ, any_of, complaints_in
+from adapters.replies.complaints import MAX_READ, MESSAGE_FIELDS, any_of, complaints_in
 
 # An error inside a 200 has no status of its own, so its type or code has to tell. First match wins.
 STATUS_BY_WORDING = {
@@ -101,7 +101,7 @@ def _google_details(fields: Json) -> Json:
 
 
 def _message(fields: Json) -> str:
-    found = (fields.get(name) for name in ("message", "Message", "error", "detail", "msg", "error_msg"))
+    found = (fields.get(name) for name in MESSAGE_FIELDS)
     message = next(filter(None, found), fields)
     text = message if isinstance(message, str) else as_text(message)
     # OpenRouter says only "Provider returned error", and keeps the provider's words here.

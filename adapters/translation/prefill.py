@@ -54,18 +54,15 @@ def continued(request: Request, form: Form, text: str, tokens_used: int) -> Requ
     whole = text
     if form.echo != "always":
         whole = (begun.text.rstrip() if form.is_trimmed else begun.text) + text
-    elif not text.startswith(
-        begun.text
-    ):  # Its first reply began with the client's prefill, or was cut in it.
+    elif not text.startswith(begun.text):  # The first reply was cut while it echoed the client's prefill.
         return None
+    is_messages = request.api == "messages"
     return replace(
         request,
         messages=[*earlier, replace(begun, content=whole, extra=begun.extra | form.in_message)],
         params=request.params | limits,
         vendor_params=request.vendor_params | form.in_body,
-        original=_continued_body(request.original, text) | limits
-        if request.api == "messages"
-        else request.original,
+        original=_continued_body(request.original, text) | limits if is_messages else request.original,
     )
 
 

@@ -1,21 +1,13 @@
-"""What the relay needs of a client API, and what the APIs share."""
+"""What the relay needs of a client API."""
 
-import mimetypes
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, TypeVar
-
-import msgspec
+from typing import Protocol
 
 from adapters.deltas import Delta
-from adapters.errors import GatewayError, RequestError
+from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
-from adapters.request import Part, Request, TextPart
-
-Shape = TypeVar("Shape")
-
-MAX_MODEL_LENGTH = 1024
+from adapters.request import Request
 
 
 class Writer(Protocol):
@@ -59,40 +51,6 @@ class ClientApi(Dialect, ABC):
     @abstractmethod
     def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
         """The request, and the writer for its answer. Raises `RequestError`."""
-
-
-def checked(value: Any, shape: type[Shape], param: str = "") -> Shape:
-    """`value` as `shape`, or a 400 that names the field that does not fit."""
-    try:
-        return msgspec.convert(value, shape)
-    except msgspec.ValidationError as error:
-        problem, _, path = str(error).partition(" - at `$")
-        missing = re.search(r"missing required field `(\w+)`", problem)
-        name = f"{param}{path.rstrip('`')}{f'.{missing[1]}' if missing else ''}".lstrip(".")
-        problem = "It is missing" if missing else problem
-        raise RequestError(f"Invalid `{name}`: {problem:.200}.", name) from error
-
-
-def checked_vendor_params(params: Json | None) -> Json:
-    # A client key may be bound to certain models, and the reply has to be a stream.
-    if reserved := next((name for name in params or () if name.lower() in ("model", "stream")), None):
-        raise RequestError(f"`vendor_params` may not set `{reserved}`.", "vendor_params")
-    return params or {}
-
-
-def simplest(parts: list[Part]) -> str | list[Part]:
-    """Every vendor takes a string, and not every one a list."""
-    match parts:
-        case [TextPart(text, extra)] if not extra:
-            return text
-    return parts or ""
-
-
-def file_url(file_data: str | None, filename: str | None) -> str | None:
-    """OpenAI documents `file_data` as base64, and its examples make it a `data:` URL. Clients send both."""
-    if not file_data or ":" in file_data[:8]:
-        return file_data
-    return f"data:{mimetypes.guess_type(filename or '')[0] or 'application/pdf'};base64,{file_data}"
 
 
 def escape_line_ends(frames: bytes) -> bytes:

@@ -12,7 +12,7 @@ from msgspec import Meta, Raw, Struct
 from adapters.base import EmbeddingRequest, Embeddings
 from adapters.errors import RequestError, malformed
 from adapters.json_values import Json, encode, non_null_except, without_nulls
-from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
+from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params
 
 MAX_INPUTS = 16_384
 

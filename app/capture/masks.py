@@ -8,7 +8,8 @@ from functools import lru_cache
 
 # By width in UTF-8, so that a character which the network cut in two is still cut in two.
 WIDE = {1: "x", 2: "é", 3: "文", 4: "😀"}
-# Some parsers end lines at the first two. The last shows that text was garbled before it got here.
+# These are kept. Some parsers end lines at the first two.
+# The last shows that text was garbled before it got here.
 TELLING = "\u2028\u2029\ufffd"
 # A stream may end inside `true`, `false` or `null`.
 CUT_LITERAL = rb"(?:t|tr|tru|f|fa|fal|fals|n|nu|nul|-)\Z"

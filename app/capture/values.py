@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import accumulate
 
 from adapters.replies import structure
+from adapters.replies.complaints import MAX_READ
 from app.capture.arguments import mask_arguments
 from app.capture.masks import Aliases, mask_number, mask_string
 
@@ -105,6 +106,6 @@ class Values:
 def mask_message(text: bytes) -> bytes:
     """An error's message may quote the prompt."""
     masked = bytearray(mask_string(text))
-    for start, end in structure.telling_words(text[:1000].decode("latin-1")):
+    for start, end in structure.telling_words(text[:MAX_READ].decode("latin-1")):
         masked[start:end] = text[start:end]
     return bytes(masked)

@@ -31,7 +31,7 @@ ONE_QUIET_TRY = {"retries": 0, "continuations": 0, "keepalive_interval": 0, "hea
 
 
 class Probe:
-    """To the relay it is the keeper of recordings."""
+    """It is also the relay's `Keeper`, which is how it gets the recording of the reply."""
 
     max_bytes = math.inf
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec import Struct, json, msgpack
 
 from adapters.json_values import Json
-from app.apis.base import MAX_MODEL_LENGTH
+from app.apis.reading import MAX_MODEL_LENGTH
 from app.upstream.caller import Caller
 
 

@@ -8,7 +8,8 @@ from adapters.errors import GatewayError
 from adapters.json_values import Json
 from adapters.request import Request
 from app.apis import APIS
-from app.apis.base import Writer, checked
+from app.apis.base import Writer
+from app.apis.reading import checked
 from app.apis.responses import ResponsesApi
 from app.apis.responses.writer import ResponsesWriter
 from app.resume.frames import data_of, start_of_last

@@ -1,4 +1,7 @@
-"""One of two llama.cpp servers dies in the middle of a greedy answer. ARGS=-s shows how the texts compare."""
+"""One of two llama.cpp servers dies in the middle of a greedy answer. ARGS=-s shows how the texts compare.
+
+They need not be equal: given the start of its own answer, llama.cpp may choose another word later on.
+"""
 
 from itertools import takewhile
 

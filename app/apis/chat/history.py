@@ -18,7 +18,7 @@ from adapters.request import (
     TextPart,
     ToolCall,
 )
-from app.apis.base import checked, file_url
+from app.apis.reading import checked, file_url
 
 READ_HERE = ("role", "content", "tool_calls", "tool_call_id", "reasoning_content", "reasoning", "refusal")
 # What SDKs and streams add to an answer. Strict vendors reject these when they come back.

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
-from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.history import read_messages
+from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params, no_tools_to_call
 
 Positive = Annotated[int, Meta(ge=1)]
 READ_HERE = ("model", "messages", "stream", "tools", "tool_choice", "response_format", "vendor_params")
@@ -80,7 +80,7 @@ def read_request(fields: Json) -> Request:
         checked_vendor_params(body.vendor_params),
     )
     if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
-        raise RequestError("`tool_choice` asks for a call, but there are no `tools`.", "tool_choice")
+        raise no_tools_to_call()
     for name in ("schema", "response_schema"):  # As llama.cpp and Together take it, and as LiteLLM does.
         if body.response_format and name in body.response_format:
             request.response_format = JsonFormat(checked(body.response_format[name], Json, "response_format"))

@@ -8,8 +8,8 @@ from adapters.anthropic.foreign import SIGNATURE, unwrapped_id
 from adapters.history.pairs import as_one_text
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Native, Part, TextPart, ToolCall
-from app.apis.base import checked, simplest
-from app.apis.messages.parts import cache_mark, kind_of, read_part, read_parts
+from app.apis.messages.parts import kind_of, read_part, read_parts
+from app.apis.reading import cache_mark, checked, simplest
 
 # Claude Code opens `system` with it. It differs between conversations, so they could share no cache.
 BILLING_LINE = "x-anthropic-billing-header:"

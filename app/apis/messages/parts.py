@@ -2,7 +2,7 @@
 
 from adapters.json_values import Json
 from adapters.request import FilePart, ImagePart, Native, Part, TextPart
-from app.apis.base import checked
+from app.apis.reading import cache_mark, checked
 
 
 def read_parts(blocks: list[Json], param: str) -> list[Part]:
@@ -30,10 +30,6 @@ def read_part(block: Json, param: str) -> list[Part]:
 def kind_of(block: Json, param: str) -> str:
     kind = block.get("type")
     return kind if type(kind) is str else checked(kind, str, f"{param}.type")
-
-
-def cache_mark(block: Json) -> Json:
-    return {"cache_control": mark} if (mark := block.get("cache_control")) else {}
 
 
 def _read_source(block: Json, kind: str, param: str) -> list[Part]:

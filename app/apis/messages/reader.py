@@ -10,12 +10,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
-from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.messages.history import History
-from app.apis.messages.parts import cache_mark
+from app.apis.reading import MAX_MODEL_LENGTH, cache_mark, checked, checked_vendor_params, no_tools_to_call
 
 HEADERS = ("anthropic-version", "anthropic-beta")
 READ_HERE = (
@@ -152,7 +150,7 @@ def _choose_tools(request: Request, wanted: Json) -> None:
         case _ if wanted:
             request.params["tool_choice"] = Native(wanted)
     if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
-        raise RequestError("`tool_choice` asks for a call, but there are no `tools`.", "tool_choice")
+        raise no_tools_to_call()
 
 
 def _choose_format(request: Request, wanted: Any) -> None:

@@ -19,7 +19,7 @@ class Events:
         return escape_line_ends(b"".join(frames))
 
 
-class Run:
+class StreamedText:
     """A text that is sent in `delta` events, from a frame that is encoded once."""
 
     def __init__(self, events: Events, kind: str, fields: Json) -> None:

@@ -10,7 +10,7 @@ from adapters.errors import RequestError
 from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Native, Part, TextPart, ToolCall
-from app.apis.base import checked, simplest
+from app.apis.reading import checked, simplest
 from app.apis.responses.parts import read_content
 from app.apis.responses.toolbox import Toolbox, wrapped_input
 

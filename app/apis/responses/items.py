@@ -5,7 +5,7 @@ from msgspec import Struct
 from adapters.deltas import Reasoning, Refusal, Text
 from adapters.history.packed_ids import pack
 from adapters.json_values import Json
-from app.apis.responses.events import Events, Run
+from app.apis.responses.events import Events, StreamedText
 from app.apis.responses.toolbox import unwrapped_input
 
 # `encrypted_content` is packed as a call id is, with this in place of the vendor's id. Users store it.
@@ -59,7 +59,7 @@ PART_KINDS: dict[type, PartKind] = {
 }
 
 
-class Part(Run):
+class Part(StreamedText):
     def __init__(self, events: Events, prose: type, item_place: Json, index: int) -> None:
         self.prose = prose
         self.annotations: list[Json] = []
@@ -130,7 +130,7 @@ class ReasoningItem(ProseItem):
 class CallItem(Item):
     def __init__(self, events: Events, index: int, fields: Json) -> None:
         super().__init__(events, index, fields)
-        self._arguments = Run(events, "response.function_call_arguments.delta", self.place)
+        self._arguments = StreamedText(events, "response.function_call_arguments.delta", self.place)
 
     def add(self, text: str) -> None:
         self._arguments.add(text)

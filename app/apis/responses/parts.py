@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from adapters.errors import RequestError
-from adapters.json_values import Json, without_nulls
+from adapters.json_values import Json
 from adapters.request import AudioPart, FilePart, ImagePart, Native, Part, TextPart
-from app.apis.base import checked, file_url, simplest
 from app.apis.chat.history import Audio
+from app.apis.reading import cache_mark, checked, file_url, simplest
 
 
 class Media(Struct):
@@ -25,7 +25,7 @@ def read_content(content: str | list[Json] | None, param: str) -> str | list[Par
 
 
 def _part(fields: Json, param: str) -> Part:
-    extra = without_nulls({"cache_control": fields.get("cache_control")})
+    extra = cache_mark(fields)
     match checked(fields.get("type"), str, f"{param}.type"):
         case "input_text" | "output_text" | "text":
             return TextPart(checked(fields.get("text"), str, f"{param}.text"), extra)

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Message, Native, Request, Tool, ToolChoice
-from app.apis.base import MAX_MODEL_LENGTH, checked, checked_vendor_params
 from app.apis.chat.reader import Positive, Schema
+from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params, no_tools_to_call
 from app.apis.responses.history import History, untagged
 from app.apis.responses.shapes import SEALED
 from app.apis.responses.toolbox import CALLABLE, Toolbox
@@ -150,7 +150,7 @@ def _choose_tools(request: Request, wanted: str | Json, toolbox: Toolbox) -> Non
     elif hosted:
         request.params["tool_choice"] = hosted[0]
     else:
-        raise RequestError("`tool_choice` asks for a call, but there are no `tools`.", "tool_choice")
+        raise no_tools_to_call()
 
 
 def _format(fields: Json) -> JsonFormat | None:

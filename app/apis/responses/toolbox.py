@@ -7,9 +7,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from adapters.json_values import Json, as_text, load, without_nulls
+from adapters.json_values import Json, as_text, load
 from adapters.request import Native, Tool
-from app.apis.base import checked
+from app.apis.reading import cache_mark, checked
 
 CALLABLE = ("function", "custom")
 MAX_NAME_LENGTH = 64
@@ -94,7 +94,7 @@ class Toolbox:
             notes.append(f"`input` must match this {tool.format.syntax} grammar:\n{tool.format.definition}")
         description = "\n\n".join(filter(None, notes)) or None
         parameters = TEXT_INPUT if is_custom else tool.parameters
-        extra = without_nulls({"cache_control": fields.get("cache_control")})
+        extra = cache_mark(fields)
         self.tools.append(Tool(name, description, parameters, tool.strict or None, extra))
 
 

@@ -55,7 +55,7 @@ class ResponsesWriter:
         self._rest = Leftovers()
 
     def for_storing(self, is_background: bool) -> None:
-        """A response repeats parts of its prompt, and those are never stored."""
+        """Leaves out the parts of the prompt that a response repeats, since no prompt is stored."""
         self._fields |= {"instructions": None, "prompt": None, "text": None, "tools": []}
         self._fields["background"] = is_background
 
