@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.upstream import demo
+from tests.browser.network import Network, address_of
 from tests.doctor.streams import call_piece
 from tests.support.gateway import Gateway
 from tests.support.samples import DONE, chat_stream, chunk
@@ -38,6 +39,23 @@ def gateway(shared_upstream, site):
     """
     with Gateway(config) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def resuming(shared_upstream, site):
+    config = f"""
+        server = {{ client_keys = ["{KEY}"], cors_origins = ["{site.url}"] }}
+        resume = {{ keep = 60 }}
+        upstreams.quiet = {{ vendor = "openai-compatible", base_url = "{shared_upstream.url}" }}
+    """
+    with Gateway(config) as running:
+        yield running
+
+
+@pytest.fixture
+def network(resuming):
+    with Network(resuming.url) as relay:
+        yield relay
 
 
 @pytest.fixture
@@ -188,6 +206,90 @@ def test_reasoning_is_shown_apart_from_the_answer_and_only_if_there_is_some(page
     page.click("[name=send]")
     wait_for_answer(page, "No")
     assert not page.is_visible("summary")
+
+
+def test_the_answer_is_picked_up_each_time_that_the_network_is_back(page, ask, upstream, network):
+    upstream.play(chunk("One"), second := Event(), chunk(" two"), third := Event(), chat_stream([" three"]))
+    ask(api=network.url)
+    wait_for_answer(page, "One")
+    network.is_up = False
+    page.wait_for_selector("#status.waiting")
+    second.set()
+    network.is_up = True
+    wait_for_answer(page, "One two")
+    network.cut_before = b"three"  # The page then has this event's id, and only half of its data.
+    third.set()
+    page.wait_for_selector("#status.waiting")
+    network.is_up = True
+    assert ending(page) == ("finished", "Finished.", "One two three")
+    assert len(upstream.requests) == 1
+
+
+def test_the_answer_is_picked_up_after_each_reload_and_then_forgotten(page, ask, upstream, resuming):
+    begun = chunk(reasoning_content="Hm.") + chunk("One") + chunk(" two")
+    upstream.play(begun, go_on := Event(), chat_stream([" three"]))
+    ask(api=resuming.url)
+    for _ in range(2):
+        wait_for_answer(page, "One two")
+        page.reload()
+    go_on.set()
+    assert ending(page) == ("finished", "Finished.", "One two three")
+    assert (page.inner_text("#reasoning"), page.input_value("[name=prompt]")) == ("Hm.", "Hi 🌍")
+    assert (len(upstream.requests), page.evaluate("sessionStorage.length")) == (1, 0)
+
+
+def test_a_failure_that_came_while_the_network_was_down_is_shown(page, ask, upstream, network):
+    upstream.play(chunk("Half"), go_on := Event(), CUT)
+    ask(api=network.url)
+    wait_for_answer(page, "Half")
+    network.is_up = False
+    page.wait_for_selector("#status.waiting")
+    go_on.set()
+    network.is_up = True
+    state, status, answer = ending(page)
+    assert (state, answer, len(upstream.requests)) == ("failed", "Half", 1)
+    assert "upstream_truncated" in status
+
+
+def test_an_answer_that_the_gateway_no_longer_has_is_not_made_again(page, ask, upstream, network, gateway):
+    upstream.play(chunk("Half"), Event())
+    ask(api=network.url)
+    wait_for_answer(page, "Half")
+    network.gateway = address_of(gateway.url)
+    network.is_up = False
+    page.wait_for_selector("#status.waiting")
+    network.is_up = True
+    state, status, answer = ending(page)
+    assert (state, answer, len(upstream.requests)) == ("failed", "Half", 1)
+    assert "answer_not_found" in status
+
+
+@pytest.mark.parametrize("state", ["incomplete", "failed"])
+def test_the_wait_for_the_network_ends_at_stop_or_after_two_minutes(page, ask, upstream, network, state):
+    upstream.play(chunk("Half"), Event())
+    page.clock.install()
+    ask(api=network.url)
+    wait_for_answer(page, "Half")
+    network.is_up = False
+    page.wait_for_selector("#status.waiting")
+    page.click("[name=stop]") if state == "incomplete" else page.clock.fast_forward("02:01")
+    assert ending(page)[::2] == (state, "Half")
+
+
+def test_without_resuming_a_lost_network_is_a_failure_and_nothing_is_stored(page, ask, upstream, gateway):
+    upstream.play(chunk("Half"), Event())
+    with Network(gateway.url) as network:
+        ask(api=network.url)
+        wait_for_answer(page, "Half")
+        assert page.evaluate("sessionStorage.length") == 0
+    assert ending(page) == ("failed", "Failed: The stream ended before [DONE].", "Half")
+
+
+def test_the_demo_shows_a_continuation_with_the_settings_that_the_page_gives(page, ask, site):
+    with Gateway(env={"SSEGATE_SERVER__CORS_ORIGINS": site.url, "SSEGATE_RESUME__KEEP": "300"}) as gateway:
+        ask(api=gateway.url, model="demo/continued", key="")
+        whole = demo.LABEL + demo.MODELS["continued"] + demo.CONTINUATION
+        assert ending(page) == ("finished", "Finished.", whole)
 
 
 def test_the_page_names_every_model_of_the_demo(page):
