@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from bench import options
+from bench import features, options
 from bench.apis import MESSAGES
 from bench.chart import chart
 from bench.figures import FIGURES
@@ -29,6 +29,7 @@ def parse_arguments() -> Namespace:
     options.add_choice(parser, "--peers", at_hand, nargs="*")
     options.add_choice(parser, "--protocols", MODELS)
     options.add_choice(parser, "--figures", FIGURES)
+    options.add_choice(parser, "--stores", features.STORES_AT_HAND, nargs="*")  # For resumable streams.
     parser.add_argument("--tls", action="store_true", help="the upstream speaks TLS, as vendors do")
     parser.add_argument(
         "--beside",
@@ -110,6 +111,9 @@ def main() -> None:
     if args.chart:
         args.chart.parent.mkdir(parents=True, exist_ok=True)
         args.chart.write_text(chart(results), encoding="utf-8")
+    if args.stores and "paced" in args.figures:
+        resumable = features.table([f"resume-{store}" for store in args.stores], args)
+        print(f"\n{resumable}\n\nIn plain HTTP. Valkey takes part if it is on the PATH.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import shutil
 import sys
 from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
@@ -18,6 +19,7 @@ from bench.process import CORES, hardware, prepare_machine, running
 from bench.results import compared, markdown, number
 from bench.rig import warmed_up
 
+VALKEY_SERVER = shutil.which("valkey-server") or shutil.which("redis-server")
 SQLITE = '[store]\npath = "ssegate.db"\n'
 ON_VALKEY = '[store]\nurl = "redis://127.0.0.1:{valkey_port}"\n'
 RESUME = "[resume]\nkeep = 300\n"
@@ -49,12 +51,13 @@ FEATURES = {
     "resume-sqlite": Variant("Resumable, on SQLite", "paced", RESUME + SQLITE),
     "resume-valkey": Variant("Resumable, on Valkey", "paced", RESUME + ON_VALKEY),
 }
+STORES_AT_HAND = ["memory", "sqlite", *(["valkey"] if VALKEY_SERVER else [])]
 
 
 def valkey(port: int, _: str) -> Launch:
-    if not (program := shutil.which("valkey-server") or shutil.which("redis-server")):
+    if not VALKEY_SERVER:
         raise SystemExit("resume-valkey needs valkey-server or redis-server on the PATH. See --features.")
-    return Launch([program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], {})
+    return Launch([VALKEY_SERVER, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], {})
 
 
 async def measure(variant: Variant, protocol: str, args: Namespace) -> float:
@@ -74,12 +77,9 @@ async def measure(variant: Variant, protocol: str, args: Namespace) -> float:
     return value
 
 
-def main() -> None:
-    parser = options.parser("bench-features", __doc__)
-    options.add_choice(parser, "--features", FEATURES)
-    options.add_choice(parser, "--protocols", MODELS)
-    args = parser.parse_args()
-    features = [FEATURES[name] for name in dict.fromkeys(args.features)]
+def table(names: Iterable[str], args: Namespace) -> str:
+    """Measures these features, in turns with the plain gateway."""
+    features = [FEATURES[name] for name in dict.fromkeys(names)]
     turns = []
     for figure, plain in PLAIN.items():
         if group := [feature for feature in features if feature.figure == figure]:
@@ -100,7 +100,15 @@ def main() -> None:
             pair = samples[feature, protocol], samples[PLAIN[feature.figure], protocol]
             values = (f"{number(median(each))} {figure.unit}" for each in pair)
             rows.append([feature.title, figure.title, protocol, *values, compared(*pair)])
-    print(f"\n{markdown(['Feature', 'Figure', 'Upstream', 'With', 'Without', 'Ratio'], rows)}\n")
+    return markdown(["Feature", "Figure", "Upstream", "With", "Without", "Ratio"], rows)
+
+
+def main() -> None:
+    parser = options.parser("bench-features", __doc__)
+    options.add_choice(parser, "--features", FEATURES)
+    options.add_choice(parser, "--protocols", MODELS)
+    args = parser.parse_args()
+    print(f"\n{table(args.features, args)}\n")
     print(
         f"Medians of {args.runs} alternating runs, on one core. A range spans the ratios of the single runs."
     )
