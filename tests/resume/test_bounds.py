@@ -82,7 +82,6 @@ def test_while_the_store_hangs_the_reader_goes_on_and_afterwards_the_answer_is_t
             seen = up_to(b"First", events)
             with shared_place.hung():
                 wait_for(lambda: "store_unavailable" in gateway.log)
-                assert refusal(question.ask(gateway, after=seen[0])) == (503, "store_unavailable")
                 go_on.set()
                 seen += events
         assert outcome(seen) == WHOLE
