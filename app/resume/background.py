@@ -9,10 +9,11 @@ from app.relay.exchange import Exchange
 from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor
+from app.resume.endings import failed_response
 from app.resume.frames import ANSWER_ID, Splitter
 from app.resume.head import owner_of
 from app.resume.reader import Reader, while_connected
-from app.resume.responses import failed_response, response_in
+from app.resume.responses import response_in
 
 # A cursor here gets an answer's head and state, and none of its body.
 PAST_THE_END = 10**12

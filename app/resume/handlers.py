@@ -15,10 +15,11 @@ from app.relay.exchange import Exchange
 from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor
+from app.resume.endings import error_frames
 from app.resume.frames import EventId, Splitter
 from app.resume.head import Head, head_for
 from app.resume.reader import Reader
-from app.resume.responses import STORED_RESPONSES, last_frames
+from app.resume.responses import STORED_RESPONSES
 from app.resume.sink import StoringSink
 from app.resume.transcript import Transcript
 from app.settings.root import Settings
@@ -104,7 +105,7 @@ class Resuming:
             if not sink.is_streaming:
                 await sink.refuse(error)
             elif not transcript.is_whole:
-                await sink.end(last_frames(transcript.id, transcript.head, error, b""))
+                await sink.end(error_frames(transcript.id, transcript.head, error, b""))
         exchange.release_body()
         await reading
 

@@ -10,8 +10,9 @@ from app.relay.cancel_scope import CancelScope
 from app.relay.sink import Sink
 from app.resume import errors
 from app.resume.cursor import Cursor
+from app.resume.endings import error_frames
 from app.resume.frames import END, Splitter
-from app.resume.responses import last_frames, response_in
+from app.resume.responses import response_in
 
 
 @asynccontextmanager
@@ -60,7 +61,7 @@ class Reader:
         except GatewayError as error:
             if sink.is_streaming:  # These frames have no id, since they are no part of the answer.
                 before = self._last_events or self._splitter.last_skipped
-                await sink.end(last_frames(cursor.answer, cursor.head, error, before))
+                await sink.end(error_frames(cursor.answer, cursor.head, error, before))
             raise
         await finish
 

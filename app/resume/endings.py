@@ -1,0 +1,24 @@
+"""Errors in each client API's form, for an answer whose own writer cannot end it."""
+
+from adapters.errors import GatewayError
+from app.apis import APIS
+from app.apis.messages import MessagesApi
+from app.apis.responses import ResponsesApi
+from app.apis.responses.writer import ResponsesWriter
+from app.resume.head import Head
+from app.resume.responses import last_event_in, response_in
+
+
+def error_frames(answer: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:
+    """`last_events` came just before."""
+    if not isinstance(api := APIS[head.route], ResponsesApi):
+        name = b"event: error\n" if isinstance(api, MessagesApi) else b""
+        return b"%bdata: %b\n\n" % (name, api.error(error)[1])
+    writer = ResponsesWriter(answer, {"model": head.model}, {})
+    writer.for_storing(head.is_background)
+    writer.take_over(head.created, last_event_in(last_events).sequence_number + 1 if last_events else 0)
+    return writer.fail(error)
+
+
+def failed_response(answer: str, head: Head, error: GatewayError) -> bytes:
+    return response_in(error_frames(answer, head, error, b""))
