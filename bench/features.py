@@ -12,7 +12,6 @@ from statistics import median
 import uvloop
 
 from bench import options
-from bench.apis import CHAT, MESSAGES, Api
 from bench.figures import FIGURES
 from bench.gateways import KEY, MODELS, Launch, Product, ssegate_at
 from bench.process import CORES, hardware, prepare_machine, running
@@ -39,13 +38,11 @@ class Variant:
     title: str
     figure: str
     settings: str = ""
-    api: Api = CHAT
     logged: str = ""  # A field that shows in the log that the feature was at work.
 
 
 PLAIN = {figure: Variant("Plain", figure) for figure in ("paced", "small")}
 FEATURES = {
-    "messages": Variant("/v1/messages", "paced", api=MESSAGES),
     "limits": Variant("Limits and cost, on SQLite", "small", LIMITS + SQLITE, logged="cost_usd"),
     "resume-memory": Variant("Resumable, in memory", "paced", RESUME),
     "resume-sqlite": Variant("Resumable, on SQLite", "paced", RESUME + SQLITE),
@@ -67,7 +64,7 @@ async def measure(variant: Variant, protocol: str, args: Namespace) -> float:
             store = stack.enter_context(running(Product("Valkey", valkey, str), "", core=CORES[-1]))
             settings = settings.format(valkey_port=store.port)
         product = ssegate_at(args.program, settings=settings)
-        async with warmed_up(product, protocol, variant.api, is_resumable=RESUME in settings) as rig:
+        async with warmed_up(product, protocol, is_resumable=RESUME in settings) as rig:
             value = await figure.measure(rig, protocol, options.scaled(figure.load, args.scale))
             if variant.logged not in rig.process.log.read_text():
                 raise SystemExit(

@@ -12,6 +12,7 @@ from tests.support.samples import chunk
 from tests.support.upstream import CUT, FOR_EVER
 
 ASKED = {"model": "chat/m", "input": "Hi", "background": True}
+NOT_FOR_CLAUDE = {"role": "user", "content": [{"type": "input_file", "file_id": "f"}]}
 
 
 def when_over(responses, response_id):
@@ -69,7 +70,14 @@ def test_a_failure_is_in_the_response(gateway, upstream, steps, status, code):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"input": ""}, {"stream": "yes"}, {"model": "claude/m", "include": ["message.output_text.logprobs"]}],
+    [
+        {"input": ""},
+        {"stream": "yes"},
+        {
+            "model": "claude/m",
+            "input": [{"role": "user", "content": [{"type": "input_file", "file_id": "f"}]}],
+        },
+    ],
 )
 def test_a_request_that_cannot_be_sent_is_refused_at_once(gateway, upstream, fields):
     assert gateway.http.post(RESPONSES, json=ASKED | fields, headers=bearer("one")).status_code == 400

@@ -6,7 +6,7 @@ from itertools import cycle, islice, pairwise
 
 import httpx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.resume.frames import KEEPALIVE, EventId, Splitter, with_ids
@@ -29,6 +29,8 @@ from tests.support.upstream import CUT
 STREAMS = {"chat/m": chat_stream, "claude/m": anthropic_stream}
 # How many events a client takes before each cut. With 0 it leaves as soon as it has the headers.
 portions = st.lists(st.integers(0, 4), min_size=1, max_size=12)
+# Each example waits for a round of the writer's, so there are fewer.
+across_replicas = settings(max_examples=settings().max_examples // 3)
 
 
 @st.composite
@@ -81,6 +83,7 @@ def test_on_one_gateway(gateway, shared_upstream, route, reply, portions):
 
 
 @pytest.mark.parametrize("route", ROUTES)
+@across_replicas
 @given(replies(), portions)
 def test_from_one_replica_to_the_other(replicas, shared_upstream, route, reply, portions):
     read_with_cuts(replicas, shared_upstream, route, reply, portions)
@@ -109,6 +112,7 @@ def test_while_the_upstream_is_cut_and_continued_too(continuing, upstream, route
     assert continued >= 15
 
 
+@across_replicas
 @given(replies(), portions)
 def test_in_the_background(replicas, shared_upstream, reply, portions):
     model, text, steps = reply
