@@ -37,7 +37,7 @@ class Breaker:
     def note_output(self, admission: Admission) -> Admission:
         """Returns the admission that holds from now on. An attempt from before a rest does not end it."""
         if admission != "healthy":
-            self._failures, self._rest, self._is_on_trial = 0, 0, False
+            self._failures, self._rest, self._is_on_trial = 0, 0.0, False
             self._rest_ends = self.retry_at = -inf
         return "healthy"
 
