@@ -1,8 +1,7 @@
 """JSON values as the gateway reads, tidies and writes them."""
 
 import json
-from collections.abc import Iterable, Mapping
-from itertools import chain
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -10,7 +9,6 @@ import msgspec
 Json = dict[str, Any]
 
 MAX_NESTING = 128  # Of a client's JSON.
-_CONTAINERS = frozenset((dict, list))
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
@@ -44,12 +42,14 @@ def _refuse(error: Exception) -> Any:
 
 def nests_deeper(value: Any, limit: int) -> bool:
     """Whether objects and arrays lie more than `limit` deep in a decoded value."""
-    members: Iterable[Any] = (value,)
-    for _ in range(limit + 1):
-        if not (level := [member for member in members if type(member) in _CONTAINERS]):
-            return False
-        members = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
-    return True
+    if type(value) is not dict and type(value) is not list:
+        return False
+    if not limit:
+        return True
+    for member in value.values() if type(value) is dict else value:
+        if type(member) is not str and nests_deeper(member, limit - 1):
+            return True
+    return False
 
 
 def without_surrogates(value: Any) -> Any:

@@ -51,11 +51,3 @@ class ClientApi(Dialect, ABC):
     @abstractmethod
     def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
         """The request, and the writer for its answer. Raises `RequestError`."""
-
-
-def escape_line_ends(frames: bytes) -> bytes:
-    """JSON allows these raw, but clients that split lines the Unicode way would cut a frame at them."""
-    if 0xE2 not in frames and 0xC2 not in frames:  # Their first bytes, which are quick to rule out.
-        return frames
-    frames = frames.replace(b"\xe2\x80\xa8", rb"\u2028").replace(b"\xe2\x80\xa9", rb"\u2029")
-    return frames.replace(b"\xc2\x85", rb"\u0085")

@@ -24,7 +24,7 @@ from app.routing.names import Routing
 from app.routing.route import Route
 from app.settings.root import Settings
 from app.upstream.caller import Caller
-from app.upstream.transport import create_client
+from app.upstream.transport import Transport
 from app.upstream.upstream import create_upstreams
 
 ONE_QUIET_TRY = {"retries": 0, "continuations": 0, "keepalive_interval": 0, "heartbeat_interval": 0}
@@ -48,8 +48,8 @@ class Probe:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
         record = Record("probe")
         request, _ = api.accept(body, headers, record.id)
-        async with create_client() as client:
-            whole = Routing(settings, create_upstreams(settings, client)).route(request.model, caller)
+        async with Transport() as transport:
+            whole = Routing(settings, create_upstreams(settings, transport)).route(request.model, caller)
             route = Route(whole.vendor, fallbacks=whole.targets[:1])
             upstream = route.fallbacks[0].upstream
             upstream.stream = upstream.stream.model_copy(update=ONE_QUIET_TRY)

@@ -1,22 +1,23 @@
 """What every framing gives, and the shape that they share."""
 
 from collections.abc import Iterator
-from typing import Protocol
-
-from msgspec import Struct
+from typing import Final, Protocol
 
 from adapters.errors import UpstreamError, malformed, upstream_error
 from adapters.json_values import Json, nests_deeper
 from app.framing.json_scanner import MAX_DEPTH, JsonScanner
 
-SHALLOW_BYTES = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
+SHALLOW_BYTES: Final = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
 
 
-class Event(Struct):
-    name: str
-    data: bytes
-    json: Json | None = None  # The data, if it is a JSON object.
-    has_surrogates: bool = False  # Its other half may be in the next event, so a later stage decides.
+class Event:
+    def __init__(
+        self, name: str, data: bytes, json: Json | None = None, has_surrogates: bool = False
+    ) -> None:
+        self.name = name
+        self.data = data
+        self.json = json  # The data, if it is a JSON object.
+        self.has_surrogates = has_surrogates  # The other half may be in the next event, so a filter decides.
 
     @property
     def kind(self) -> str:

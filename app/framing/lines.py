@@ -1,5 +1,10 @@
 """Bytes to lines, for any framing that has lines. It knows nothing of fields or JSON."""
 
+from typing import Final
+
+LF: Final = 10
+CR: Final = 13
+
 
 class LineReader:
     """LF, CRLF and CR each end a line (WHATWG 9.2.5). UTF-8 never has these bytes inside a character."""
@@ -11,14 +16,14 @@ class LineReader:
     def feed(self, data: bytes) -> list[bytes]:
         if not data:
             return []
-        last = data[-1]
-        # Unlike str.splitlines, this leaves U+2028 and U+0085 alone.
-        lines = data.splitlines()
-        if self._after_cr and data[0] == 10:
-            del lines[0]
-        self._after_cr = last == 13
-        tail = lines.pop() if last != 10 and last != 13 else None
-        if self.unfinished and lines:
+        if self._after_cr and data[0] == LF:
+            data = data[1:]
+        self._after_cr = data.endswith(b"\r")
+        if CR in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = data.split(b"\n")
+        tail = lines.pop()
+        if lines and self.unfinished:
             lines[0] = b"".join((self.unfinished, lines[0]))
             self.unfinished.clear()
         if tail:

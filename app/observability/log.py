@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import msgspec
 import structlog
@@ -45,6 +46,15 @@ def set_log_format(log_format: str) -> None:
         structlog.processors.TimeStamper("iso", key="time"),
         _text_renderer(is_terminal) if is_text else _as_json,
     ]
+
+
+def write_line(level: str, event: str, fields: EventDict) -> None:
+    """As `log.info(event, **fields)` and the like, at half the cost. For the line that every request has."""
+    line: Any = fields
+    line["event"] = event
+    for process in _processors:
+        line = process(None, level, line)
+    log_writer().write(line)
 
 
 def _as_json(_: object, __: str, fields: EventDict) -> bytes:

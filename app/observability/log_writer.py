@@ -12,7 +12,8 @@ from queue import SimpleQueue
 
 MAX_WAITING_LINES = 10_000
 # Lines are gathered for this long, since to wake the thread for each would cost more than to write it.
-GATHER = 0.02
+GATHER = 0.05
+LINES_PER_TURN = 200
 FLUSH_TIMEOUT = 2.0
 
 
@@ -54,34 +55,24 @@ class LogWriter:
         done.wait(FLUSH_TIMEOUT)
 
     def _run(self) -> None:
-        batch = b""
         while True:
-            item = self._queue.get()
-            if isinstance(item, threading.Event):
-                self._send(batch)
-                batch = b""
-                item.set()
-                continue
-            if not batch and self._queue.empty():
+            items = [self._queue.get()]
+            if isinstance(items[0], bytes) and self._queue.empty():
                 time.sleep(GATHER)
-            # A pipe takes up to this much in one piece, so that even a killed worker leaves no half line.
-            if len(batch) + len(item) >= select.PIPE_BUF:
-                self._send(batch)
-                batch = b""
-            batch += item + b"\n"
-            if self._queue.empty():
-                self._send(batch)
-                batch = b""
+            items += [self._queue.get() for _ in range(min(self._queue.qsize(), LINES_PER_TURN))]
+            with self._turn():
+                for piece in _in_pieces([item for item in items if isinstance(item, bytes)]):
+                    self._send(piece)
+            for item in items:
+                if isinstance(item, threading.Event):
+                    item.set()
 
     def _send(self, lines: bytes) -> None:
-        if not lines:
-            return
         try:
-            with self._turn():
-                if self._is_mid_line:  # The disk filled up within a line, which must not spoil the next.
-                    self._write_some(b"\n")
-                while lines:
-                    lines = self._write_some(lines)
+            if self._is_mid_line:  # The disk filled up within a line, which must not spoil the next.
+                self._write_some(b"\n")
+            while lines:
+                lines = self._write_some(lines)
         except OSError:
             self._failed += lines.count(b"\n")
         else:
@@ -110,3 +101,15 @@ class LogWriter:
         finally:
             with suppress(OSError):
                 fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
+
+
+def _in_pieces(lines: list[bytes]) -> Iterator[bytes]:
+    """A pipe takes such a piece whole or not at all, so that even a killed worker leaves no half line."""
+    piece = b""
+    for line in lines:
+        if piece and len(piece) + len(line) >= select.PIPE_BUF:
+            yield piece
+            piece = b""
+        piece += line + b"\n"
+    if piece:
+        yield piece

@@ -4,7 +4,7 @@ from collections import Counter
 from time import monotonic
 
 from adapters.json_values import Json, without_nulls
-from app.observability.log import log
+from app.observability.log import write_line
 from app.observability.record import Record, short
 from app.results import AttemptResult, Charge
 
@@ -34,8 +34,8 @@ def log_request(record: Record) -> None:
     if record.charge:
         fields |= cost_fields(record.charge)
     fields["error"], fields["bug"] = record.error, record.bug
-    write = log.error if record.bug else log.warning if record.error else log.info
-    write("request", **without_nulls(fields))
+    level = "error" if record.bug else "warning" if record.error else "info"
+    write_line(level, "request", without_nulls(fields))
 
 
 def cost_fields(charge: Charge) -> Json:

@@ -55,11 +55,12 @@ class Generation(Job):
 
     async def run(self, attempt: Attempt) -> AttemptResult:
         attempt.mended, self._mended = self._mended, ()
+        continuing, self._continuing = self._continuing, None
         self._answer.keep_alive(attempt.target.upstream.stream)
         try:
             adapter = self._prompt.adapter_for(attempt.target)
             with attempt.scope:
-                reply = await attempt.send(await self._outgoing(adapter, attempt.target))
+                reply = await attempt.send(continuing or await self._prompt.outgoing(adapter, attempt.target))
         except Exception as failure:
             return attempt.end(attempt.error_for(failure))
         return await self._read(attempt, adapter, reply)
@@ -88,10 +89,6 @@ class Generation(Job):
 
     async def fail(self, error: GatewayError) -> None:
         await self._answer.fail(error)
-
-    async def _outgoing(self, adapter: Adapter, target: Target) -> UpstreamRequest:
-        continuing, self._continuing = self._continuing, None
-        return continuing or await self._prompt.outgoing(adapter, target)
 
     async def _read(self, attempt: Attempt, adapter: Adapter, reply: Reply) -> AttemptResult:
         settings, request_id, choices = attempt.target.upstream.stream, self.exchange.record.id, self._choices

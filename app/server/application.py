@@ -31,7 +31,7 @@ class Gateway:
 
     @asynccontextmanager
     async def _run_background(self, _: object) -> AsyncIterator[None]:
-        async with self.worker.client, self.worker.cleanup:
+        async with self.worker.transport, self.worker.cleanup:
             if self.settings.resume.keep:  # Answers expire, whether or not a request comes.
                 self.worker.archive.start()
             tasks = [asyncio.create_task(work()) for work in self.background]

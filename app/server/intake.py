@@ -1,6 +1,5 @@
 """Reads a request's body, within the limits on its size and on the time that it may take."""
 
-import asyncio
 from collections.abc import Mapping
 
 from starlette.types import Receive
@@ -9,6 +8,8 @@ from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, load
 from app.errors import client_left
 from app.offload import offload
+from app.relay.cancel_scope import CancelScope
+from app.relay.clock import CLOCK
 from app.server.body_budget import Hold
 from app.settings.server import ServerSettings
 
@@ -22,11 +23,13 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Server
     hold.check_room(announced, limits)
     if headers.get("content-encoding", "").lower() not in ("", "identity"):
         raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
+    scope = CancelScope()
+    timer = CLOCK.call_at(CLOCK.now() + limits.request_timeout, lambda: scope.cancel(too_slow(limits)))
     try:
-        async with asyncio.timeout(limits.request_timeout):
+        with scope:
             content = await _read(receive, limits, hold)
-    except TimeoutError:
-        raise too_slow(limits) from None
+    finally:
+        timer.cancel()
     try:
         content = content.removeprefix(BOM)
         body = await offload(load, content) if hold.is_large() else load(content)

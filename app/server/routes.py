@@ -32,7 +32,7 @@ from app.upstream.upstream import create_upstreams
 
 
 def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
-    routing = Routing(settings, create_upstreams(settings, worker.client))
+    routing = Routing(settings, create_upstreams(settings, worker.transport))
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
     accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
     handlers, models = Handlers(routing, keeper, accounts, worker), Models(routing)
@@ -55,19 +55,21 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
     gate = Gate(settings.server, access, worker)
     routes = list(api_routes(settings, worker))
 
+    endpoints: dict[tuple[str, str], ASGIApp] = {
+        (route.verb, prefix + route.path.removeprefix("/v1")): Gated(gate, route)
+        for prefix in ("/v1", "")  # Clients that come from LiteLLM often have no /v1 in their URL.
+        for route in routes
+    }
+    exact = {(verb, path): endpoint for (verb, path), endpoint in endpoints.items() if "{" not in path}
     router = Router(
         [
-            *(
-                Route(prefix + route.path.removeprefix("/v1"), Gated(gate, route), methods=[route.verb])
-                for prefix in ("/v1", "")  # Clients that come from LiteLLM often have no /v1 in their URL.
-                for route in routes
-            ),
+            *(Route(path, endpoint, methods=[verb]) for (verb, path), endpoint in endpoints.items()),
             *monitoring_routes(access, worker.metrics, is_ready),
         ],
         redirect_slashes=False,
     )
 
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    async def search(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = router  # With it, the router raises its 404 and 405 and leaves their shape to us.
         try:
             await router(scope, receive, send)
@@ -78,6 +80,10 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
             await gate.serve(
                 ApiRoute("", "", refuse, dialect), Record("other", path=path), scope, receive, send
             )
+
+    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """An exact path needs no search, and an open stream then holds none of the router's frames."""
+        return exact.get((scope["method"], scope["path"]), search)(scope, receive, send)
 
     if not (origins := settings.server.cors_origins):
         return app

@@ -16,7 +16,7 @@ from app.settings.root import Settings
 from app.store import open_store
 from app.store.base import Store
 from app.store.outage import Outage
-from app.upstream.transport import create_client
+from app.upstream.transport import Transport
 
 
 class Worker:
@@ -25,7 +25,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self._store_settings = settings.store  # Only a restart moves the store.
         self.cleanup = AsyncExitStack()  # It is unwound when the last request has ended.
-        self.client = create_client()
+        self.transport = Transport()
         self.metrics = Metrics()
         self.health = Health()
         self.mends = MendMemory()

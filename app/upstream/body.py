@@ -37,11 +37,6 @@ class Body(httpx.AsyncByteStream, ABC):
         self.close()
 
 
-def response_with(body: Body, status: int, headers: list[tuple[bytes, bytes]]) -> httpx.Response:
-    """httpx wraps `stream` in a generator, which would run for every read; the extension stays bare."""
-    return httpx.Response(status, headers=headers, stream=body, extensions={"body": body})
-
-
 class Inflated(Body):
     """Inflates in steps, so that a limit sees a compression bomb long before memory does."""
 

@@ -9,7 +9,6 @@ from adapters.catalog.model_rules import ModelOverride
 from adapters.json_values import Json, decode, encode
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
-from app.upstream.body import response_with
 from app.upstream.playback import Playback, Read
 
 SETTINGS = UpstreamSettings.model_construct(
@@ -50,11 +49,12 @@ class DemoTransport(httpx.AsyncBaseTransport):
         )
         is_cut = model == "cut" or (model == "continued" and last["role"] != "assistant")
         playback = Playback(_cut_up(_script(model, last, is_cut)), is_cut=is_cut)
-        return response_with(playback, 200, [(b"content-type", b"text/event-stream")])
+        return httpx.Response(200, headers={"content-type": "text/event-stream"}, stream=playback)
 
 
 def _json(status: int, payload: Json) -> httpx.Response:
-    return response_with(Playback([(0, encode(payload))]), status, [(b"content-type", b"application/json")])
+    body = Playback([(0, encode(payload))])
+    return httpx.Response(status, headers={"content-type": "application/json"}, stream=body)
 
 
 def _script(model: str, last: Json, is_cut: bool) -> Iterator[Step]:

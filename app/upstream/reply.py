@@ -1,7 +1,7 @@
 """What an upstream answered, and which of it a client may see."""
 
 import re
-from collections.abc import Iterable
+from typing import Final
 
 import httpx
 
@@ -12,29 +12,32 @@ from app.framing.detect import ErrorBody
 from app.upstream.body import Body, Cut, Inflated
 from app.upstream.secrets import Secrets
 
-REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
-RATE_LIMIT = re.compile(r"[a-z-]*rate-?limit[a-z0-9-]*|retry-after(-ms)?")
-PRINTABLE = re.compile(r"[ -~]{1,256}")
-MAX_MESSAGE_LENGTH = 8000
+REQUEST_IDS: Final = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+RATE_LIMIT: Final = re.compile(r"[a-z-]*rate-?limit[a-z0-9-]*|retry-after(-ms)?")
+PRINTABLE: Final = re.compile(r"[ -~]{1,256}")
+MAX_MESSAGE_LENGTH: Final = 8000
 # An error's status says more than that its body cannot be read.
-UNREADABLE = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
+UNREADABLE: Final = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
 
 
 class Reply:
-    def __init__(self, response: httpx.Response, secrets: Iterable[str]) -> None:
+    def __init__(self, response: httpx.Response, secrets: Secrets) -> None:
         self.status = response.status_code
         self.headers = {
             name.decode("latin-1"): value.decode("latin-1") for name, value in response.headers.raw
         }
-        self.body: Body = response.extensions["body"]
-        self.secrets = Secrets(secrets)
-        response.stream = self.body  # This ends a reference cycle that would keep the request in memory.
+        assert isinstance(response.stream, Body)
+        self.body = response.stream
+        self.secrets = secrets
         if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
             self.body = Inflated(self.body, encoding)
 
     @property
     def request_id(self) -> str | None:
-        return next((self._printable(name) for name in REQUEST_IDS if name in self.headers), None)
+        for name in REQUEST_IDS:
+            if name in self.headers:
+                return self._printable(name)
+        return None
 
     @property
     def content_type(self) -> str | None:

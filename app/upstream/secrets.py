@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Final
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
-MIN_LENGTH = 8
+MIN_LENGTH: Final = 8
 # Less of a key than this is mostly its vendor's prefix, such as `sk-ant-api03-`.
-MIN_CUT_LENGTH = 16
-MAX_NAME_LENGTH = 200
+MIN_CUT_LENGTH: Final = 16
+MAX_NAME_LENGTH: Final = 200
 # Text is searched this far past the place of its cut, which is room for any key in any spelling.
-OVERLAP = 32 * 1024
-BLOT = "\0"
+OVERLAP: Final = 32 * 1024
+BLOT: Final = "\0"
 
 
 class Secrets:
     def __init__(self, values: Iterable[str]) -> None:
         """Each whole value is a secret and, as in `Bearer KEY`, so is its last word."""
-        forms = (form for value in values for form in (value, value.rpartition(" ")[2]))
-        self._secrets = [form for form in dict.fromkeys(forms) if len(form) >= MIN_LENGTH]
+        self._secrets: list[str] = []
+        for value in values:
+            for form in (value, value.rpartition(" ")[2]):
+                if len(form) >= MIN_LENGTH and form not in self._secrets:
+                    self._secrets.append(form)
 
     def redact(self, text: str, limit: int = MAX_NAME_LENGTH) -> str:
         """The cut to `limit` comes after the search, so that it cannot leave part of a key."""

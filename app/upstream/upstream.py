@@ -13,7 +13,7 @@ from app.settings.upstream import UpstreamSettings
 from app.upstream import demo
 from app.upstream.caller import Caller
 from app.upstream.reply import Reply
-from app.upstream.transport import create_client
+from app.upstream.secrets import Secrets
 
 USUAL_HEADERS = {
     "content-type": "application/json",
@@ -26,13 +26,17 @@ _url = lru_cache(maxsize=256)(httpx.URL)
 
 class Upstream:
     def __init__(
-        self, name: str, settings: UpstreamSettings, defaults: StreamSettings, client: httpx.AsyncClient
+        self,
+        name: str,
+        settings: UpstreamSettings,
+        defaults: StreamSettings,
+        transport: httpx.AsyncBaseTransport,
     ) -> None:
         self.name = name
         self.settings = settings
         self.stream = settings.stream.over(defaults)
         self.adapter = settings.adapter(self.stream.max_state_bytes)
-        self._client = client
+        self._transport = transport
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         self._secrets = [value for name, value in self._headers.items() if not name.endswith("-beta")]
@@ -62,7 +66,8 @@ class Upstream:
             stream=httpx.ByteStream(request.body),
             extensions={"timeout": self._timeout},
         )
-        return Reply(await self._client.send(outgoing, stream=True), (*credentials.values(), *self._secrets))
+        secrets = Secrets([*credentials.values(), *self._secrets])
+        return Reply(await self._transport.handle_async_request(outgoing), secrets)
 
     def _key_for(self, caller: Caller) -> str | None:
         if not self.settings.use_client_key:
@@ -73,10 +78,10 @@ class Upstream:
         return caller.vendor_key
 
 
-def create_upstreams(settings: Settings, client: httpx.AsyncClient) -> dict[str, Upstream]:
+def create_upstreams(settings: Settings, transport: httpx.AsyncBaseTransport) -> dict[str, Upstream]:
     upstreams = {
-        name: Upstream(name, own, settings.stream, client) for name, own in settings.upstreams.items()
+        name: Upstream(name, own, settings.stream, transport) for name, own in settings.upstreams.items()
     }
     if settings.has_demo:
-        upstreams[DEMO] = Upstream(DEMO, demo.SETTINGS, settings.stream, create_client(demo.DemoTransport()))
+        upstreams[DEMO] = Upstream(DEMO, demo.SETTINGS, settings.stream, demo.DemoTransport())
     return upstreams

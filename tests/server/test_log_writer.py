@@ -68,7 +68,7 @@ def test_past_the_bound_lines_are_dropped_and_counted_and_the_others_arrive(monk
     writer = LogWriter(descriptor, lambda count: writer.write(b"dropped %d" % count))
     for number in range(1000):
         writer.write(b"%3000d" % number)
-    assert writer.dropped > 900
+    assert writer.dropped > 800
     with open(reader, "rb") as pipe:
         lines = [pipe.readline() for _ in range(1000 - writer.dropped + 1)]
     lines.remove(b"dropped %d\n" % writer.dropped)

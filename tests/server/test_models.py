@@ -8,7 +8,7 @@ from app.server import model_list
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
 from app.upstream.caller import Caller
-from app.upstream.transport import create_client
+from app.upstream.transport import Transport
 from app.upstream.upstream import Upstream
 from tests.support.gateway import Gateway
 from tests.support.upstream import CUT, FOR_EVER, Script
@@ -140,9 +140,9 @@ def test_with_no_settings_the_demos_models_are_listed():
 
 def with_list(upstream, scenario):
     async def run():
-        async with create_client() as client:
+        async with Transport() as transport:
             settings = UpstreamSettings(vendor="anthropic", base_url=upstream.url, api_key="k")
-            return await scenario(model_list.ModelList(Upstream("up", settings, StreamSettings(), client)))
+            return await scenario(model_list.ModelList(Upstream("up", settings, StreamSettings(), transport)))
 
     return asyncio.run(run())
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 import uvicorn
 from packaging.requirements import Requirement
-from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
@@ -19,13 +18,12 @@ from app.server.http.protocol import Protocol
 from app.server.http.server import Server
 
 ROOT = Path(__file__).parents[2]
-PROTOCOL = "cycle flow headers loop parser pipeline retire transport url _unset_keepalive_if_required"
+PROTOCOL = "cycle headers loop parser pipeline retire transport url _unset_keepalive_if_required"
 CYCLE = """chunked_encoding disconnected expected_content_length keep_alive message_event response_complete
     response_started scope waiting_for_100_continue"""
 USED = {
     HttpToolsProtocol: PROTOCOL,
     RequestResponseCycle: CYCLE,
-    FlowControl: "write_paused",
     uvicorn.Server: "server_state _captured_signals",
     ServerState: "connections tasks",
 }

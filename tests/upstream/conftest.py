@@ -9,14 +9,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from app.upstream.transport import create_client
+from app.upstream.transport import Transport
 
 
 class Network:
-    """The gateway's client, and servers on its own loop that say exactly what a test wants."""
+    """The gateway's transport, and servers on its own loop that say exactly what a test wants."""
 
-    def __init__(self, client):
-        self.client = client
+    def __init__(self, transport):
+        self.transport = transport
         self.requests = []  # The number of the connection, and the request's head.
         self.connections = 0
 
@@ -52,17 +52,17 @@ class Network:
         request = httpx.Request(
             "POST", url, headers=headers, stream=httpx.ByteStream(content), extensions=timeout
         )
-        return await self.client.send(request, stream=True)
+        return await self.transport.handle_async_request(request)
 
     async def open(self, url, **how):
-        return (await self.send(url, **how)).extensions["body"]
+        return (await self.send(url, **how)).stream
 
     async def fetch(self, url, **how):
         return b"".join([data async for data in await self.open(url, **how)])
 
-    def client_again(self):
-        """Proxy and certificate variables are read when a client is made."""
-        self.client = create_client()
+    def transport_again(self):
+        """Proxy and certificate variables are read when a transport is made."""
+        self.transport = Transport()
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def anyio_backend():
 
 @pytest.fixture
 def network(clean_environment):
-    return Network(create_client())
+    return Network(Transport())
 
 
 @pytest.fixture(scope="module")
@@ -99,5 +99,5 @@ def tls(certificate):
 @pytest.fixture
 def trusted_tls(network, clean_environment, certificate, tls):
     clean_environment["SSL_CERT_FILE"] = str(certificate)
-    network.client_again()
+    network.transport_again()
     return tls

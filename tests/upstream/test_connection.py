@@ -107,8 +107,8 @@ async def test_a_connection_serves_again(network):
 async def test_an_upstreams_cookie_is_not_kept(network):
     url = await network.say(OK + b"set-cookie: session=first\r\ncontent-length: 2\r\n\r\nok")
     await network.fetch(url)
-    assert not network.client.cookies
-    assert "cookie" not in network.client.build_request("GET", url).headers
+    await network.fetch(url)
+    assert ["cookie" in head for _, head in network.requests] == [False, False]
 
 
 @pytest.mark.parametrize("is_secure", [False, True])

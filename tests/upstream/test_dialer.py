@@ -21,13 +21,13 @@ def with_credentials(url):
 async def test_a_plain_request_goes_by_the_proxy_unless_its_host_is_exempt(network, clean_environment):
     url, proxy = await network.say(HELLO), await network.say(HELLO.replace(b"hello", b"proxy"))
     clean_environment["HTTP_PROXY"] = with_credentials(proxy)
-    network.client_again()
+    network.transport_again()
     assert await network.fetch(f"{url}/v1?a=b") == b"proxy"
     head = network.requests[0][1]
     assert head.startswith(f"POST {url}/v1?a=b HTTP/1.1\r\n") and CREDENTIALS in head
 
     clean_environment["NO_PROXY"] = "127.0.0.1"
-    network.client_again()
+    network.transport_again()
     assert await network.fetch(url) == b"hello"
 
 
@@ -52,7 +52,7 @@ async def test_a_secure_request_goes_through_a_tunnel(
 
     proxy = await network.serve(tunnel, tls if proxy_has_tls else None)
     clean_environment.update(HTTPS_PROXY=with_credentials(proxy), SSL_CERT_FILE=str(certificate))
-    network.client_again()
+    network.transport_again()
     assert [await network.fetch(f"{url}/v1") for _ in range(2)] == [b"hello"] * 2
     to_proxy, *to_upstream = (head for _, head in network.requests)
     assert to_proxy == f"CONNECT {place} HTTP/1.1\r\nhost: {place}\r\n{CREDENTIALS}\r\n"
@@ -68,7 +68,7 @@ async def test_a_proxy_that_refuses_or_is_no_http_proxy_is_named(network, clean_
     }
     for proxy, cause in causes.items():
         clean_environment["ALL_PROXY"] = proxy
-        network.client_again()
+        network.transport_again()
         with pytest.raises(UpstreamError, match=cause):
             await network.send(refusing.replace("http", "https"))
 
@@ -78,7 +78,7 @@ async def test_a_certificate_must_be_trusted_and_for_this_host(network, clean_en
     with pytest.raises(UpstreamError, match=r"not trusted: self.signed"):
         await network.fetch(url)
     clean_environment["SSL_CERT_FILE"] = str(certificate)
-    network.client_again()
+    network.transport_again()
     assert await network.fetch(url) == b"hello"
     with pytest.raises(UpstreamError, match="not trusted: Hostname mismatch"):
         await network.fetch(url.replace("127.0.0.1", "localhost"))
@@ -99,7 +99,7 @@ async def test_a_closed_port_is_named_without_its_address(network):
 
 async def test_a_proxy_that_hangs_up_is_named_whatever_the_host(network, clean_environment):
     clean_environment["HTTPS_PROXY"] = await network.say(b"HTTP/1.1 200 OK\r\n\r\n", then_close=True)
-    network.client_again()
+    network.transport_again()
     with pytest.raises(UpstreamError, match="through the proxy"):
         await network.send("https://xn--ls8h.test")  # Only the proxy is told this name.
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import assert_never
+from typing import Final, assert_never
 
 from adapters.deltas import (
     BlockEnd,
@@ -25,7 +25,6 @@ from adapters.deltas import (
 )
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
-from app.apis.base import escape_line_ends
 from app.apis.chat.completion import completion
 from app.apis.chat.shapes import (
     PROSE_FIELDS,
@@ -37,15 +36,17 @@ from app.apis.chat.shapes import (
     names,
     usage_fields,
 )
+from app.apis.frames import joined
 
 # The SDK keeps only the last chunk's value of these, so every chunk has them.
 IN_EVERY_CHUNK = ("system_fingerprint", "service_tier")
 # Objects that OpenAI itself streams in pieces.
 STREAMED_OBJECTS = ("audio", "function_call")
-_PROSE_FRAMES = {
-    kind: b'%%b"choices":[{"index":%%d,"delta":{"%b":%%b},"finish_reason":null}]}\n\n' % name.encode()
-    for kind, name in PROSE_FIELDS.items()
+# Nearly every frame is prose of the first choice. This is what stands before and after its text.
+BEFORE_PROSE: Final = {
+    kind: b'"choices":[{"index":0,"delta":{"%b":' % name.encode() for kind, name in PROSE_FIELDS.items()
 }
+AFTER_PROSE: Final = b'},"finish_reason":null}]}\n\n'
 
 
 class ChatWriter:
@@ -67,9 +68,9 @@ class ChatWriter:
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         for delta in deltas:
-            frame = _PROSE_FRAMES.get(type(delta))
-            if frame and not self._riders and delta.choice < self._choices:  # type: ignore[union-attr]
-                self._frames.append(frame % (self._prefix, delta.choice, encode(delta.text)))  # type: ignore[union-attr]
+            is_plain = self._choices and not self._riders
+            if (type(delta) is Text or type(delta) is Reasoning) and is_plain and not delta.choice:
+                self._frames += [self._prefix, BEFORE_PROSE[type(delta)], encode(delta.text), AFTER_PROSE]
             else:
                 self._write(delta)
         return self._take()
@@ -92,7 +93,7 @@ class ChatWriter:
 
     def _take(self) -> bytes:
         frames, self._frames = self._frames, []
-        return escape_line_ends(b"".join(frames))
+        return joined(frames)
 
     def _write(self, delta: Delta) -> None:
         match delta:

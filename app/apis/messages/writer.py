@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from adapters.deltas import Delta, Reasoning, Text
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
-from app.apis.base import escape_line_ends
+from app.apis.frames import joined
 from app.apis.messages.blocks import FILLED_BY
 from app.apis.messages.events import Events
 from app.apis.messages.shapes import error_fields
@@ -31,14 +31,14 @@ class MessagesWriter:
             else:
                 self._add(delta)
                 frames.append(self._take())
-        return escape_line_ends(b"".join(frames))
+        return joined(frames)
 
     def heartbeat(self) -> bytes:
         return _frame({"type": "ping"})
 
     def fail(self, error: GatewayError) -> bytes:
         """What waits behind a cut call is not sent: Claude Code runs a call once its block is closed."""
-        return escape_line_ends(_frame(error_fields(error)))
+        return joined([_frame(error_fields(error))])
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         for delta in deltas:

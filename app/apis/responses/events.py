@@ -1,7 +1,7 @@
 """Numbers events and makes frames of them."""
 
 from adapters.json_values import Json, encode
-from app.apis.base import escape_line_ends
+from app.apis.frames import joined
 
 
 class Events:
@@ -16,7 +16,7 @@ class Events:
 
     def take(self) -> bytes:
         frames, self.frames = self.frames, []
-        return escape_line_ends(b"".join(frames))
+        return joined(frames)
 
 
 class StreamedText:

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 
 import httptools
 
 from adapters.errors import GatewayError
 from adapters.json_values import encode
+from app.server.http.direct_writer import DirectWriter
 from app.server.http.slow_reader import SlowReaderWatch
 from app.server.http.uvicorn_internals import BaseProtocol
 from app.server.intake import too_slow
@@ -33,6 +35,7 @@ class Protocol(BaseProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._socket = transport
+        self.writer = DirectWriter(transport)
         self._reader = SlowReaderWatch(transport, self._limits)
         self._await_request()
 
@@ -57,7 +60,12 @@ class Protocol(BaseProtocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
+        self.writer.is_paused = True
         self._reader.start()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.writer.is_paused = False
 
     # The parser's callbacks.
 
@@ -68,7 +76,7 @@ class Protocol(BaseProtocol):
     def on_headers_complete(self) -> None:
         self._is_in_head, self._held_bytes = False, 0
         parser, url, headers = self.request_head()
-        if len(url) + sum(len(name) + len(value) for name, value in headers) > MAX_HEAD_BYTES:
+        if len(url) + sum(map(len, chain.from_iterable(headers))) > MAX_HEAD_BYTES:
             raise _head_too_large()
         if self.waiting_requests >= MAX_PIPELINED:
             raise _invalid_http(f"More than {MAX_PIPELINED} requests are pipelined on this connection.")

@@ -12,15 +12,16 @@ from typing import Any
 import httptools
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.relay.sink import SEND_NOW
+from app.server.http.direct_writer import DirectWriter
 
 
 class BaseProtocol(HttpToolsProtocol):
     """Beside these members, a subclass uses only the callbacks of asyncio and of httptools."""
 
+    writer: DirectWriter  # A subclass makes it.
     _served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined request.
     _is_last_request = False
 
@@ -91,17 +92,9 @@ class BaseProtocol(HttpToolsProtocol):
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
         has_chunks = cycle.scope["http_version"] == "1.1"
-        send_now: Any = partial(_send_now, self.transport, self.flow, has_chunks)
+        send_now: Any = self.writer.send_chunk if has_chunks else self.writer.send_plain
         cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
-
-
-def _send_now(transport: asyncio.Transport, flow: FlowControl, has_chunks: bool, piece: bytes) -> bool:
-    """What ASGI's `send` does with a piece of a stream, where there is no task to await it."""
-    if flow.write_paused or transport.is_closing():
-        return False
-    transport.write(b"%x\r\n%b\r\n" % (len(piece), piece) if has_chunks else piece)
-    return True
 
 
 async def _without_chunks(

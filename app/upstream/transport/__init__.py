@@ -1,7 +1,8 @@
-"""The transport under httpx: HTTP/1.1 on the parser that uvicorn uses.
+"""An httpx transport: HTTP/1.1 on the parser that uvicorn uses.
 
 httpx's own transport costs more than all the rest of the gateway. aiohttp runs Python for every chunk, and
-loses the bytes that came just before a cut.
+loses the bytes that came just before a cut. Requests go straight to the transport, since what httpx's client
+adds is cookies and redirects, and a proxy must keep and follow none.
 """
 
 import asyncio
@@ -11,7 +12,6 @@ from functools import partial
 import httpx
 
 from adapters.errors import UpstreamError
-from app.upstream.body import response_with
 from app.upstream.transport.connection import Connection
 from app.upstream.transport.dialer import Dialer
 from app.upstream.transport.response import Response
@@ -20,30 +20,21 @@ from app.upstream.transport.response import Response
 KEEP_IDLE = 15.0
 
 
-def create_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
-    """The one place where the transport is chosen."""
-    client = httpx.AsyncClient(transport=transport or Transport(), trust_env=False)
-    # One caller's cookies must not serve the next.
-    client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
-    return client
-
-
 class Transport(httpx.AsyncBaseTransport):
     def __init__(self) -> None:
         self._tls = httpx.create_ssl_context()  # It honours SSL_CERT_FILE and SSL_CERT_DIR.
         self._proxies = urllib.request.getproxies_environment()
-        self._pools: dict[tuple[str, bytes], Pool] = {}
+        self._pools: dict[tuple[str, bytes, int | None], Pool] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = (request.url.scheme, request.url.netloc)
+        url = request.url
+        origin = (url.scheme, url.raw_host, url.port)
         if not (pool := self._pools.get(origin)):
-            pool = self._pools[origin] = Pool(Dialer(request.url, self._tls, self._proxies))
+            pool = self._pools[origin] = Pool(Dialer(url, self._tls, self._proxies))
         body = request.read()
         head = pool.dialer.head_of(request, len(body))
         response = await pool.ask(head, body, request.extensions["timeout"]["connect"])
-        # httpx prepares the next request even for a redirect that it does not follow, and may fail at it.
-        headers = [header for header in response.headers if header[0] != b"location"]
-        return response_with(response, response.status, headers)
+        return httpx.Response(response.status, headers=response.headers, stream=response)
 
     async def aclose(self) -> None:
         for pool in self._pools.values():

@@ -9,8 +9,8 @@ from functools import partial
 from app.upstream.transport.response import Ending, Response
 from app.upstream.transport.tls import Tls, TlsPeer
 
-# A TLS buffer keeps its greatest size for as long as the connection lives.
-WRITE_STEP = 64 * 1024
+WRITE_STEP = 256 * 1024
+TLS_WRITE_STEP = 64 * 1024  # A TLS buffer keeps its greatest size for as long as the connection lives.
 
 
 class Connection(asyncio.Protocol):
@@ -55,12 +55,13 @@ class Connection(asyncio.Protocol):
 
     async def _send(self, head: bytes, body: bytes) -> None:
         self._has_unsent, write = True, self._writer()
-        for start in range(0, len(body) or 1, WRITE_STEP):
+        step = TLS_WRITE_STEP if self._layers else WRITE_STEP
+        for start in range(0, len(body) or 1, step):
             if start:
                 await asyncio.sleep(0)  # Other streams have their turns, and an early refusal is read.
             if not self.is_open or self._tcp.is_closing():
                 return
-            write((b"" if start else head) + body[start : start + WRITE_STEP])
+            write((b"" if start else head) + body[start : start + step])
         self._has_unsent = False
 
     def _writer(self) -> Callable[[bytes], None]:

@@ -92,7 +92,9 @@ def _credentials(proxy: httpx.URL) -> Headers:
 
 
 def _head(method: bytes, target: bytes, headers: Headers) -> bytes:
-    lines = [b"%b %b HTTP/1.1" % (method, target), *map(b": ".join, headers), b"\r\n"]
+    lines = [b"%b %b HTTP/1.1" % (method, target)]
+    lines += [name + b": " + value for name, value in headers]
+    lines.append(b"\r\n")
     head = b"\r\n".join(lines)
     if not head.count(b"\r") == head.count(b"\n") == len(lines):
         raise ValueError("a header holds a line break")
@@ -108,12 +110,11 @@ def _unreachable(message: str, status: int = 502) -> UpstreamError:
 
 
 def _is_out_of_files(error: OSError | UnicodeError) -> bool:
-    """The resolver needs descriptors too, and without one it says only that the name is not known."""
-    if isinstance(error, socket.gaierror):
-        try:
-            os.close(os.open(os.devnull, os.O_RDONLY))
-        except OSError as cause:
-            error = cause
+    """The resolver needs descriptors too, and without one it names other causes. So this asks for one."""
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as cause:
+        error = cause
     return type(error) is OSError and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
