@@ -20,7 +20,7 @@ from mypyc.build import mypycify
 from setuptools import setup
 
 arguments = ["--ignore-missing-imports", "--follow-imports=silent", *{modules!r}]
-setup(packages=[], ext_modules=mypycify(arguments, opt_level="2", debug_level="0", group_name="ssegate"))
+setup(packages=[], ext_modules=mypycify(arguments, opt_level="1", debug_level="0", group_name="ssegate"))
 """
 
 
