@@ -29,7 +29,7 @@ def parse_arguments() -> Namespace:
     options.add_choice(parser, "--peers", at_hand, nargs="*")
     options.add_choice(parser, "--protocols", MODELS)
     options.add_choice(parser, "--figures", FIGURES)
-    options.add_choice(parser, "--stores", features.STORES_AT_HAND, nargs="*")  # For resumable streams.
+    options.add_choice(parser, "--stores", features.STORES_AT_HAND, nargs="*")  # For limits and resuming.
     parser.add_argument("--tls", action="store_true", help="the upstream speaks TLS, as vendors do")
     parser.add_argument(
         "--beside",
@@ -85,6 +85,11 @@ def describe(product: Product, version: str, args: Namespace) -> str:
     return f"{product.name} {version}: {', '.join(loads)}."
 
 
+def optional_features(args: Namespace) -> list[str]:
+    limits = ["limits"] if "small" in args.figures and "sqlite" in args.stores else []
+    return limits + [f"resume-{store}" for store in args.stores if "paced" in args.figures]
+
+
 def main() -> None:
     args = parse_arguments()
     ours = ssegate_at(args.program)
@@ -111,9 +116,8 @@ def main() -> None:
     if args.chart:
         args.chart.parent.mkdir(parents=True, exist_ok=True)
         args.chart.write_text(chart(results), encoding="utf-8")
-    if args.stores and "paced" in args.figures:
-        resumable = features.table([f"resume-{store}" for store in args.stores], args)
-        print(f"\n{resumable}\n\nIn plain HTTP. Valkey takes part if it is on the PATH.")
+    if names := optional_features(args):
+        print(f"\n{features.table(names, args)}\n\nIn plain HTTP. Valkey takes part if it is on the PATH.")
 
 
 if __name__ == "__main__":

@@ -118,6 +118,7 @@ def test_past_the_open_request_limit_new_requests_are_refused_and_open_ones_go_o
 def test_past_the_bytes_that_a_worker_may_hold_requests_are_refused_until_there_is_room(upstream):
     upstream.play(go_on := Event(), HELLO)  # Until there is output, a retry may need the body.
     config = f"server = {{ max_request_bytes = {MAX_BYTES}, max_held_bytes = {MAX_BYTES * 5 // 2} }}\n"
+    config += "stream.total_timeout = 30\n"  # A request that is wrongly let in would wait for ever.
     with Gateway(config + upstream_table("main", upstream.url)) as gateway, ExitStack() as stack:
 
         def post(content):
