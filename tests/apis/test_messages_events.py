@@ -104,7 +104,7 @@ def test_a_whole_message_from_claude_becomes_the_same_stream():
     assert got == message | {"id": got["id"]}
 
 
-@pytest.mark.parametrize("vendor", STREAMS.keys() - {"anthropic"})
+@pytest.mark.parametrize("vendor", sorted(STREAMS.keys() - {"anthropic"}))
 def test_every_other_protocol_gives_a_message_of_the_sdks_type(vendor):
     events_for(vendor, STREAMS[vendor])
     whole, streamed = message_for(vendor, STREAMS[vendor]), by_the_sdk(frames_for(vendor, STREAMS[vendor]))
