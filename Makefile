@@ -59,7 +59,7 @@ $(DEV): $(RUNTIME) requirements-dev.txt
 
 # The checkout comes last on its path, where it supplies `tests` and hides none of the build.
 $(BUILT): | $(RUNTIME)
-	@echo "Compiling the hot modules, which takes about a minute. COMPILE=no does without."
+	@echo "Compiling the hot modules, which takes a minute or two. COMPILE=no does without."
 	$(BIN)/python -m venv --clear --without-pip $(COMPILED)
 	HATCH_BUILD_HOOKS_ENABLE=true $(BIN)/pip wheel -q --no-deps --wheel-dir $(COMPILED) .
 	$(BIN)/pip --python $(COMPILED)/bin/python install -q --no-deps $(COMPILED)/*.whl

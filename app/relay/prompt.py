@@ -40,6 +40,7 @@ class Prompt:
     def release(self) -> None:
         """It will not be sent again, and a long stream should not hold a long prompt."""
         self._request = None
+        self._mends = {}
         self._exchange.release_body()
 
     def adapter_for(self, target: Target) -> Adapter:

@@ -12,6 +12,8 @@ from app.settings.root import Settings
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
+MAX_REMEMBERED = 256  # Clients choose the names.
+
 
 class Routing:
     def __init__(self, settings: Settings, upstreams: Mapping[str, Upstream]) -> None:
@@ -19,13 +21,19 @@ class Routing:
         self.aliases = [name for name in settings.aliases if "*" not in name]
         self.default = upstreams[settings.default_upstream] if settings.default_upstream else None
         self._by_prefix = {canonical(name): upstream for name, upstream in upstreams.items()}
-        self._by_alias = {canonical(name): self._route_of(alias) for name, alias in settings.aliases.items()}
+        self._by_alias = {canonical(name): self._route_of(settings.aliases[name]) for name in self.aliases}
+        self._aliases_and_patterns = {canonical(name) for name in settings.aliases}
         patterns = sorted((name for name in settings.aliases if "*" in name), key=len, reverse=True)
         self._patterns = [(name, _regex(name), settings.aliases[name]) for name in patterns]
+        self._found: dict[str, tuple[str | None, Route]] = {}
 
     def route(self, name: str, caller: Caller) -> Route:
         """With the targets that the caller's key allows. Raises a 403 or a 404."""
-        alias, route = self._find(name)
+        if name not in self._found:
+            if len(self._found) >= MAX_REMEMBERED:
+                self._found.clear()
+            self._found[name] = self._find(name)
+        alias, route = self._found[name]
         if (allowed := caller.models) is not None:
             if not (alias and {canonical(alias), canonical(name)} & set(map(canonical, allowed))):
                 route = route.only(lambda target: self._is_allowed(target, allowed))
@@ -75,7 +83,7 @@ class Routing:
         for glob in globs:
             if glob == "*":
                 return True
-            if canonical(glob) in self._by_alias:  # It allows the alias, not a model of the same name.
+            if canonical(glob) in self._aliases_and_patterns:  # It allows that, and no model of its name.
                 continue
             upstream, model = self._split(glob)
             # Some names hold brackets.

@@ -23,6 +23,8 @@ LAST_CALL = 1.0
 
 
 class Protocol(BaseProtocol):
+    __slots__ = ("_arrival", "_held_bytes", "_is_in_head", "_limits", "_reader", "_socket")
+
     def __init__(self, limits: Callable[[], ServerSettings], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._limits = limits

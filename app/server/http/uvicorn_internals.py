@@ -21,9 +21,14 @@ from app.server.http.direct_writer import DirectWriter
 class BaseProtocol(HttpToolsProtocol):
     """Beside these members, a subclass uses only the callbacks of asyncio and of httptools."""
 
+    # With any more names in its dict, Python would keep them for each connection, at over a kilobyte.
+    __slots__ = ("_is_last_request", "_served", "writer")
     writer: DirectWriter  # A subclass makes it.
-    _served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined request.
-    _is_last_request = False
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined request.
+        self._is_last_request = False
 
     @property
     def is_new(self) -> bool:

@@ -7,7 +7,6 @@ adds is cookies and redirects, and a proxy must keep and follow none.
 
 import asyncio
 import urllib.request
-from functools import partial
 
 import httpx
 
@@ -52,13 +51,14 @@ class Pool:
     async def ask(self, head: bytes, body: bytes, connect_timeout: float) -> Response:
         if connection := self.take():
             try:
-                return await connection.ask(head, body, partial(self.give_back, connection))
+                return await connection.ask(head, body)
             except UpstreamError:
                 if connection.has_reply:
                     raise
             # It died while it was idle. The other idle ones may have too, so a new one is dialled.
         connection = await self.dialer.connect(connect_timeout)
-        return await connection.ask(head, body, partial(self.give_back, connection))
+        connection.on_end = self.give_back
+        return await connection.ask(head, body)
 
     def take(self) -> Connection | None:
         """The newest, so that those which a peak left behind can expire."""

@@ -19,6 +19,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, sock: socket.socket) -> None:
         self.is_open = True
         self.has_reply = False  # Whether any byte has come since the last request.
+        self.on_end: Callable[[Connection, bool], None] | None = None  # Is told whether it can serve again.
         self._sock = sock
         self._layers: list[Tls] = []  # Two, in a tunnel through a proxy that has TLS itself.
         self._handshake: asyncio.Future[None] | None = None
@@ -39,9 +40,9 @@ class Connection(asyncio.Protocol):
         if not tls.is_ready:
             raise tls.error or ConnectionResetError()
 
-    async def ask(self, head: bytes, body: bytes, on_end: Callable[[bool], None]) -> Response:
-        """Returns when the response's headers are in. `on_end` is told whether the connection is reusable."""
-        response = self._response = Response(self._tcp, partial(self._release, on_end))
+    async def ask(self, head: bytes, body: bytes) -> Response:
+        """Returns when the response's headers are in."""
+        response = self._response = Response(self._tcp, self._release)
         self.has_reply = False
         try:
             if not self.is_open:
@@ -67,10 +68,11 @@ class Connection(asyncio.Protocol):
     def _writer(self) -> Callable[[bytes], None]:
         return self._layers[-1].write if self._layers else partial(_write_if_open, self._tcp)
 
-    def _release(self, on_end: Callable[[bool], None], keeps_alive: bool) -> None:
+    def _release(self, keeps_alive: bool) -> None:
         """An upstream may refuse a request before it has read all of it."""
         self._response = None
-        on_end(keeps_alive and not self._has_unsent and not self._tcp.get_write_buffer_size())
+        if self.on_end:
+            self.on_end(self, keeps_alive and not self._has_unsent and not self._tcp.get_write_buffer_size())
 
     def close(self) -> None:
         self._end(Ending.CUT)

@@ -81,7 +81,7 @@ class Dialer:
     async def _ask_for_tunnel(self, connection: Connection, proxy: httpx.URL) -> None:
         place = self._origin.netloc if self._origin.port else self._origin.netloc + b":443"
         head = _head(b"CONNECT", place, [(b"host", place), *_credentials(proxy)])
-        response = await connection.ask(head, b"", on_end=lambda _: None)
+        response = await connection.ask(head, b"")
         if response.status >= 300:
             raise _unreachable(f"the proxy answered {response.status}")
 
