@@ -26,7 +26,7 @@ def routing(clean_environment, tmp_path):
     def load(aliases=ALIASES):
         (path := tmp_path / "config.toml").write_text(UPSTREAMS + aliases)
         settings = load_settings(path)
-        return Routing(settings, create_upstreams(settings, client=None))
+        return Routing(settings, create_upstreams(settings, transport=None))
 
     return load
 
