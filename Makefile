@@ -28,8 +28,10 @@ test: $(DEV)
 	$(BIN)/pytest -q -n 3
 	@[ $(COMPILE) = no ] || $(MAKE) -s test-compiled ARGS=tests/compiled
 
+COMPILED_PYTEST := $(COMPILED)/bin/python -P -m pytest -q -o pythonpath=
 test-compiled: $(DEV) $(BUILT)
-	$(COMPILED)/bin/python -P -m pytest -q -o pythonpath= $(or $(ARGS),-n 3 tests tests/compiled)
+	$(COMPILED_PYTEST) $(or $(ARGS),tests/compiled)
+	$(if $(ARGS),,$(COMPILED_PYTEST) -n 3)
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -81,7 +81,7 @@ class ToolCall(Struct):
     sealed: tuple[str, ...] = ()  # The same state, packed in reasoning items, for an id that has lost it.
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     role: Role
     content: str | list[Part] = ""
     calls: tuple[ToolCall, ...] = ()

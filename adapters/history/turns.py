@@ -10,7 +10,7 @@ from adapters.request import Message, TextPart
 EMPTY = "(empty)"
 
 
-class Turn(Struct):
+class Turn(Struct, gc=False):
     by_model: bool
     results: list[Message]  # They open the turn, in the order of their calls.
     messages: list[Message]

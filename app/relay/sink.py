@@ -21,8 +21,6 @@ EVENT_STREAM = [(b"content-type", b"text/event-stream; charset=utf-8")]
 
 
 class Sink:
-    keepalive = b": keepalive\n\n"
-
     def __init__(
         self, receive: Receive, send: Send, send_now: SendNow | None, dialect: Dialect, clock: Clock = CLOCK
     ) -> None:
@@ -33,6 +31,7 @@ class Sink:
         self._send_now = send_now
         self._dialect = dialect
         self._clock = clock
+        self._keepalive = b": keepalive\n\n"
         self._buffer = b""
         self._is_done = False
         self._last_frame = self._last_keepalive = clock.now()
@@ -108,7 +107,7 @@ class Sink:
             self._fill(heartbeat())
         elif now >= max(self._last_frame, self._last_keepalive) + comment_after:
             self._last_keepalive = now
-            self._fill(self.keepalive)
+            self._fill(self._keepalive)
         last_frame = now if self._last_frame + heartbeat_after <= now else self._last_frame
         due = min(last_frame + heartbeat_after, max(last_frame, self._last_keepalive) + comment_after)
         if due < inf:

@@ -14,10 +14,9 @@ from app.settings.stream import StreamSettings
 
 
 class StoringSink(Sink):
-    keepalive = KEEPALIVE  # It is stored too, so readers need no timers of their own.
-
     def __init__(self, transcript: Transcript, saver: Saver, dialect: Dialect) -> None:
         super().__init__(_no_connection, _no_connection, None, dialect)
+        self._keepalive = KEEPALIVE  # It is stored too, so readers need no timers of their own.
         self._transcript = transcript
         self._saver = saver
 

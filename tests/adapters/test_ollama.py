@@ -228,7 +228,7 @@ def test_a_whole_answer_in_place_of_a_stream_is_read():
         (b'{"error":"runner crashed"}\n', "upstream_http_502", "runner crashed"),
         (b'{"error":"the input length exceeds the context length"}\n', "context_length_exceeded", "input"),
         (end(done_reason="unload"), "unload", "nothing was generated"),
-        (line(content=5), "upstream_malformed", "not a string"),
+        (line(content=5), "upstream_malformed", "does not have the shape"),
     ],
 )
 def test_an_answer_that_fails_keeps_its_text_and_says_why(last, code, words):

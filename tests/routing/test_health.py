@@ -72,8 +72,9 @@ def test_output_of_an_attempt_from_before_a_rest_does_not_end_it():
 def test_the_target_that_was_used_longest_ago_is_forgotten(monkeypatch):
     monkeypatch.setattr(health, "MAX_BREAKERS", 2)
     known = Health()
-    first, second = known.breaker("a"), known.breaker("b")
-    known.breaker("a")
-    known.breaker("c")
-    assert known.breaker("a") is first
-    assert known.breaker("b") is not second
+    a, b, c = (("upstream", "http://address", model, 0) for model in "abc")
+    first, second = known.breaker(a), known.breaker(b)
+    known.breaker(a)
+    known.breaker(c)
+    assert known.breaker(a) is first
+    assert known.breaker(b) is not second

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from app.relay.clock import Clock
+
 
 @dataclass
 class Timer:
@@ -12,7 +14,7 @@ class Timer:
         self.callback = None
 
 
-class SetClock:
+class SetClock(Clock):
     def __init__(self):
         self._now = 0.0
         self._timers = []

@@ -41,7 +41,7 @@ class Call(Struct):
     cache_control: Json | None = None
 
 
-class Fields(Struct):
+class Fields(Struct, gc=False):
     role: Role
     content: str | list[Json | str] | Json | None = None
     tool_calls: list[Call] | None = None

@@ -10,9 +10,9 @@ import httptools
 
 from adapters.errors import GatewayError
 from adapters.json_values import encode
-from app.server.http.direct_writer import DirectWriter
 from app.server.http.slow_reader import SlowReaderWatch
 from app.server.http.uvicorn_internals import BaseProtocol
+from app.server.http.writers import DirectWriter
 from app.server.intake import too_slow
 from app.settings.server import ServerSettings
 

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.relay.sink import SEND_NOW
-from app.server.http.direct_writer import DirectWriter
+from app.server.http.writers import DirectWriter, HeadWithBody
 
 
 class BaseProtocol(HttpToolsProtocol):
@@ -63,6 +63,17 @@ class BaseProtocol(HttpToolsProtocol):
         # To close on a client that is still sending would lose it an early refusal, so that waits.
         self._is_last_request, self.cycle.keep_alive = not self.cycle.keep_alive, True
 
+    def on_body(self, body: bytes) -> None:
+        """A body mostly comes in one read. uvicorn would copy that twice, and stop and restart the socket."""
+        cycle: Any = self.cycle
+        if not (cycle.body or cycle.response_complete):
+            cycle.body = body
+            cycle.message_event.set()
+            return
+        if type(cycle.body) is bytes:
+            cycle.body = bytearray(cycle.body)
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
@@ -99,6 +110,8 @@ class BaseProtocol(HttpToolsProtocol):
         has_chunks = cycle.scope["http_version"] == "1.1"
         send_now: Any = self.writer.send_chunk if has_chunks else self.writer.send_plain
         cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
+        if cycle.scope["method"] == "POST" and not cycle.waiting_for_100_continue:
+            cycle.transport = HeadWithBody(cycle.transport)  # type: ignore[assignment]
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
 
 

@@ -20,6 +20,8 @@ from app.settings.source import Source
 
 # Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
 GC_THRESHOLDS = (2000, 10, 100)
+# Once glibc has freed a block of this size, it reuses smaller ones. Else each long prompt gets fresh pages.
+REUSED_BLOCK = 2 * 2**20
 
 
 def listen(server: ServerSettings) -> socket.socket:
@@ -46,6 +48,7 @@ def serve(source: Source, listener: socket.socket) -> None:
             gateway.background.append(partial(trace_requests, gateway.worker.observers))
         gc.freeze()  # What start-up made lives for good, and need not be searched for garbage.
         gc.set_threshold(*GC_THRESHOLDS)
+        bytes(REUSED_BLOCK)
         if workers > 1:
             mailbox = Mailbox(source.settings)
             gateway.background.append(partial(reloader.follow, mailbox))

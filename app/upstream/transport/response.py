@@ -32,8 +32,9 @@ class Response(Body):
         self._socket = socket
         self._on_end = on_end
         self._pieces: list[bytes] = []
+        self._steps: list[bytes] = []  # The rest of a burst, last first. It is older than the pieces.
         self._unread = 0  # What has come since the reader last had it all.
-        self._has_rest = self._is_complete = self._keeps_alive = False
+        self._is_complete = self._keeps_alive = False
         self._ending: Ending | None = None
         self._news: asyncio.Future[None] | None = None
         self._take: Callable[[bytes], bool] | None = None
@@ -55,28 +56,27 @@ class Response(Body):
             await self._wait()
 
     async def read(self) -> bytes:
-        if self._has_rest:
+        if self._steps:
             await asyncio.sleep(0)
-        while not self._pieces:
+        while not (self._steps or self._pieces):
             if self._ending is Ending.WHOLE:
                 return b""
             if self._ending:
                 raise Cut
             await self._wait()
-        data = b"".join(self._pieces)
-        self._has_rest = len(data) > READ_STEP
-        if self._has_rest:
-            self._pieces[:] = [data[READ_STEP:]]
-            return data[:READ_STEP]
-        self._pieces.clear()
-        if self._unread > READ_AHEAD and not self._ending:
-            self._socket.resume_reading()
-        self._unread = 0
-        return data
+        if not self._steps:
+            data = b"".join(self._pieces)
+            self._pieces.clear()
+            self._steps = [data[at : at + READ_STEP] for at in range(0, len(data), READ_STEP)][::-1]
+        if len(self._steps) == 1 and not self._pieces:
+            if self._unread > READ_AHEAD and not self._ending:
+                self._socket.resume_reading()
+            self._unread = 0
+        return self._steps.pop()
 
     async def pour(self, take: Callable[[bytes], bool]) -> None:
         """A model's events come one by one, and to wake a task for each would cost a tenth more."""
-        if self._pieces or self._ending:
+        if self._steps or self._pieces or self._ending:
             take(await self.read())
         else:
             await self._wait(take)
@@ -103,7 +103,7 @@ class Response(Body):
         if self._is_complete:
             self.end(Ending.WHOLE)
         elif self._unread > READ_AHEAD and not self._ending:
-            if self._pieces:
+            if self._steps or self._pieces:
                 self._socket.pause_reading()
             else:  # Headers or trailers without end.
                 self.end(Ending.NOT_HTTP)
