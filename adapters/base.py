@@ -132,7 +132,10 @@ class Adapter(ABC):
         """Called at start-up. Raises ValueError if the upstream cannot work, as for want of an extra."""
 
     def for_request(self, request: Request, model: str) -> "Adapter":
-        """The adapter that sends this request and reads its reply, at a vendor with several protocols."""
+        """The adapter that sends this request and reads its reply, at a vendor with several protocols.
+
+        The credentials stay this adapter's.
+        """
         return self
 
     @cached_property

@@ -159,6 +159,11 @@ class Usage(Struct):
     extra: Json = field(default_factory=dict)
 
 
+def token_count(value: object) -> int:
+    """An upstream may send anything in the place of a number."""
+    return value if type(value) is int and 0 <= value < 2**53 else 0
+
+
 class Finish(Struct):
     """`word` is the vendor's own. From a reader, `reason` is None for a word that it does not know."""
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from adapters.deltas import Usage
+from adapters.deltas import Usage, token_count
 from adapters.errors import GatewayError
 
 # Why an attempt was made. A retry is also the turn of a fallback.
@@ -49,11 +49,11 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
 
     @property
     def prompt_tokens(self) -> int:
-        return _count(self.usage and self.usage.prompt_tokens)
+        return token_count(self.usage and self.usage.prompt_tokens)
 
     @property
     def completion_tokens(self) -> int:
-        return _count(self.usage and self.usage.completion_tokens)
+        return token_count(self.usage and self.usage.completion_tokens)
 
     @property
     def seconds_to_first_output(self) -> float | None:
@@ -74,8 +74,3 @@ class Charge(Struct):
     dollars: float | None = None  # None if no attempt has a known cost.
     is_estimate: bool = False
     by_attempt: list[tuple[AttemptResult, float]] = []  # In dollars, for each attempt whose cost is known.
-
-
-def _count(tokens: object) -> int:
-    """An upstream may send anything in the place of a number."""
-    return tokens if isinstance(tokens, int) and 0 <= tokens < 2**53 else 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from adapters.anthropic import Anthropic
 from adapters.anthropic.clouds import cloud_betas, cloud_body
-from adapters.base import Adapter, UpstreamRequest, path_segment
+from adapters.base import Endpoint, UpstreamRequest, path_segment
 from adapters.json_values import Json
 from adapters.translation.params import Params
 
@@ -18,11 +18,10 @@ def is_claude(model: str) -> bool:
 
 
 class VertexClaude(Anthropic):
-    def __init__(self, vertex: Adapter, scope: str) -> None:
+    def __init__(self, vertex: Endpoint, scope: str) -> None:
         """`scope` is the part of the path that names the project and the location."""
         # Gemini cannot read Claude's signatures, nor Claude Gemini's.
-        super().__init__(replace(vertex.endpoint, issuer=f"{vertex.endpoint.issuer}/claude"))
-        self._vertex = vertex
+        super().__init__(replace(vertex, issuer=f"{vertex.issuer}/claude"))
         self._scope = scope
 
     @property
@@ -42,9 +41,6 @@ class VertexClaude(Anthropic):
     def model_url(self, model: str, method: str) -> str:
         name = path_segment(PUBLISHER.sub("", model)).replace("%40", "@")  # A date follows the `@`.
         return self.endpoint.url(f"/v1{self._scope}/publishers/anthropic/models/{name}:{method}")
-
-    async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
-        return await self._vertex.credentials(request, key)
 
 
 def _beta_header(headers: dict[str, str]) -> dict[str, str]:

@@ -53,7 +53,7 @@ class Bedrock(Adapter):
     def for_request(self, request: Request, model: str) -> Adapter:
         family = family_of(model)
         if family.is_claude and request.api == "messages":
-            return BedrockClaude(self)
+            return BedrockClaude(self.endpoint)
         maker = family.maker
         if not (adapter := self._by_maker.get(maker)):
             vendor = self.endpoint.vendor

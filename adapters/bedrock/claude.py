@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from adapters.anthropic import Anthropic
 from adapters.anthropic.clouds import cloud_betas, cloud_body
-from adapters.base import Adapter, StreamReader, UpstreamRequest, path_segment
+from adapters.base import StreamReader, UpstreamRequest, path_segment
 from adapters.bedrock.stream import BedrockReader
 from adapters.json_values import Json, encode
 from adapters.translation.params import Params
@@ -14,10 +14,6 @@ FIRST_VERSION = "bedrock-2023-05-31"
 
 class BedrockClaude(Anthropic):
     framing = "aws-event-stream"
-
-    def __init__(self, bedrock: Adapter) -> None:
-        super().__init__(bedrock.endpoint)
-        self._bedrock = bedrock
 
     def addressed(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:
         operation = "invoke-with-response-stream" if body["stream"] else "invoke"
@@ -37,9 +33,6 @@ class BedrockClaude(Anthropic):
 
     def reader(self) -> StreamReader:
         return BedrockReader()
-
-    async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
-        return await self._bedrock.credentials(request, key)
 
     def _url(self, model: str, operation: str) -> str:
         return self.endpoint.url(f"/model/{path_segment(model)}/{operation}")

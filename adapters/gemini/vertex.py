@@ -49,7 +49,7 @@ class Vertex(Gemini):
         # Without a project it is express mode, where the key says whose request it is.
         self._scope = f"/projects/{project}/locations/{location}" if project else ""
         self._default_credentials = DefaultCredentials()
-        self._claude = VertexClaude(self, self._scope)
+        self._claude = VertexClaude(self.endpoint, self._scope)
 
     @classmethod
     def address(cls, given: str | None, options: Options) -> str:

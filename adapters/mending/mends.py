@@ -56,10 +56,6 @@ class Mend(Struct, frozen=True):
         """Names from a fixed set, so they are fit for a log and for a metric's label."""
         return tuple(change.hint for change in self.changes)
 
-    @property
-    def field(self) -> str:
-        return self.changes[0].hint
-
 
 def apply_mends(sent: UpstreamRequest, mends: Iterable[Mend], request: Request) -> UpstreamRequest:
     """The request with each mend that applies to it, in order. It is `sent` itself if none does."""

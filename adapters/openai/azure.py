@@ -74,8 +74,6 @@ class Azure(OpenAI):
 
 
 class AzureResponses(Responses):
-    auth_header = "api-key"
-
     def __init__(self, endpoint: Endpoint, deployment: str = "") -> None:
         """An address that names a `deployment` reaches no other, whatever the request's model is."""
         super().__init__(endpoint)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 NAMELESS = ""  # The one account of all callers without a name.
 NO_ANSWER = "(no answer)"  # In place of a model, for a request that no vendor worked on.
-MAX_MODEL_LENGTH = 200
+MAX_TARGET_LENGTH = 200
 
 
 class Ticket(Struct):
@@ -90,7 +90,7 @@ class Accounts:
                 charge.dollars = total_cost / NANO
                 charge.by_attempt.append((attempt, cost / NANO))
                 charge.is_estimate |= tokens.is_estimate
-            target = f"{attempt.upstream}/{attempt.model}"[:MAX_MODEL_LENGTH]
+            target = f"{attempt.upstream}/{attempt.model}"[:MAX_TARGET_LENGTH]
             if answered_by == NO_ANSWER or not attempt.error:
                 answered_by = target
             if self._keeps_spend:

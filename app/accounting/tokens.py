@@ -4,6 +4,7 @@ from math import ceil
 
 from msgspec import Struct
 
+from adapters.deltas import token_count
 from adapters.errors import UpstreamError
 from adapters.request import AudioPart, FilePart, ImagePart, Request
 from app.results import AttemptResult
@@ -68,4 +69,4 @@ def _was_worked_on(attempt: AttemptResult) -> bool:
 
 
 def _count(value: object) -> int:
-    return min(value, MAX_TOKENS) if type(value) is int and value > 0 else 0
+    return min(token_count(value), MAX_TOKENS)

@@ -255,7 +255,7 @@ def test_mended_fields_are_named_as_the_client_named_them(request_, dropped, adj
     fields = {"inferenceConfig": {"maxTokens": 9000}, "outputConfig": {"effort": "low"}}
     mends = [mend_for(error, fields) for error in ("maxTokens: at most 4096", "effort is not supported")]
     again = apply_mends(sent(fields), mends, request_)
-    assert [mend.field for mend in mends] == ["max_tokens", "reasoning_effort"]
+    assert [mend.fields for mend in mends] == [("max_tokens",), ("reasoning_effort",)]
     assert (again.dropped, again.adjusted) == (dropped, adjusted)
 
 

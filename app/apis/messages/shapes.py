@@ -3,7 +3,7 @@
 import re
 
 from adapters.anthropic.stream import FINISH_REASONS
-from adapters.deltas import Finish, Usage
+from adapters.deltas import Finish, Usage, token_count
 from adapters.errors import GatewayError
 from adapters.json_values import Json
 
@@ -49,18 +49,14 @@ def claudes_stop_reason(finish: Finish) -> str:
 
 def usage_fields(usage: Usage) -> Json:
     """The three counts of input add up to the prompt."""
-    prompt = _count(usage.prompt_tokens)
-    read = min(_count(usage.prompt_details.get("cached_tokens")), prompt)
-    written = min(_count(usage.prompt_details.get("cache_write_tokens")), prompt - read)
+    prompt = token_count(usage.prompt_tokens)
+    read = min(token_count(usage.prompt_details.get("cached_tokens")), prompt)
+    written = min(token_count(usage.prompt_details.get("cache_write_tokens")), prompt - read)
     fields: Json = {
         "input_tokens": prompt - read - written,
         "cache_read_input_tokens": read,
         "cache_creation_input_tokens": written,
-        "output_tokens": _count(usage.completion_tokens),
+        "output_tokens": token_count(usage.completion_tokens),
     }
-    thinking = _count(usage.completion_details.get("reasoning_tokens"))
+    thinking = token_count(usage.completion_details.get("reasoning_tokens"))
     return fields | {"output_tokens_details": {"thinking_tokens": thinking}} if thinking else fields
-
-
-def _count(value: object) -> int:
-    return value if type(value) is int and value > 0 else 0
