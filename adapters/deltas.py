@@ -10,7 +10,7 @@ All else comes in one of two forms:
   own JSON, so that what the gateway does not know passes too. `StreamReader.for_client` chooses the form.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -50,10 +50,10 @@ Prose = Text | Reasoning | Refusal
 class CallPiece(Struct):
     """Any part of a tool call, with whatever the vendor gave to say which call it belongs to."""
 
-    index: int | None = None
-    id: str | None = None
-    name: str | None = None
-    arguments: str | Json | None = None
+    index: Any = None
+    id: Any = None
+    name: Any = None
+    arguments: Any = None  # Text, or the value that it would spell.
     choice: int = 0
     name_is_whole: bool = False
 
@@ -157,6 +157,9 @@ class Usage(Struct):
     prompt_details: Json = field(default_factory=dict)
     completion_details: Json = field(default_factory=dict)
     extra: Json = field(default_factory=dict)
+
+    def with_total(self) -> "Usage":
+        return replace(self, total_tokens=self.total_tokens or self.prompt_tokens + self.completion_tokens)
 
 
 def token_count(value: object) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from adapters.base import StreamReader
 from adapters.deltas import BlockEnd, BlockStart, Citation, NativeEvent, RawDelta, State, VendorFields
@@ -21,7 +22,7 @@ class NativeReader(StreamReader):
 
     def __init__(self, translating: StreamReader) -> None:
         self._translating = translating
-        self._numbers: dict[int, int] = {}  # By the vendor's index, which it may use again.
+        self._numbers: dict[Any, int] = {}  # By the vendor's index, which it may use again.
         self._kinds: list[str] = []
 
     def read(self, payload: Json, name: str) -> Iterable[RawDelta]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from adapters.anthropic.native import NativeReader
 from adapters.base import StreamReader
@@ -72,10 +73,10 @@ class AnthropicReader(StreamReader):
 
     def __init__(self, failures: tuple[str, ...] = FAILURES) -> None:
         self._failures = failures
-        self._blocks: dict[int, Block] = {}
+        self._blocks: dict[Any, Block] = {}
         self._text_length = 0
         self._usage: Json = {}
-        self._stop_reason: str | None = None
+        self._stop_reason: Any = None
 
     def for_client(self, api: Api) -> StreamReader:
         return NativeReader(AnthropicReader(failures=())) if api == "messages" else self
@@ -107,7 +108,7 @@ class AnthropicReader(StreamReader):
             yield from self._close_block(index)
         yield from self._update(message, message.get("usage"))
 
-    def _update(self, fields: Json, usage: Json | None) -> Iterator[RawDelta]:
+    def _update(self, fields: Json, usage: Any) -> Iterator[RawDelta]:
         self._stop_reason = fields.get("stop_reason") or self._stop_reason
         if self._stop_reason and self._stop_reason in self._failures:
             raise failed_finish(self._stop_reason)
@@ -124,7 +125,7 @@ class AnthropicReader(StreamReader):
             yield Finish(FINISH_REASONS.get(self._stop_reason), self._stop_reason)
         yield End()
 
-    def _open_block(self, index: int, fields: Json) -> Sequence[RawDelta]:
+    def _open_block(self, index: Any, fields: Json) -> Sequence[RawDelta]:
         block = self._blocks[index] = Block(fields, self._text_length)
         match block.kind:
             case "text":
@@ -135,7 +136,7 @@ class AnthropicReader(StreamReader):
                 return (CallPiece(index, fields.get("id"), fields["name"], name_is_whole=True),)
         return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
-    def _continue_block(self, index: int, delta: Json) -> Sequence[RawDelta]:
+    def _continue_block(self, index: Any, delta: Json) -> Sequence[RawDelta]:
         kind = delta["type"]
         if kind == "text_delta":
             text = delta["text"]
@@ -157,7 +158,7 @@ class AnthropicReader(StreamReader):
             return (Reasoning(delta["thinking"]),)
         return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
-    def _close_block(self, index: int) -> Iterator[RawDelta]:
+    def _close_block(self, index: Any) -> Iterator[RawDelta]:
         if not (block := self._blocks.pop(index, None)):
             return
         if block.kind == "text":

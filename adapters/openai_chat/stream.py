@@ -19,6 +19,7 @@ from adapters.deltas import (
     VendorFields,
     VendorToolRun,
 )
+from adapters.errors import malformed
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.reasoning_details import ReasoningDetails
 from adapters.openai_chat.shapes import (
@@ -89,6 +90,8 @@ class ChatReader(StreamReader):
 
     def _read_choice(self, choice: Json, deltas: list[RawDelta]) -> None:
         index = choice.pop("index", None) or 0
+        if type(index) is not int:
+            raise malformed("a choice's index is not a number")
         word = choice.pop("finish_reason", None)
         if (delta := choice.pop("delta", None)) is not None:
             self._has_deltas = True
@@ -133,7 +136,7 @@ class ChatReader(StreamReader):
         if refusal:
             yield Refusal(refusal, index)
 
-    def _read_calls(self, calls: list[Json], index: int) -> Iterator[RawDelta]:
+    def _read_calls(self, calls: Any, index: int) -> Iterator[RawDelta]:
         if index in self._details:
             yield from self._details[index].before_call(index)
         for call in calls:
@@ -165,7 +168,7 @@ def _read_choice_fields(choice: Json, index: int) -> Iterator[RawDelta]:
         yield VendorFields("choice", own, index)
 
 
-def _read_parts(parts: list[Json], index: int) -> Iterator[RawDelta]:
+def _read_parts(parts: Any, index: int) -> Iterator[RawDelta]:
     for part in parts:
         match part:
             case {"type": "text", "text": text}:

@@ -107,7 +107,7 @@ class Params:
             case {"type": "disabled"}:
                 effort = "none"
             case {"type": "enabled", "budget_tokens": int(budget)} if budget > 0 and heeds_budget:
-                self.budget = budget
+                self.budget = int(budget)  # It may be `true`.
                 levels: tuple[Effort, ...] = ("low", "medium", "high", "xhigh")
                 effort = next((level for level in levels if budget <= BUDGETS[level]), "xhigh")
             case _ if has_effort:

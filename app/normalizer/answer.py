@@ -1,9 +1,10 @@
 """Puts deltas in order, and decides whether and how the answer has ended."""
 
+import operator
 from collections.abc import Iterable
 from typing import assert_never
 
-from msgspec.structs import replace
+from msgspec.structs import astuple
 
 from adapters.deltas import (
     BlockEnd,
@@ -146,7 +147,7 @@ class Normalizer:
 
     def _choice(self, index: int) -> Choice:
         if index not in self._choices:
-            if type(index) is not int or not 0 <= index < MAX_CHOICES:
+            if not 0 <= operator.index(index) < MAX_CHOICES:
                 raise malformed(f"a choice's index is not a number below {MAX_CHOICES}")
             self._choices[index] = Choice(Calls(index, self._call_ids))
         return self._choices[index]
@@ -214,12 +215,13 @@ class Normalizer:
     def _name(self, names: Start) -> None:
         if self.has_output:
             return
-        if isinstance(names.id, str):
-            self.start.id = self.start.id or names.id
-        if isinstance(names.model, str):
-            self.start.model = self.start.model or names.model
-        if isinstance(names.created, int | float):
-            self.start.created = self.start.created or int(names.created)
+        answer_id, model, created, _ = astuple(names)  # They are as the vendor sent them, of any type.
+        if isinstance(answer_id, str):
+            self.start.id = self.start.id or answer_id
+        if isinstance(model, str):
+            self.start.model = self.start.model or model
+        if isinstance(created, int | float):
+            self.start.created = self.start.created or int(created)
 
     def _finish(self, finish: Finish) -> None:
         choice, reason = self._choice(finish.choice), finish.reason
@@ -250,8 +252,7 @@ class Normalizer:
         for choice, reason in zip(choices, reasons, strict=True):
             self._put_output(choice.calls.close(is_whole=reason == "tool_calls"))
         self.ready += [Finish(reason, choices[index].word, index) for index, reason in enumerate(reasons)]
-        if usage := self.usage:
-            total = usage.total_tokens or usage.prompt_tokens + usage.completion_tokens
-            self.ready.append(replace(usage, total_tokens=total))
+        if self.usage:
+            self.ready.append(self.usage.with_total())
         self.ready.append(End())
         self.finish_reason, self.is_ended = reasons[0], True

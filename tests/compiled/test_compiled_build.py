@@ -6,7 +6,9 @@ import tomllib
 from importlib import import_module
 from pathlib import Path
 
-from tests.compiled import odd_streams
+import pytest
+
+from tests.compiled import odd_requests, odd_streams
 from tests.support.gateway import COMMAND, ENVIRONMENT
 
 ROOT = Path(__file__).parents[2]
@@ -19,10 +21,11 @@ def test_the_listed_modules_run_compiled():
     assert b"(compiled" in subprocess.check_output([COMMAND, "--version"], env=ENVIRONMENT)
 
 
-def test_both_builds_treat_a_value_of_the_wrong_type_alike():
-    """Compiled code checks annotations as it runs, so it may refuse a vendor's JSON that the source takes."""
-    command = [sys.executable, "-m", odd_streams.__name__]  # In the checkout, this finds the sources first.
+@pytest.mark.parametrize("cases", [odd_streams, odd_requests], ids=["streams", "requests"])
+def test_both_builds_treat_a_value_of_the_wrong_type_alike(cases):
+    """Compiled code checks annotations as it runs, so it may refuse JSON that the source takes."""
+    command = [sys.executable, "-m", cases.__name__]  # In the checkout, this finds the sources first.
     from_source = subprocess.check_output(command, cwd=ROOT, env=ENVIRONMENT, text=True).splitlines()
-    pairs = list(zip(from_source, odd_streams.results(), strict=True))
+    pairs = list(zip(from_source, cases.results(), strict=True))
     assert len(pairs) > 1000
     assert [pair for pair in pairs if pair[0] != pair[1]] == []

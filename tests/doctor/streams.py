@@ -80,7 +80,7 @@ def every_protocol(text, arguments):
             )
         ],
         "openai-responses": [
-            typed("response.created", response={"id": "resp_1", "instructions": text}),
+            typed("response.created", response={"id": "resp_1", "created_at": 1.0, "instructions": text}),
             typed("response.output_text.delta", output_index=0, content_index=0, delta=text),
             typed("response.output_item.added", output_index=1, item=item | {"arguments": ""}),
             *(
