@@ -18,15 +18,18 @@ def as_text(value: Any) -> str:
     return encode(value).decode()
 
 
-def load(source: bytes | str) -> Any:
-    """Read a client's JSON, in which half a surrogate pair becomes U+FFFD. Raises ValueError."""
+def load(source: bytes | str, depth: int = 0) -> Any:
+    """Read a client's JSON, in which half a surrogate pair becomes U+FFFD. Raises ValueError.
+
+    `depth` is the number of levels around it, if it is a part of a document.
+    """
     try:
         try:
             value = decode(source)
         except msgspec.DecodeError as error:
             # msgspec refuses a lone surrogate escape, which JavaScript leaves when it slices an emoji.
             value = without_surrogates(json.loads(source, parse_constant=_refuse(error)))
-        if not nests_deeper(value, MAX_NESTING):
+        if not nests_deeper(value, MAX_NESTING - depth):
             return value
     except RecursionError:
         pass

@@ -101,6 +101,18 @@ class Message(Struct, gc=False):
         return "\n".join(part.text for part in self.content if isinstance(part, TextPart))
 
 
+def extra_names(messages: list[Message]) -> set[str]:
+    """Those in the `extra` of any message, part or call."""
+    found: set[str] = set()
+    for message in messages:
+        if message.extra:  # A result's `name` only repeats that of its call.
+            found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
+        if message.calls or type(message.content) is not str:
+            for piece in (*message.calls, *message.parts):
+                found.update(() if isinstance(piece, Native) else piece.extra)
+    return found
+
+
 class Tool(Struct):
     name: str
     description: str | None = None

@@ -7,7 +7,7 @@ from adapters.base import UpstreamRequest
 from adapters.catalog.model_rules import BUDGETS, Effort, ModelRules
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, encode, merged
-from adapters.request import Native, Request, Tool, ToolChoice
+from adapters.request import Native, Request, Tool, ToolChoice, extra_names
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
@@ -146,13 +146,7 @@ class Params:
 
     def drop_in_messages(self, *names: str) -> None:
         """For fields of messages, parts and calls that the protocol has no place for."""
-        found: set[str] = set()
-        for message in self._request.messages:
-            if message.extra:  # A result's `name` only repeats that of its call.
-                found.update(name for name in message.extra if (message.role, name) != ("tool", "name"))
-            if message.calls or not isinstance(message.content, str):
-                for piece in (*message.calls, *message.parts):
-                    found.update(() if isinstance(piece, Native) else piece.extra)
+        found = extra_names(self._request.messages)
         self.dropped += [f"messages.{name}" for name in names if name in found]
         if "cache_control" in names:
             self.drop_in_tools("cache_control")

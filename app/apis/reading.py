@@ -13,6 +13,7 @@ from adapters.request import Part, TextPart
 Shape = TypeVar("Shape")
 
 MAX_MODEL_LENGTH = 1024
+CHECKED_AT_ONCE = 1000
 
 
 def checked(value: Any, shape: type[Shape], param: str = "") -> Shape:
@@ -25,6 +26,17 @@ def checked(value: Any, shape: type[Shape], param: str = "") -> Shape:
         name = f"{param}{path.rstrip('`')}{f'.{missing[1]}' if missing else ''}".lstrip(".")
         problem = "It is missing" if missing else problem
         raise RequestError(f"Invalid `{name}`: {problem:.200}.", name) from error
+
+
+def checked_each(values: list[Any], shape: type[list[Shape]], param: str) -> list[Shape]:
+    """As `checked`, for a history. It goes in steps, between which the event loop can cut in."""
+    shaped: list[Shape] = []
+    try:
+        for at in range(0, len(values), CHECKED_AT_ONCE):
+            shaped += msgspec.convert(values[at : at + CHECKED_AT_ONCE], shape)
+    except msgspec.ValidationError:
+        return checked(values, shape, param)  # It names the place in the whole list.
+    return shaped
 
 
 def checked_vendor_params(params: Json | None) -> Json:

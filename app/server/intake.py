@@ -11,6 +11,7 @@ from app.offload import offload
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
 from app.server.body_budget import Hold
+from app.server.large_json import load_in_steps
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
@@ -32,7 +33,7 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Server
         timer.cancel()
     try:
         content = content.removeprefix(BOM)
-        body = await offload(load, content) if hold.is_large() else load(content)
+        body = await offload(load_in_steps, content) if hold.is_large() else load(content)
     except ValueError as error:
         raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
     if not isinstance(body, dict):

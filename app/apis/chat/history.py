@@ -18,7 +18,7 @@ from adapters.request import (
     TextPart,
     ToolCall,
 )
-from app.apis.reading import checked, file_url
+from app.apis.reading import checked, checked_each, file_url
 
 READ_HERE = ("role", "content", "tool_calls", "tool_call_id", "reasoning_content", "reasoning", "refusal")
 # What SDKs and streams add to an answer. Strict vendors reject these when they come back.
@@ -70,7 +70,7 @@ class File(Struct):
 
 
 def read_messages(messages: list[Any]) -> list[Message]:
-    shaped = checked(messages, list[Fields], "messages")
+    shaped = checked_each(messages, list[Fields], "messages")
     return [
         # Most of a long history is a role and a text, which need no closer look.
         Message(fields.role, fields.content)

@@ -9,7 +9,7 @@ from adapters.history.pairs import as_one_text
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Native, Part, TextPart, ToolCall
 from app.apis.messages.parts import kind_of, read_part, read_parts
-from app.apis.reading import cache_mark, checked, simplest
+from app.apis.reading import cache_mark, checked, checked_each, simplest
 
 # Claude Code opens `system` with it. It differs between conversations, so they could share no cache.
 BILLING_LINE = "x-anthropic-billing-header:"
@@ -36,13 +36,13 @@ class Result(Struct):
 
 
 class History:
-    def __init__(self, system: str | list[Json], messages: list[Json]) -> None:
+    def __init__(self, system: str | list[Json], messages: list[Any]) -> None:
         self.messages: list[Message] = []
         self.params: Json = {}  # For what a vendor of another API has to drop or refuse.
         self.tool_changes: list[Json] = []
         self.effort: Any = None  # If a system entry has set one.
         self._read_system(system)
-        turns = checked(messages, list[Turn], "messages")
+        turns = checked_each(messages, list[Turn], "messages")
         last_by_user = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=0)
         for at, turn in enumerate(turns):
             blocks = (

@@ -30,7 +30,7 @@ class Body(Struct):
     """The fields that the gateway reads or translates. Others pass unchecked."""
 
     model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
-    messages: Annotated[list[Json], Meta(min_length=1)]
+    messages: Annotated[list[Any], Meta(min_length=1)]
     system: str | list[Json] = ""
     stream: bool = False
     max_tokens: Annotated[int, Meta(ge=0)] = 0

@@ -1,6 +1,6 @@
 """Reads and checks a Responses request."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -8,7 +8,7 @@ from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Message, Native, Request, Tool, ToolChoice
 from app.apis.chat.reader import Positive, Schema
-from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params, no_tools_to_call
+from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_each, checked_vendor_params, no_tools_to_call
 from app.apis.responses.history import History, untagged
 from app.apis.responses.shapes import SEALED
 from app.apis.responses.toolbox import CALLABLE, Toolbox
@@ -33,7 +33,7 @@ class Body(Struct):
     """The fields that the gateway reads or translates. Others pass unchecked."""
 
     model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
-    input: str | list[Json] = []
+    input: str | list[Any] = []
     instructions: str = ""
     stream: bool = False
     tools: list[Json] = []
@@ -87,7 +87,7 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
     toolbox.add(body.tools, "tools")
     history = History(toolbox)
     given = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
-    items = [untagged(item) for item in given]
+    items = [untagged(item) for item in checked_each(given, list[Json], "input")]
     history.read(items)
     request = Request(
         body.model,
