@@ -89,7 +89,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     try:
         _check_owner(database, path)
         database.execute("PRAGMA auto_vacuum = FULL")  # Expired answers give their space back.
-        database.execute("PRAGMA journal_mode = WAL")
+        _use_wal(database)
         database.execute("PRAGMA journal_size_limit = 8388608")
         database.execute("PRAGMA synchronous = NORMAL")  # A commit survives the process without an fsync.
         with database:
@@ -103,6 +103,19 @@ def _connect(path: Path | None) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def _use_wal(database: sqlite3.Connection) -> None:
+    """If two processes switch a new file over at once, SQLite fails one of them without its usual wait."""
+    give_up = time.monotonic() + TIMEOUT
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                raise
+            time.sleep(0.005)
 
 
 def _check_owner(database: sqlite3.Connection, path: Path | None) -> None:
