@@ -1,19 +1,13 @@
-ARG BASE=python:3.13-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
-# `--build-arg COMPILE=false` leaves out the compiler, for a build that is quicker and a gateway that is slower.
-ARG COMPILE=true
-# hadolint ignore=DL3008,DL3009
-RUN if [ "$COMPILE" = true ] && ! command -v cc; then \
-        apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev; \
-    fi
 WORKDIR /source
 # The dependencies come first, so that a change to the code does not install them again.
 COPY requirements.txt ./
 RUN python3 -m venv /opt/ssegate \
     && /opt/ssegate/bin/pip install --no-cache-dir --no-deps -r requirements.txt
 COPY . .
-RUN HATCH_BUILD_HOOKS_ENABLE="$COMPILE" /opt/ssegate/bin/pip install --no-cache-dir --no-deps . \
+RUN /opt/ssegate/bin/pip install --no-cache-dir --no-deps . \
     && /opt/ssegate/bin/pip check
 
 FROM ${BASE}

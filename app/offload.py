@@ -1,7 +1,6 @@
 """Reads and translates large requests in a thread, so that the streams beside them need not wait.
 
-Python runs one thread at a time, so this saves no work: it lets the event loop cut in. The loop cannot cut
-into compiled code, so the modules that walk through a conversation must stay plain Python.
+Python runs one thread at a time, so this saves no work: it lets the event loop cut in.
 """
 
 import asyncio

@@ -1,13 +1,15 @@
 """The `ssegate` command."""
 
+import platform
+import ssl
 from importlib import import_module
 
 import click
 
-from app.cli.version import version_option
-
 # Each is a function in the module of its name.
 COMMANDS = ["serve", "check", "usage", "probe", "inspect", "replay", "redact"]
+# OpenSSL is named because its version decides what a new connection to a vendor costs.
+RUNTIME = f"Python {platform.python_version()}, {' '.join(ssl.OPENSSL_VERSION.split()[:2])}"
 
 
 class Commands(click.Group):
@@ -21,6 +23,6 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@version_option
+@click.version_option(package_name="ssegate", message=f"ssegate %(version)s ({RUNTIME})")
 def main() -> None:
     """Turn any LLM vendor's stream into one clean stream in the client's own API."""

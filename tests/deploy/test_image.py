@@ -98,9 +98,9 @@ def test_it_has_every_extra_at_its_pinned_version(container):
         assert next(pin for pin in pinned if pin.startswith(f"{name}==")) in installed
 
 
-def test_it_is_the_compiled_build_and_has_no_compiler(container):
+def test_it_names_its_runtime_and_has_no_compiler(container):
     print(version := run(*container.command(["ssegate", "--version"], {})))
-    assert "(compiled, " in version
+    assert ", OpenSSL 3." in version
     assert not list(container.root.glob("usr/bin/*cc"))
 
 

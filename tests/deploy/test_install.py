@@ -1,6 +1,5 @@
 """The ways to install that the docs give, each into a new environment outside the checkout."""
 
-import os
 import sys
 
 import pytest
@@ -9,12 +8,9 @@ from tests.deploy.tools import ROOT, run
 from tests.server.wire import ask, is_whole
 from tests.support import gateway as rig
 
-# These need no compiler: a build that called one would fail.
-NO_COMPILER = os.environ | {"CC": "false", "CXX": "false"}
-
 
 def wheel(pip, folder):
-    run(pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT, env=NO_COMPILER)
+    run(pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     [built] = folder.glob("ssegate-*.whl")
     return built
 
@@ -27,7 +23,7 @@ def last_commit(pip, folder):
 def test_the_command_serves_its_demo_from_a_folder_with_an_app_of_its_own(source, tmp_path, monkeypatch):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     pip = tmp_path / "venv/bin/pip"
-    run(pip, "install", source(pip, tmp_path), env=NO_COMPILER)
+    run(pip, "install", source(pip, tmp_path))
     monkeypatch.setattr(rig, "COMMAND", tmp_path / "venv/bin/ssegate")
 
     gateway = rig.Gateway('server.workers = 2\nstore.path = "ssegate.db"')

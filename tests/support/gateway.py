@@ -20,7 +20,6 @@ ENVIRONMENT = {
     "HOME": os.devnull,
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
-    "COMPILE": "no",  # A checkout's command then runs the same code as the tests' own process.
 }
 
 

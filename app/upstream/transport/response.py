@@ -22,8 +22,6 @@ class Ending(Enum):
 
 
 class Response(Body):
-    __deletable__ = ("_parser",)  # For mypyc.
-
     def __init__(self, socket: asyncio.Transport, on_end: Callable[[bool], None]) -> None:
         """`on_end` is told whether the upstream offers to keep the connection."""
         self.status = 0  # Set once the headers are in.
