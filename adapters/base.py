@@ -13,6 +13,7 @@ from msgspec import Struct
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.models import rules_for
 from adapters.catalog.options import Options
+from adapters.catalog.presets import PRESETS
 from adapters.deltas import RawDelta
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
@@ -22,6 +23,7 @@ from adapters.translation.prefill import Echo, Form, continued, may_continue
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
 
 DEFAULT_MAX_STATE_BYTES = 256 * 1024
+OPEN_MODEL_PROTOCOLS = ("openai-compatible", "ollama", "dashscope")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Endpoint:
     def url(self, path: str, query: str = "") -> str:
         queries = "&".join(filter(None, (query, self.query)))
         return f"{self.base_url}{path}?{queries}" if queries else self.base_url + path
+
+    @cached_property
+    def is_open_model(self) -> bool:
+        """Whether it may serve open models, whose calls its server has to parse out of their text."""
+        return PRESETS[self.vendor].protocol in OPEN_MODEL_PROTOCOLS
 
     @cached_property
     def rules(self) -> Callable[[str], ModelRules]:

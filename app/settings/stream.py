@@ -1,5 +1,7 @@
 """`[stream]`, and its overrides in `[upstreams.NAME.stream]`."""
 
+from typing import Literal
+
 from pydantic import NonNegativeInt, PositiveInt
 
 from adapters.base import DEFAULT_MAX_STATE_BYTES
@@ -21,6 +23,10 @@ class StreamSettings(Section):
     continuations: NonNegativeInt = 0
     mend_requests: bool = True
     strict: bool = False
+    # Unless it is set, "error" on an open-model upstream and "text" on any other.
+    leaked_calls: Literal["error", "lift", "text"] | None = None
+    hold: Literal["nothing", "calls", "answer"] = "nothing"
+    max_repetition: NonNegativeInt = 0
 
     def over(self, defaults: "StreamSettings") -> "StreamSettings":
         return defaults.model_copy(update=self.model_dump(exclude_unset=True))
