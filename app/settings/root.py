@@ -61,6 +61,13 @@ class Settings(BaseSettings):
         return bool(self.server.client_keys or self.clients)
 
     @property
+    def has_several_clients(self) -> bool:
+        """Whether callers can differ in `Caller.identity`, and so must share a worker fairly."""
+        if self.has_client_keys:
+            return len(self.clients) + len(set(self.server.client_keys)) > 1
+        return any(upstream.use_client_key for upstream in self.upstreams.values())
+
+    @property
     def counts_cost(self) -> bool:
         return self.prices is not None or self.store is not None
 

@@ -1,5 +1,6 @@
 """Who is asking, as far as routing and upstreams need to know."""
 
+import hashlib
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -11,3 +12,16 @@ class Caller(Struct):
     vendor_key: str | None = None  # Its own, for an upstream with `use_client_key`.
     headers: Mapping[str, str] = {}
     key: str | None = None  # The client key that it showed.
+
+    @property
+    def identity(self) -> str:
+        """Which client this is. It is the same in every process, and holds no secret.
+
+        A client is a name, or else a client key, or else a caller's own vendor key. Callers with none of
+        these are one client.
+        """
+        if self.name:
+            return f"name:{self.name}"
+        if key := self.key or self.vendor_key:
+            return f"key:{hashlib.blake2s(key.encode(), digest_size=16, person=b'identity').hexdigest()}"
+        return "anonymous"
