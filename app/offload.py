@@ -23,6 +23,11 @@ async def offload(work: Callable[[*Arguments], Result], *arguments: *Arguments) 
     return await asyncio.get_running_loop().run_in_executor(_helper(), work, *arguments)
 
 
+async def offload_if(is_large: bool, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """Work on a small request is done at once, since the trip to the thread would cost more than the work."""
+    return await offload(work, *arguments) if is_large else work(*arguments)
+
+
 @cache
 def _helper() -> ThreadPoolExecutor:
     """One thread, since each further one would compete with the loop. It starts when it is first needed."""
