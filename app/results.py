@@ -43,7 +43,7 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
     finish_reason: str | None = None
     finish_word: str | None = None  # The vendor's own.
     usage: Usage | None = None  # As last reported, which is the final count only if the attempt succeeded.
-    output_size: int = 0  # Characters of text, reasoning and arguments.
+    output_size: int = 0  # Of text, reasoning and arguments, in bytes of UTF-8.
     repairs: Mapping[str, int] = {}
     capture: str | None = None
 
@@ -65,12 +65,31 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
 
 
 class Charge(Struct):
-    """The sums over a request's attempts, with estimates where a vendor gave no count."""
+    """What an attempt is charged, or the sum for a request. Where a vendor gave no count, it is estimated."""
 
-    tokens: int = 0
+    prompt_tokens: int = 0  # With cache reads and writes.
+    completion_tokens: int = 0  # With reasoning.
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
-    dollars: float | None = None  # None if no attempt has a known cost.
+    dollars: float | None = None  # In whole billionths. None if no price is known.
     is_estimate: bool = False
-    by_attempt: list[tuple[AttemptResult, float]] = []  # In dollars, for each attempt whose cost is known.
+    estimated_dollars: float = 0  # The part of `dollars` that is an estimate.
+    by_attempt: "list[tuple[AttemptResult, Charge]]" = []  # Of a request: the attempts that a vendor bills.
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def add(self, attempt: AttemptResult, charge: "Charge") -> None:
+        self.prompt_tokens += charge.prompt_tokens
+        self.completion_tokens += charge.completion_tokens
+        self.cache_read_tokens += charge.cache_read_tokens
+        self.cache_write_tokens += charge.cache_write_tokens
+        self.reasoning_tokens += charge.reasoning_tokens
+        if charge.dollars is not None:
+            self.dollars = round(self.dollars + charge.dollars, 9) if self.dollars else charge.dollars
+        if charge.is_estimate:
+            self.is_estimate = True
+            self.estimated_dollars = round(self.estimated_dollars + charge.estimated_dollars, 9)
+        self.by_attempt.append((attempt, charge))

@@ -8,8 +8,8 @@ from msgspec import Struct
 from adapters.json_values import Json
 from app.accounting import periods, refusals
 from app.accounting.allowance import Allowance
+from app.accounting.charges import charge_of
 from app.accounting.ledger import Ledger
-from app.accounting.tokens import Tokens, tokens_of
 from app.observability.record import Record
 from app.results import AttemptResult, Charge
 from app.routing.route import Route
@@ -31,7 +31,7 @@ class Ticket(Struct):
 
     client: str
     allowance: Allowance | None
-    media_bytes: int
+    prompt_estimate: int
 
 
 class Accounts:
@@ -56,16 +56,16 @@ class Accounts:
         return priced
 
     async def charge_for(
-        self, work: Callable[[], Awaitable[None]], record: Record, media_bytes: int = 0
+        self, work: Callable[[], Awaitable[None]], record: Record, prompt_estimate: int = 0
     ) -> None:
         """Does the work if the client is within its limits, and charges the attempts that it records."""
-        ticket = await self.admit(record.client, media_bytes)
+        ticket = await self.admit(record.client, prompt_estimate)
         try:
             await work()
         finally:
             record.charge = self.settle(ticket, record.attempts)
 
-    async def admit(self, client: str | None, media_bytes: int = 0) -> Ticket:
+    async def admit(self, client: str | None, prompt_estimate: int = 0) -> Ticket:
         """Raises a 429 or a 503. Every ticket must be settled."""
         name = client or NAMELESS
         if allowance := self._ledger.allowances.get(name):
@@ -73,34 +73,24 @@ class Accounts:
                 await self._ledger.admit(allowance, self._may_refuse)
             except StoreError:
                 raise store_unavailable() from None
-        return Ticket(name, allowance, media_bytes)
+        return Ticket(name, allowance, prompt_estimate)
 
     def settle(self, ticket: Ticket, attempts: Sequence[AttemptResult]) -> Charge | None:
         """None if the gateway keeps limits only."""
-        charge, total_cost = Charge(), 0
+        charge = charge_of(attempts, ticket.prompt_estimate, self._prices)
         answered_by = NO_ANSWER  # The request is listed under the target that answered, or else the first.
-        for attempt in attempts:
-            if not (tokens := tokens_of(attempt, ticket.media_bytes)):
-                continue
-            _add_tokens(charge, tokens)
-            dollars = self._prices.cost(attempt, tokens) if self._prices else None
-            cost = round((dollars or 0) * NANO)
-            if dollars is not None:
-                total_cost += cost
-                charge.dollars = total_cost / NANO
-                charge.by_attempt.append((attempt, cost / NANO))
-                charge.is_estimate |= tokens.is_estimate
+        for attempt, part in charge.by_attempt:
             target = f"{attempt.upstream}/{attempt.model}"[:MAX_TARGET_LENGTH]
             if answered_by == NO_ANSWER or not attempt.error:
                 answered_by = target
             if self._keeps_spend:
                 spend = self._ledger.spend(ticket.client, target)
-                spend.prompt_tokens += tokens.prompt
-                spend.completion_tokens += tokens.completion
-                spend.cost += cost
-                spend.unpriced += dollars is None
+                spend.prompt_tokens += part.prompt_tokens
+                spend.completion_tokens += part.completion_tokens
+                spend.cost += round((part.dollars or 0) * NANO)
+                spend.unpriced += part.dollars is None
         if ticket.allowance:
-            self._ledger.release(ticket.allowance, charge.tokens, total_cost)
+            self._ledger.release(ticket.allowance, charge.tokens, round((charge.dollars or 0) * NANO))
         if self._keeps_spend:
             self._ledger.spend(ticket.client, answered_by).requests += 1
         return charge if self._prices else None
@@ -123,13 +113,6 @@ class Accounts:
             "budget_usd": limits.budget_usd if limits else None,
             "resets_at": periods.as_text(periods.end_of(period)),
         }
-
-
-def _add_tokens(charge: Charge, tokens: Tokens) -> None:
-    charge.tokens += tokens.prompt + tokens.completion
-    charge.cache_read_tokens += tokens.cache_read
-    charge.cache_write_tokens += tokens.cache_write
-    charge.reasoning_tokens += tokens.reasoning
 
 
 def load_prices(settings: Settings) -> "Prices | None":

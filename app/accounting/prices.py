@@ -33,6 +33,14 @@ class Prices:
         provider = self._providers.get(upstream)
         return bool(self._own_rates(upstream, model) or (provider and price_table.has_price(provider, model)))
 
+    def quote(self, upstream: str, model: str, prompt_tokens: int, output_tokens: int) -> float | None:
+        """The dollars for so much text at the standard tier, with no cache. None if there is no price."""
+        tokens = Tokens(prompt_tokens, output_tokens)
+        if rates := self._own_rates(upstream, model):
+            return rates.cost(tokens)
+        provider = self._providers.get(upstream)
+        return price_table.cost(provider, model, tokens, None) if provider else None
+
     def cost(self, attempt: AttemptResult, tokens: Tokens) -> float | None:
         if rates := self._own_rates(attempt.upstream, attempt.model):
             return rates.cost(tokens)

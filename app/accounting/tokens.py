@@ -1,17 +1,12 @@
 """The tokens that an attempt used: as the vendor reported them, and estimated where it did not."""
 
-from math import ceil
-
 from msgspec import Struct
 
 from adapters.deltas import token_count
 from adapters.errors import UpstreamError
-from adapters.request import AudioPart, FilePart, ImagePart, Request
+from app.estimates import tokens_in_bytes
 from app.results import AttemptResult
 
-BYTES_PER_TOKEN = 4
-# An image or a document in base64 takes far fewer tokens than text of its length.
-MEDIA_BYTES_PER_TOKEN = 200
 MAX_TOKENS = 10**9  # A larger count is a vendor's fault, and must not overflow the store.
 
 
@@ -24,7 +19,7 @@ class Tokens(Struct, gc=False):
     is_estimate: bool = False
 
 
-def tokens_of(attempt: AttemptResult, media_bytes: int = 0) -> Tokens | None:
+def tokens_of(attempt: AttemptResult, prompt_estimate: int) -> Tokens | None:
     """None for an attempt that no vendor would bill."""
     usage = attempt.usage
     if not (usage or _was_worked_on(attempt)):
@@ -37,25 +32,12 @@ def tokens_of(attempt: AttemptResult, media_bytes: int = 0) -> Tokens | None:
         tokens.cache_write = min(written, tokens.prompt - tokens.cache_read)
         tokens.reasoning = min(_count(usage.completion_details.get("reasoning_tokens")), tokens.completion)
     if not tokens.prompt:  # Some servers send zeros in place of a count.
-        media = min(media_bytes, attempt.request_bytes)
-        tokens.prompt = (attempt.request_bytes - media) // BYTES_PER_TOKEN + media // MEDIA_BYTES_PER_TOKEN
+        tokens.prompt = prompt_estimate
         tokens.is_estimate = True
     if attempt.output_size and (not tokens.completion or (attempt.error and not attempt.finish_reason)):
-        tokens.completion = max(tokens.completion, ceil(attempt.output_size / BYTES_PER_TOKEN))
+        tokens.completion = max(tokens.completion, tokens_in_bytes(attempt.output_size))
         tokens.is_estimate = True
     return tokens
-
-
-def media_bytes_in(request: Request) -> int:
-    size = 0
-    for message in request.messages:
-        if not isinstance(message.content, str):
-            for part in message.content:
-                if isinstance(part, ImagePart | FilePart):
-                    size += len(part.url or "")
-                elif isinstance(part, AudioPart):
-                    size += len(part.base64)
-    return size
 
 
 def _was_worked_on(attempt: AttemptResult) -> bool:

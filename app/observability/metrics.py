@@ -106,11 +106,10 @@ class Metrics:
                 self._retries(attempt.upstream).inc()
         if last:
             self._observe_answer(record, last)
-        for attempt, dollars in record.charge.by_attempt if record.charge else ():
-            model = self._models.label(
-                attempt.model, has_answered=bool(attempt.usage or attempt.first_output)
-            )
-            self._cost(record.client or "", attempt.upstream, model).inc(dollars)
+        for attempt, charge in record.charge.by_attempt if record.charge else ():
+            if charge.dollars is not None:
+                model = self._models.label(attempt.model, bool(attempt.usage or attempt.first_output))
+                self._cost(record.client or "", attempt.upstream, model).inc(charge.dollars)
 
     def _count_attempt(self, attempt: AttemptResult, client: str) -> None:
         upstream = attempt.upstream

@@ -5,7 +5,7 @@ import re
 from adapters.errors import GatewayError, VendorError
 from adapters.json_values import Json, encode
 from adapters.request import Request
-from app.apis.messages.estimate import estimate_tokens
+from app.estimates import tokens_in_prompt
 from app.offload import offload
 from app.relay.attempt import Attempt
 from app.relay.exchange import Exchange
@@ -49,13 +49,13 @@ class Counting(Job):
         return count
 
     async def _estimate(self, attempt: Attempt) -> Json:
-        is_large = self.exchange.has_large_body()
-        tokens = await offload(estimate_tokens, self._request) if is_large else estimate_tokens(self._request)
+        request, is_large = self._request, self.exchange.has_large_body()
+        tokens = await offload(tokens_in_prompt, request) if is_large else tokens_in_prompt(request)
         self.exchange.sink.headers |= {
             "x-ssegate-estimated": "true",
             "x-ssegate-upstream": attempt.target.upstream.name,
         }
-        return {"input_tokens": tokens}
+        return {"input_tokens": tokens * 4 // 3}  # It must err high, since clients compact by it.
 
 
 def _cannot_count(refusal: GatewayError) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Awaitable
 from adapters.json_values import Json
 from adapters.request import Request
 from app.accounting.accounts import Accounts
-from app.accounting.tokens import media_bytes_in
 from app.apis import embeddings
 from app.apis.base import ClientApi, Writer
 from app.apis.messages.reader import read_request
 from app.capture.keeper import Keeper
+from app.estimates import tokens_in_prompt
 from app.offload import offload
 from app.relay.counting import Counting
 from app.relay.embedding import Embedding
@@ -56,7 +56,7 @@ class Handlers:
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if self._accounts:
-            return self._accounts.charge_for(relay.run, record, media_bytes_in(request))
+            return self._accounts.charge_for(relay.run, record, tokens_in_prompt(request))
         return relay.run()
 
     async def count(self, exchange: Exchange, body: Json) -> None:
@@ -74,7 +74,9 @@ class Handlers:
         route = self._route(exchange, request.model, request.params, request.vendor_params)
         job = Embedding(exchange, request, writer, route)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
-        return self._accounts.charge_for(relay.run, exchange.record) if self._accounts else relay.run()
+        if self._accounts:
+            return self._accounts.charge_for(relay.run, exchange.record, tokens_in_prompt(request))
+        return relay.run()
 
     def _route(self, exchange: Exchange, model: str, *passed_on: Json) -> Route:
         exchange.record.model = model

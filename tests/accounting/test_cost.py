@@ -14,9 +14,8 @@ from adapters.catalog.billing import PRICE_PROVIDERS
 from adapters.catalog.presets import PRESETS
 from adapters.deltas import Usage
 from adapters.errors import GatewayError, VendorError, truncated, upstream_error
-from adapters.request import ImagePart, Message, Request
 from app.accounting import periods, price_table
-from app.accounting.tokens import Tokens, media_bytes_in
+from app.accounting.tokens import Tokens
 from app.observability.request_log import cost_fields
 from tests.accounting.attempts import a_worker, attempt, settings
 
@@ -27,9 +26,9 @@ OWN = {"local/m": {"input": 2, "output": 10, "cache_read": 0.5}}
 SONNET = "claude/claude-sonnet-4-5"
 
 
-async def charged(*attempts, prices=OWN, request=None):
+async def charged(*attempts, prices=OWN):
     async with a_worker(settings(prices=prices)) as accounts:
-        ticket = await accounts.admit(None, media_bytes_in(request) if request else 0)
+        ticket = await accounts.admit(None, 100)
         return cost_fields(accounts.settle(ticket, attempts))
 
 
@@ -161,11 +160,6 @@ async def test_what_the_vendor_did_not_report_is_estimated(fields, prompt, compl
 )
 async def test_an_attempt_that_was_not_worked_on_is_not_charged(fields):
     assert await charged(attempt(**fields)) == {}
-
-
-async def test_an_image_is_not_estimated_as_text():
-    request = Request("m", [Message("user", [ImagePart("A" * 1_000_000)])])
-    assert await millionths(attempt(error=LEFT, request_bytes=1_000_400), request=request) == 5100 * 2
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from adapters.errors import RequestError
 from adapters.json_values import decode
 from adapters.mending import apply_mends, find_mend
 from adapters.replies.vendor_errors import vendor_error
-from app.apis.messages.estimate import estimate_tokens
+from app.estimates import tokens_in_prompt
 from tests.doctor.streams import call_piece, every_protocol
 from tests.support.messages import (
     CACHED,
@@ -282,7 +282,7 @@ def test_the_clouds_count_at_their_own_addresses():
 
 def test_an_estimate_counts_digits_singly_and_an_image_not_by_its_bytes():
     def estimate(*blocks):
-        return estimate_tokens(accept(messages=[turn("user", *blocks)])[0])
+        return tokens_in_prompt(accept(messages=[turn("user", *blocks)])[0])
 
     assert estimate(text("7" * 900)) > 900 > estimate(text("word " * 180)) > 180
     assert 1000 < estimate({"type": "image", "source": IMAGE["source"] | {"data": PNG * 10_000}}) < 5000
