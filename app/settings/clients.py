@@ -11,13 +11,8 @@ from app.settings.keys import Key, keys_in_file, keys_in_variable
 Limit = Annotated[int, Field(gt=0, le=10**12)]
 
 
-class ClientSettings(Section):
-    """A client may have several keys, so that one can be replaced while the other still works."""
-
-    keys: list[Key] = []
-    keys_env: str | None = None
-    keys_file: Path | None = None
-    models: list[str] | None = None
+class Limits(Section):
+    """Those of a client, or of a key that was issued to one of its people."""
 
     requests_per_minute: Limit | None = None
     tokens_per_minute: Limit | None = None
@@ -35,12 +30,19 @@ class ClientSettings(Section):
             self.requests_per_minute or self.tokens_per_minute or self.max_open_requests or self.has_budget
         )
 
+
+class ClientSettings(Limits):
+    """A client may have several keys, so that one can be replaced while the other still works."""
+
+    keys: list[Key] = []
+    keys_env: str | None = None
+    keys_file: Path | None = None
+    models: list[str] | None = None
+
     @model_validator(mode="after")
     def _read_keys(self) -> Self:
         if self.keys_env:
             self.keys += keys_in_variable(self.keys_env, "keys_env")
         if self.keys_file:
             self.keys += keys_in_file(self.keys_file, "keys_file")
-        if not self.keys:
-            raise ValueError("it has no key. Set `keys`, `keys_env` or `keys_file`.")
         return self

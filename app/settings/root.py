@@ -17,11 +17,12 @@ from app.settings.prices import PriceSettings, check_price_names
 from app.settings.resume import ResumeSettings
 from app.settings.server import ServerSettings
 from app.settings.spelling import dotted, problems
-from app.settings.store import StoreSettings, check_without_store
+from app.settings.store import SET_A_STORE, StoreSettings, check_without_store
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings, usual_variable
 
 DEMO = "demo"
+DEFAULT_HISTORY = 10_000
 
 
 class Settings(BaseSettings):
@@ -61,10 +62,28 @@ class Settings(BaseSettings):
         return bool(self.server.client_keys or self.clients)
 
     @property
+    def takes_issued_keys(self) -> bool:
+        """`ssegate keys` can issue one at any time, with no admin key."""
+        return bool(self.store and self.clients)
+
+    @property
+    def issues_keys(self) -> bool:
+        """Whether the settings show that issued keys are meant to be used."""
+        has_keyless_client = not all(client.keys for client in self.clients.values())
+        return self.takes_issued_keys and (has_keyless_client or bool(self.server.admin_key))
+
+    @property
+    def history(self) -> int:
+        """How many of the latest requests the store keeps."""
+        if self.store and self.store.history is not None:
+            return self.store.history
+        return DEFAULT_HISTORY if self.server.admin_key else 0
+
+    @property
     def has_several_clients(self) -> bool:
         """Whether callers can differ in `Caller.identity`, and so must share a worker fairly."""
         if self.has_client_keys:
-            return len(self.clients) + len(set(self.server.client_keys)) > 1
+            return self.issues_keys or len(self.clients) + len(set(self.server.client_keys)) > 1
         return any(upstream.use_client_key for upstream in self.upstreams.values())
 
     @property
@@ -96,6 +115,7 @@ class Settings(BaseSettings):
                     f"{place}: a target has a `*` that the name lacks, so it is sent as it is."
                 )
         self._check_access()
+        self._check_admin_key()
         check_price_names(self.prices or (), [*self.upstreams, *([DEMO] if self.has_demo else [])])
         if not self.store:
             check_without_store(self.clients, self.resume, self.server.workers)
@@ -162,6 +182,15 @@ class Settings(BaseSettings):
         owners = [server.client_keys, *(client.keys for client in self.clients.values())]
         if any(count > 1 for count in Counter(key for keys in owners for key in set(keys)).values()):
             raise ValueError("clients: two clients have the same key. Give each its own.")
+
+    def _check_admin_key(self) -> None:
+        server = self.server
+        if server.admin_key and not self.store:
+            raise ValueError(f"server.admin_key: keys and the history are kept in a store. {SET_A_STORE}")
+        others = [server.metrics_key, *server.client_keys]
+        others += [key for client in self.clients.values() for key in client.keys]
+        if server.admin_key and server.admin_key in others:
+            raise ValueError("server.admin_key: it is also a client's or the metrics' key. Give it its own.")
 
     def _upstream_named(self, name: str) -> str | None:
         return next((known for known in self.upstreams if canonical(known) == canonical(name)), None)

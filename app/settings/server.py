@@ -8,7 +8,9 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from app.settings.addresses import is_loopback
 from app.settings.base import Seconds, SecondsOrOff, Section
-from app.settings.keys import Key, keys_in_file
+from app.settings.keys import Key, keys_in_file, keys_in_variable
+
+MIN_ADMIN_KEY = 16
 
 
 def _origin(text: str) -> str:
@@ -43,6 +45,9 @@ class ServerSettings(Section):
     cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
     metrics_key: Key | None = None
     public_metrics: bool = False
+    admin_key: Key | None = None
+    admin_key_env: str | None = None
+    admin_key_file: Path | None = None
 
     max_request_bytes: PositiveInt = 64 * 2**20
     max_held_bytes: PositiveInt = 256 * 2**20
@@ -56,6 +61,23 @@ class ServerSettings(Section):
     def _read_keys(self) -> Self:
         if self.client_keys_file:
             self.client_keys += keys_in_file(self.client_keys_file, "client_keys_file")
+        return self
+
+    @model_validator(mode="after")
+    def _read_admin_key(self) -> Self:
+        if sum(map(bool, (self.admin_key, self.admin_key_env, self.admin_key_file))) > 1:
+            raise ValueError("set only one of `admin_key`, `admin_key_env` and `admin_key_file`.")
+        found = [self.admin_key] if self.admin_key else []
+        if self.admin_key_env:
+            found = keys_in_variable(self.admin_key_env, "admin_key_env")
+        elif self.admin_key_file:
+            found = keys_in_file(self.admin_key_file, "admin_key_file")
+        if len(found) > 1:
+            raise ValueError(f"there is one admin key, and {len(found)} were given.")
+        if found and len(found[0]) < MIN_ADMIN_KEY:
+            advice = "Make one with `openssl rand -hex 24`."
+            raise ValueError(f"the admin key needs at least {MIN_ADMIN_KEY} characters. {advice}")
+        self.admin_key = found[0] if found else None
         return self
 
     @property

@@ -72,7 +72,8 @@ class Source:
             raise SettingsError(f"with the address, workers and store that are in use: {error}") from None
         settings.store = self.settings.store  # Its `url_file` may have changed.
         if settings.store and wanted.store:
-            settings.store = settings.store.model_copy(update={"on_failure": wanted.store.on_failure})
+            changeable = wanted.store.model_dump(include={"on_failure", "history"})
+            settings.store = settings.store.model_copy(update=changeable)
         return settings
 
 

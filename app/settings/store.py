@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import SecretStr, model_validator
+from pydantic import Field, SecretStr, model_validator
 
 from app.settings.base import Section
 from app.settings.clients import ClientSettings
@@ -23,6 +23,7 @@ class StoreSettings(Section):
     url_env: str | None = None
     url_file: Path | None = None
     on_failure: Literal["allow", "refuse"] = "allow"
+    history: Annotated[int, Field(ge=0, le=10**7)] | None = None  # The default depends on the admin key.
 
     @model_validator(mode="after")
     def _settle(self) -> Self:
@@ -68,6 +69,9 @@ def _check_path(path: Path) -> None:
 def check_without_store(clients: Mapping[str, ClientSettings], resume: ResumeSettings, workers: int) -> None:
     """Without a store, everything is in the memory of one worker, and gone at a restart."""
     for name, client in clients.items():
+        if not (client.keys or client.keys_file):
+            advice = "Set `keys`, `keys_env` or `keys_file`, or add a [store] to issue keys from."
+            raise ValueError(f"clients.{name}: it has no key. {advice}")
         if client.has_budget:
             raise ValueError(f"clients.{name}.budget_usd: a restart would forget the spend. {SET_A_STORE}")
         if client.has_limits and workers > 1:
