@@ -15,7 +15,7 @@ from app.results import AttemptResult, Charge
 from app.routing.route import Route
 from app.settings.root import Settings
 from app.store.base import StoreError
-from app.store.counts import NANO
+from app.store.counts.model import NANO
 from app.store.outage import store_unavailable
 
 if TYPE_CHECKING:

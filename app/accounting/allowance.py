@@ -13,7 +13,7 @@ from time import monotonic
 from app.accounting import periods, refusals
 from app.settings.clients import ClientSettings
 from app.store.base import StoreError
-from app.store.counts import NANO, Claim, Standing
+from app.store.counts.model import NANO, Claim, Standing
 
 TICK = 0.25  # The longest that a worker keeps spare permits, or what it has used, to itself.
 BUSY = 4  # Requests within a tick that make a client busy.

@@ -12,9 +12,10 @@ from app.accounting import periods
 from app.accounting.allowance import TICK, Allowance
 from app.observability.log import log
 from app.settings.clients import ClientSettings
+from app.store import counts
 from app.store.alarm import Alarm
 from app.store.base import TIMEOUT, Store, StoreError
-from app.store.counts import Report, Spend
+from app.store.counts.model import Report, Spend
 from app.store.outage import Outage
 
 RECHECK = 0.025  # For requests that wait for another worker.
@@ -92,7 +93,7 @@ class Ledger:
             raise StoreError
         if self._task:
             await self._report()
-        return await self._store.spent(period, client)
+        return await counts.spent(self._store, period, client)
 
     async def close(self) -> None:
         if not self._task:
@@ -146,7 +147,7 @@ class Ledger:
         async with self._reporting:
             try:
                 if self._unconfirmed:
-                    await self._store.report(self._unconfirmed)
+                    await counts.report(self._store, self._unconfirmed)
                 await self._send_report()
             except StoreError as error:
                 self._fail(error)
@@ -162,7 +163,7 @@ class Ledger:
         self._unconfirmed = Report(self._worker, self._number, claims, days + months)
         has_asked = self._in_flight = dict.fromkeys(allowances, False)
         try:
-            standings = await self._store.report(self._unconfirmed)
+            standings = await counts.report(self._store, self._unconfirmed)
         finally:
             self._in_flight = {}
         self._unconfirmed = None

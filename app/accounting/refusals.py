@@ -8,7 +8,7 @@ from operator import attrgetter
 from adapters.errors import GatewayError
 from app.accounting import periods
 from app.settings.clients import ClientSettings
-from app.store.counts import WINDOW, Second, Standing
+from app.store.counts.model import WINDOW, Second, Standing
 
 Refusal = Callable[[], GatewayError]
 

@@ -13,9 +13,9 @@ from app.accounting import periods
 from app.cli.config import config_option, settings_from
 from app.cli.errors import UnusableInput
 from app.settings.store import SET_A_STORE, StoreSettings
-from app.store import open_store
+from app.store import counts, open_store
 from app.store.base import StoreError
-from app.store.counts import NANO, Spend
+from app.store.counts.model import NANO, Spend
 
 HEADINGS = ("Client", "Model", "Requests", "Prompt tokens", "Completion tokens", "Spent")
 
@@ -60,7 +60,7 @@ def usage(config: Path | None, period: str, as_json: bool) -> None:
 async def _read(settings: StoreSettings, period: str) -> Sequence[Spend]:
     store = open_store(settings)
     try:
-        return await store.spend(period)
+        return await counts.spend(store, period)
     finally:
         await store.close()
 

@@ -8,7 +8,8 @@ from app.resume.head import encode_head
 from app.resume.poller import Poller
 from app.resume.saver import Saver
 from app.resume.transcript import Transcript
-from app.store.answers import Opening, Terms
+from app.store import answers
+from app.store.answers.model import Opening, Terms
 from app.store.base import Store, StoreError
 from app.store.outage import Outage, store_unavailable
 
@@ -46,7 +47,7 @@ class Archive:
         terms = Terms(settings.keep, int(settings.max_bytes * NEARLY_FULL))
         try:
             async with asyncio.timeout(SECOND_CHANCE if self._outage.is_on else None):
-                answer, has_room = await self._store.begin_answer(opening, terms)
+                answer, has_room = await answers.begin(self._store, opening, terms)
         except StoreError as error:
             self._outage.note_failure(error)
             raise store_unavailable() from None
@@ -71,7 +72,7 @@ class Archive:
         if transcript := self.saver.transcripts.get(answer):
             return transcript.stop(errors.cancelled())
         try:
-            await self._store.cancel_answer(answer)
+            await answers.cancel(self._store, answer)
         except StoreError as error:
             self._outage.note_failure(error)
             raise store_unavailable() from None

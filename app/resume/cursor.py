@@ -10,7 +10,7 @@ from app.resume.frames import END
 from app.resume.head import Head, decode_head
 from app.resume.poller import Poller
 from app.resume.transcript import Follower, Transcript
-from app.store.answers import PAGE_BYTES, Page
+from app.store.answers.model import PAGE_BYTES, Page
 from app.store.outage import store_unavailable
 
 POLL = 0.05

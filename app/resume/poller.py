@@ -2,8 +2,9 @@
 
 import asyncio
 
+from app.store import answers
 from app.store.alarm import Alarm
-from app.store.answers import Page
+from app.store.answers.model import Page
 from app.store.base import Store, StoreError
 from app.store.outage import Outage
 
@@ -41,7 +42,7 @@ class Poller:
                 self._wishes = []
 
     async def _grant(self, wishes: list[Wish]) -> None:
-        pages = await self._store.read_answers([place for place, _ in wishes])
+        pages = await answers.read(self._store, [place for place, _ in wishes])
         for (_, wanted), page in zip(wishes, pages, strict=True):
             if not wanted.done():  # Else its client has left.
                 wanted.set_result(page)

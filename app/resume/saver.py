@@ -7,8 +7,9 @@ from contextlib import suppress
 from time import monotonic
 
 from app.resume.transcript import MAX_UPDATE_BYTES, Transcript
+from app.store import answers
 from app.store.alarm import Alarm
-from app.store.answers import Terms
+from app.store.answers.model import Terms
 from app.store.base import TIMEOUT, Store, StoreError
 from app.store.outage import Outage
 
@@ -75,7 +76,7 @@ class Saver:
 
     async def _save_batch(self, batch: list[Transcript], terms: Terms) -> None:
         updates = [transcript.update() for transcript in batch]
-        receipts = await self._store.save_answers(updates, terms)
+        receipts = await answers.save(self._store, updates, terms)
         for transcript, update, receipt in zip(batch, updates, receipts, strict=True):
             transcript.hear(update, receipt)
             has_all = receipt.is_lost or receipt.size == update.offset + len(update.piece)

@@ -9,7 +9,7 @@ from app.resume import errors
 from app.resume.frames import KEEPALIVE, start_of_last, with_ids
 from app.resume.head import Head, encode_head
 from app.settings.resume import ResumeSettings
-from app.store.answers import PAGE_BYTES, Page, Receipt, Update
+from app.store.answers.model import PAGE_BYTES, Page, Receipt, Update
 
 # Once an answer is lost, the store cannot help a reader that is this far behind the fastest one.
 MAX_LAG = 32 * 2**20

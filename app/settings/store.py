@@ -13,7 +13,9 @@ from app.settings.clients import ClientSettings
 from app.settings.keys import keys_in_file, secret_in_variable
 from app.settings.resume import ResumeSettings
 
-URL_OPTIONS = ("db", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname")
+FILE_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+CERTIFICATE_CHECKS = ("required", "optional", "none")
+URL_OPTIONS = ("db", *FILE_OPTIONS, "ssl_cert_reqs", "ssl_check_hostname")
 SET_A_STORE = 'Add a [store] with `path = "ssegate.db"`, or with the `url` of Valkey or Redis.'
 
 
@@ -52,9 +54,22 @@ def _checked_url(text: str) -> str:
         raise ValueError("the URL must be like redis://HOST:6379, rediss://HOST:6379 or unix:///PATH.")
     if is_tcp and (database := parts.path.strip("/")) and not database.isdecimal():
         raise ValueError("the URL's path must be the number of a database, as in redis://HOST:6379/2.")
-    if any(name not in URL_OPTIONS for name, _ in parse_qsl(parts.query)):
-        raise ValueError(f"the URL has an unknown option. It may have: {', '.join(URL_OPTIONS)}.")
+    for name, value in parse_qsl(parts.query):
+        _check_option(scheme, name, value)
     return url
+
+
+def _check_option(scheme: str, name: str, value: str) -> None:
+    if name not in URL_OPTIONS:
+        raise ValueError(f"the URL has an unknown option. It may have: {', '.join(URL_OPTIONS)}.")
+    if name.startswith("ssl_") and scheme != "rediss":
+        raise ValueError(f"the URL's `{name}` is an option of TLS, so the URL must begin with rediss://.")
+    if name in FILE_OPTIONS and not (os.path.isfile(value) and os.access(value, os.R_OK)):
+        raise ValueError(f"the URL's `{name}` names no file that can be read.")
+    if name == "db" and not value.isdecimal():
+        raise ValueError("the URL's `db` must be the number of a database.")
+    if name == "ssl_cert_reqs" and value not in CERTIFICATE_CHECKS:
+        raise ValueError(f"the URL's `{name}` must be one of: {', '.join(CERTIFICATE_CHECKS)}.")
 
 
 def _check_path(path: Path) -> None:

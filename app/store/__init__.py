@@ -1,4 +1,4 @@
-"""What workers share: clients' counts and spend, and resumable answers. `base` has the interface."""
+"""What workers share. Each folder is a part with steps of its own, and `base` says what a step is."""
 
 import asyncio
 from contextlib import suppress

@@ -1,13 +1,14 @@
-"""The interface of a store. Each call is one atomic step, and is safe to make again after a failure."""
+"""A store runs steps. Each step is written twice: in SQL for the embedded store, and in Lua for Valkey."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
-from app.store.answers import Opening, Page, Receipt, Terms, Update
-from app.store.counts import Report, Spend, Standing
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
-SCHEMA_VERSION = 1
-TIMEOUT = 0.9  # For any call, so that a request waits less than a second for a store that hangs.
+TIMEOUT = 0.9  # For a call, so that a request waits less than a second for a store that hangs.
 
 
 class StoreError(Exception):
@@ -18,36 +19,42 @@ class UnusableStoreError(StoreError):
     """Someone has to change the store or the settings."""
 
 
-def newer_schema(version: object) -> UnusableStoreError:
-    return UnusableStoreError(
-        f"the store has schema version {version}, and this ssegate knows only {SCHEMA_VERSION}. "
-        "Upgrade ssegate, or give it a store of its own."
-    )
+class Scripts(Protocol):
+    async def run(self, script: str, given: object = (), *blobs: bytes) -> Any:
+        """Runs a script such as `answers/save` atomically, after `start.lua` and its folder's `shared.lua`.
+
+        The script has `given`, in which a struct is an array of its fields. Lua's MessagePack has no type
+        for bytes, so those go beside it, from ARGV[2] on.
+        """
 
 
 class Store(Protocol):
     async def check(self) -> None:
-        """Connects, and sets an empty store up."""
+        """Connects, and sets an empty store up or migrates an older one. The first step does so too."""
 
-    async def report(self, report: Report) -> Sequence[Standing]:
-        """Adds what a worker's clients have used, and answers each of its claims, in order."""
-
-    async def spend(self, period: str) -> Sequence[Spend]:
-        """By client and model, for a month such as `2026-03` or a day such as `2026-03-14`."""
-
-    async def spent(self, period: str, client: str) -> int:
-        """One client's cost in that period."""
-
-    async def begin_answer(self, opening: Opening, terms: Terms) -> tuple[str, bool]:
-        """The id of the answer that has the key, this one or an earlier, and whether there is room left."""
-
-    async def save_answers(self, updates: Sequence[Update], terms: Terms) -> Sequence[Receipt]:
-        """It also drops answers that have expired."""
-
-    async def read_answers(self, places: Sequence[tuple[str, int]]) -> Sequence[Page]:
-        """A page for each id, from the offset beside it."""
-
-    async def cancel_answer(self, answer: str) -> None:
-        """Its writer learns of it from the next receipt."""
+    async def take(
+        self, step: "Step[Given, Result]", /, *given: Given.args, **named: Given.kwargs
+    ) -> Result: ...
 
     async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Step(Generic[Given, Result]):
+    """`await step(store, ...)` takes it. Whatever goes wrong, it raises `StoreError`.
+
+    A step must be safe to take again after a failure, which may have come after its effect.
+    """
+
+    # It gets the time, and runs in a thread, as one transaction.
+    on_sqlite: Callable[Concatenate[Connection, float, Given], Result]
+    on_valkey: Callable[Concatenate[Scripts, Given], Awaitable[Result]]
+    # A slow step only reads, and holds up no other. On Valkey it must read in pages, with a script for each.
+    is_slow: bool = False
+
+    def __call__(self, store: Store, /, *given: Given.args, **named: Given.kwargs) -> Awaitable[Result]:
+        return store.take(self, *given, **named)
+
+
+def bad_data(error: Exception) -> StoreError:
+    return StoreError(f"the store holds something that cannot be read ({type(error).__name__}: {error}).")

@@ -13,8 +13,8 @@ from adapters.errors import GatewayError
 from app.accounting import allowance, periods, refusals
 from app.settings.clients import ClientSettings
 from app.settings.root import Settings
-from app.store import open_store
-from app.store.counts import Second, Standing
+from app.store import counts, open_store
+from app.store.counts.model import Second, Standing
 from app.store.sqlite import SqliteStore
 from tests.accounting.attempts import a_worker, accounts_on, cents, ledger_for, settings
 
@@ -149,8 +149,8 @@ async def test_a_budget_begins_again_with_its_period(shared_place, start, monkey
 
 
 async def test_a_busy_client_seldom_asks_the_store(start, monkeypatch):
-    reports, report = [], SqliteStore.report
-    monkeypatch.setattr(SqliteStore, "report", lambda *given: reports.append(1) or report(*given))
+    reports, report = [], SqliteStore.take
+    monkeypatch.setattr(SqliteStore, "take", lambda *given: reports.append(1) or report(*given))
     limits = {"requests_per_minute": 10**6, "tokens_per_minute": 10**9, "max_open_requests": 50}
     worker = await start(None, team=limits)
     assert not any([await ask(worker) for _ in range(3000)])
@@ -158,14 +158,14 @@ async def test_a_busy_client_seldom_asks_the_store(start, monkeypatch):
 
 
 async def test_what_happens_during_a_report_sets_off_no_other_if_its_answer_will_do(start, monkeypatch):
-    reports, report = [], SqliteStore.report
+    reports, report = [], SqliteStore.take
 
     async def slow_report(*given):
         reports.append(1)
         await asyncio.sleep(0.01)
         return await report(*given)
 
-    monkeypatch.setattr(SqliteStore, "report", slow_report)
+    monkeypatch.setattr(SqliteStore, "take", slow_report)
     worker = await start(None, team={"requests_per_minute": 10**6})
 
     async def client():
@@ -228,10 +228,10 @@ async def test_spend_is_written_without_being_asked_for_and_at_the_end(shared_pl
     store = open_store(shared_place.settings)
     async with a_worker(settings(shared_place.fields)) as worker, asyncio.timeout(20):
         await ask(worker, None)
-        while not await store.spent(periods.current("day"), ""):
+        while not await counts.spent(store, periods.current("day"), ""):
             await asyncio.sleep(0.05)
         await ask(worker, None)
-    [spend] = await store.spend(periods.current("month"))
+    [spend] = await counts.spend(store, periods.current("month"))
     assert (spend.model, spend.requests, spend.completion_tokens, spend.cost) == ("local/m", 2, 2, 2 * 10**7)
     await store.close()
 

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from app.store.answers import PAGE_BYTES, Opening, Page, Terms, Update
+from app.store import answers
+from app.store.answers.model import PAGE_BYTES, Opening, Page, Terms, Update
 
 pytestmark = pytest.mark.anyio
 
@@ -12,16 +13,16 @@ TERMS = Terms(keep=60, max_bytes=10**7)
 
 
 async def begin(store, answer="a", key="k", terms=TERMS):
-    return (await store.begin_answer(Opening(answer, key, b"\xffhead"), terms))[0]
+    return (await answers.begin(store, Opening(answer, key, b"\xffhead"), terms))[0]
 
 
 async def save(store, answer="a", terms=TERMS, **fields):
-    [receipt] = await store.save_answers([Update(id=answer, **fields)], terms)
+    [receipt] = await answers.save(store, [Update(id=answer, **fields)], terms)
     return receipt
 
 
 async def read(store, answer="a", offset=0):
-    [page] = await store.read_answers([(answer, offset)])
+    [page] = await answers.read(store, [(answer, offset)])
     return page
 
 
@@ -50,8 +51,8 @@ async def test_a_piece_past_the_end_leaves_no_gap(store):
 async def test_several_answers_are_saved_and_read_at_once(store):
     await begin(store, "a", "1"), await begin(store, "b", "2")
     updates = [Update(id=name, head=name.encode(), piece=name.encode() * 3) for name in "axb"]
-    assert [receipt.is_lost for receipt in await store.save_answers(updates, TERMS)] == [False, True, False]
-    pages = await store.read_answers([("b", 1), ("x", 0), ("a", 0)])
+    assert [receipt.is_lost for receipt in await answers.save(store, updates, TERMS)] == [False, True, False]
+    pages = await answers.read(store, [("b", 1), ("x", 0), ("a", 0)])
     assert pages == [Page("open", b"b", b"bb"), Page("gone"), Page("open", b"a", b"aaa")]
 
 
@@ -90,7 +91,7 @@ async def test_past_the_bound_an_answer_is_lost_whole_and_keeps_its_key(store):
     assert (await save(store, "b", terms, offset=8, piece=b"b", state="ended")).is_lost
     assert (await read(store, "b"), await begin(store, "c", "2")) == (Page("lost", b"\xffhead"), "b")
     assert not (await save(store, "a", terms, offset=4, piece=b"aaaaaa")).is_lost
-    assert await store.begin_answer(Opening("c", "3", b"head"), terms) == ("c", False)
+    assert await answers.begin(store, Opening("c", "3", b"head"), terms) == ("c", False)
 
 
 async def test_an_expired_answer_gives_its_key_and_its_room_back(store):
@@ -99,7 +100,7 @@ async def test_an_expired_answer_gives_its_key_and_its_room_back(store):
     await save(store, "a", terms, piece=b"aaaa", state="ended", has_output=True)
     await asyncio.sleep(0.15)
     assert await read(store) == Page("gone")
-    assert await store.begin_answer(Opening("b", "k", b"head"), terms) == ("b", True)
+    assert await answers.begin(store, Opening("b", "k", b"head"), terms) == ("b", True)
     assert not (await save(store, "b", terms, piece=b"bbbb")).is_lost
 
 
@@ -107,7 +108,7 @@ async def test_the_writer_learns_of_readers_and_of_a_cancel(store):
     await begin(store)
     before = await save(store)
     await read(store)
-    await store.cancel_answer("a"), await store.cancel_answer("unknown")
+    await answers.cancel(store, "a"), await answers.cancel(store, "unknown")
     after = await save(store)
     assert before.unread_for > 1000 > after.unread_for
     assert (before.is_cancelled, after.is_cancelled) == (False, True)

@@ -5,7 +5,8 @@ from itertools import count
 
 import pytest
 
-from app.store.counts import Claim, Report, Spend
+from app.store import counts
+from app.store.counts.model import Claim, Report, Spend
 
 pytestmark = pytest.mark.anyio
 
@@ -15,7 +16,7 @@ numbers = count(1)
 
 async def claim(store, worker="a", client="team", times=None, **fields):
     report = Report(worker, next(numbers), [Claim(client=client, period=MONTH, **fields)], [], **times or {})
-    [standing] = await store.report(report)
+    [standing] = await counts.report(store, report)
     return standing
 
 
@@ -65,8 +66,8 @@ async def test_a_report_that_is_sent_again_counts_once(store):
     used = [Claim(client="team", period=MONTH, requests=1, tokens=9)]
     first, second = (Report("a", n, used, [Spend(MONTH, "team", "a/m", 1, 2, 3, 400)]) for n in (1, 2))
     for report in (first, first, second, first):
-        await store.report(report)
-    [standing] = await store.report(second)
+        await counts.report(store, report)
+    [standing] = await counts.report(store, second)
     assert standing.spent == 800
     assert sum(second.tokens for second in standing.window) == 18
 
@@ -75,8 +76,8 @@ async def test_a_request_counts_from_its_admission_and_not_from_its_report_or_it
     claims = [
         Claim(client="team", period=MONTH, **used) for used in ({"requests": 1, "age": 5}, {"tokens": 9})
     ]
-    [first] = await store.report(Report("a", 1, claims[:1], []))
-    [second] = await store.report(Report("a", 2, claims[1:], [], window=55))  # Most often in the same second.
+    [first] = await counts.report(store, Report("a", 1, claims[:1], []))
+    [second] = await counts.report(store, Report("a", 2, claims[1:], [], window=55))
     assert first.window[0].until == second.window[0].until == pytest.approx(first.now + 55, abs=0.001)
     assert sum(each.tokens for each in second.window) == 9
 
@@ -87,8 +88,8 @@ async def test_spend_is_kept_exactly_by_period_client_and_model(store):
         Spend(MONTH, "team", "a/m", 1, 10**9, 3, 10**15 + 1),
         Spend(MONTH, "team", "b/m", 1, 0, 0, 1, unpriced=2),
     ]
-    await store.report(Report("a", 1, [], [*spends, Spend("2026-04", "team", "a/m", 1, 1, 1, 1)]))
-    assert sorted(await store.spend(MONTH), key=lambda spend: (spend.client, spend.model)) == spends
-    assert await store.spent(MONTH, "team") == 10**15 + 2
-    assert await store.spent(MONTH, "stranger") == 0
-    assert await store.spend("2026-05") == []
+    await counts.report(store, Report("a", 1, [], [*spends, Spend("2026-04", "team", "a/m", 1, 1, 1, 1)]))
+    assert sorted(await counts.spend(store, MONTH), key=lambda spend: (spend.client, spend.model)) == spends
+    assert await counts.spent(store, MONTH, "team") == 10**15 + 2
+    assert await counts.spent(store, MONTH, "stranger") == 0
+    assert await counts.spend(store, "2026-05") == []

@@ -10,14 +10,15 @@ from pydantic import ValidationError
 from app.settings.spelling import problems
 from app.settings.store import StoreSettings
 from app.store import open_store, why_unusable
-from app.store.base import SCHEMA_VERSION, StoreError
+from app.store.base import StoreError
+from app.store.migrations import latest_version
 from tests.support.stores import Sqlite, Valkey, needs_valkey
 
 
 def test_a_newer_schema_is_named(shared_place):
     assert why_unusable(shared_place.settings) is None
-    shared_place.set_version(SCHEMA_VERSION + 1)
-    assert f"schema version {SCHEMA_VERSION + 1}" in why_unusable(shared_place.settings)
+    shared_place.set_version(latest_version() + 1)
+    assert f"schema version {latest_version() + 1}" in why_unusable(shared_place.settings)
 
 
 def test_a_store_that_hangs_is_no_reason_not_to_start(shared_place):

@@ -1,4 +1,4 @@
--- What the scripts for answers share. They follow the rules of sqlite/answers.py.
+-- What the scripts for answers share. They follow the rules of sqlite.py.
 --
 --   answer:ID        a hash of its head and state
 --   body:ID          its body

@@ -6,17 +6,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from app.store.counts import Claim, Report, Second, Spend, Standing
+from app.store.counts.model import Claim, Report, Second, Spend, Standing
 
-SCHEMA = (
-    "CREATE TABLE workers (id TEXT PRIMARY KEY, last_report INTEGER, seen REAL) WITHOUT ROWID",
-    "CREATE TABLE clients (name TEXT PRIMARY KEY, state BLOB) WITHOUT ROWID",
-    """CREATE TABLE spend (
-        period TEXT, client TEXT, model TEXT,
-        requests INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER, cost INTEGER, unpriced INTEGER,
-        PRIMARY KEY (period, client, model)
-    ) WITHOUT ROWID""",
-)
 ADD_SPEND = """
     INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         requests = requests + excluded.requests,

@@ -1,25 +1,10 @@
-"""Resumable answers in SQLite. The scripts in `valkey/` follow the same rules."""
+"""Resumable answers in SQLite. The scripts beside it follow the same rules."""
 
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from app.store.answers import PAGE_BYTES, Opening, Page, Receipt, State, Terms, Update
+from app.store.answers.model import PAGE_BYTES, Opening, Page, Receipt, State, Terms, Update
 
-SCHEMA = (
-    """CREATE TABLE answers (
-        id TEXT PRIMARY KEY, key TEXT UNIQUE, head BLOB, lease_until REAL, expires REAL,
-        size INTEGER DEFAULT 0, read_at REAL DEFAULT 0, has_ended INTEGER DEFAULT 0,
-        has_output INTEGER DEFAULT 0, is_lost INTEGER DEFAULT 0, is_cancelled INTEGER DEFAULT 0
-    )""",
-    "CREATE INDEX answers_by_expiry ON answers (expires)",
-    "CREATE TABLE pieces (answer TEXT, end INTEGER, bytes BLOB)",
-    "CREATE INDEX pieces_by_answer ON pieces (answer, end)",
-    "CREATE TABLE answer_bytes AS SELECT 0 AS total",
-    """CREATE TRIGGER drop_pieces AFTER DELETE ON answers BEGIN
-        DELETE FROM pieces WHERE answer = old.id;
-        UPDATE answer_bytes SET total = total - old.size;
-    END""",
-)
 SWEEP = "DELETE FROM answers WHERE id IN (SELECT id FROM answers WHERE expires <= ? LIMIT 500)"
 FIND = """SELECT id FROM answers WHERE key = :key AND expires > :now
     AND (has_output OR (NOT has_ended AND lease_until > :now))"""
