@@ -1,12 +1,17 @@
-"""The APIs that clients speak. Each is a request reader and a writer (stage four), and no more."""
+"""The APIs that clients speak. Each is its routes, a request reader and a writer (stage four)."""
 
 from app.apis.base import ClientApi
 from app.apis.chat import ChatApi
-from app.apis.messages import MESSAGES
+from app.apis.messages import MessagesApi
 from app.apis.responses import ResponsesApi
 
-APIS: dict[str, ClientApi] = {
-    "/v1/chat/completions": ChatApi(),
-    "/v1/responses": ResponsesApi(),
-    "/v1/messages": MESSAGES,
+# Where several have the same route, a request without a telltale header goes to the first.
+CLIENT_APIS: tuple[ClientApi, ...] = (ChatApi(), ResponsesApi(), MessagesApi())
+
+# By the path of each route that asks for an answer.
+APIS = {
+    api.prefixes[0] + path: api
+    for api in CLIENT_APIS
+    for path, purpose in api.routes.items()
+    if purpose == "answer"
 }

@@ -1,13 +1,21 @@
-"""What the relay needs of a client API."""
+"""What the server and the relay need of a client API."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import ClassVar, Literal, Protocol
+from urllib.parse import parse_qsl
 
+from msgspec import Struct
+
+from adapters.base import EmbeddingRequest
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from adapters.request import Request
+from app.apis.embeddings import EmbeddingWriter
+
+# What a route is for. The first three are POSTs, and the others GETs. `model` has an `{id}` in its path.
+Purpose = Literal["answer", "count", "embed", "models", "model"]
 
 
 class Writer(Protocol):
@@ -26,13 +34,31 @@ class Writer(Protocol):
         """The body for a client without `stream`, from all the deltas at once."""
 
 
-class Dialect:
-    """Where a client puts its key, and how it expects an error. This one is OpenAI's."""
+class Url(Struct, frozen=True):
+    """What a request's address says."""
 
+    params: Mapping[str, str] = {}  # The values of the `{name}`s in its route's path.
+    query_string: bytes = b""
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.query_string.decode("latin-1")))
+
+
+NO_URL = Url()
+
+
+class Dialect:
+    """Where a client puts its key, and how it expects errors and models. This one is OpenAI's."""
+
+    # Each route is served under all of these, and logged under the first.
+    prefixes: tuple[str, ...] = ("/v1", "")  # Clients that come from LiteLLM often leave /v1 out.
+    # On a route that several APIs have, this header shows that the client is one of this API's.
+    telltale_header = ""
     # Headers that are part of its requests. An adapter passes them on, if its vendor knows them.
     own_headers: tuple[str, ...] = ()
 
-    def keys(self, headers: Mapping[str, str]) -> list[str]:
+    def keys(self, headers: Mapping[str, str], url: Url = NO_URL) -> list[str]:
         """The keys that a request shows. One valid key is enough."""
         scheme, _, key = headers.get("authorization", "").partition(" ")
         return [key.strip()] if scheme.lower() == "bearer" and key.strip() else []
@@ -41,6 +67,13 @@ class Dialect:
         """The status and body of an error that comes before any of the response was sent."""
         return error.status, encode({"error": error.fields()})
 
+    def model_entry(self, name: str, owner: str) -> Json:
+        return {"id": name, "object": "model", "created": 0, "owned_by": owner}
+
+    def model_page(self, owners: dict[str, str], url: Url) -> Json:
+        """`owners` has the owner of each model, by the model's name."""
+        return {"object": "list", "data": [self.model_entry(*model) for model in owners.items()]}
+
 
 OPENAI = Dialect()
 
@@ -48,6 +81,23 @@ OPENAI = Dialect()
 class ClientApi(Dialect, ABC):
     """An API that asks a model for an answer."""
 
+    routes: ClassVar[Mapping[str, Purpose]]  # By their paths, without a prefix.
+    is_resumable: ClassVar[bool] = True  # For that, its clients must bear an `id:` line in each event.
+
     @abstractmethod
-    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
-        """The request, and the writer for its answer. Raises `RequestError`."""
+    def accept(
+        self, body: Json, headers: Mapping[str, str], request_id: str, url: Url = NO_URL
+    ) -> tuple[Request, Writer]:
+        """For an `answer` route: the request, and the writer for its answer. Raises `RequestError`."""
+
+    def accept_count(self, body: Json, headers: Mapping[str, str], url: Url) -> Request:
+        """For a `count` route: the request whose tokens are to be counted."""
+        raise NotImplementedError
+
+    def accept_embedding(self, body: Json, url: Url) -> tuple[EmbeddingRequest, EmbeddingWriter]:
+        """For an `embed` route."""
+        raise NotImplementedError
+
+    def error_frame(self, error: GatewayError) -> bytes:
+        """Ends a stored stream whose own writer is gone."""
+        return b"data: %b\n\n" % self.error(error)[1]

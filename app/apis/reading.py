@@ -2,7 +2,7 @@
 
 import mimetypes
 import re
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -12,8 +12,21 @@ from adapters.request import Part, TextPart
 
 Shape = TypeVar("Shape")
 
+Positive = Annotated[int, msgspec.Meta(ge=1)]
 MAX_MODEL_LENGTH = 1024
 CHECKED_AT_ONCE = 1000
+
+
+class Audio(msgspec.Struct):
+    data: str
+    format: str
+
+
+class Schema(msgspec.Struct):
+    schema: Json = {}
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
 
 
 def checked(value: Any, shape: type[Shape], param: str = "") -> Shape:

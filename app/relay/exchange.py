@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from app.apis.base import NO_URL, Url
 from app.observability.record import Record
 from app.relay.sink import Sink
 from app.upstream.caller import Caller
@@ -17,7 +18,7 @@ class Exchange(Struct, frozen=True):
     headers: Mapping[str, str]
     sink: Sink
     record: Record
-    query: bytes = b""
+    url: Url = NO_URL
     release_body: Callable[[], None] = lambda: None  # Called once the prompt is no longer held.
     has_large_body: Callable[[], bool] = lambda: False  # Then the work on it is offloaded.
 

@@ -20,7 +20,7 @@ PAST_THE_END = 10**12
 
 
 async def retrieve(archive: Archive, exchange: Exchange, path: Json) -> None:
-    is_stream, events_had = _read_query(exchange.query)
+    is_stream, events_had = _read_query(exchange.url.query_string)
     with archive.cursor(_answer_of(path["id"]), 0 if is_stream else PAST_THE_END) as cursor:
         await _open(cursor, exchange)
         if is_stream:

@@ -2,7 +2,6 @@
 
 from adapters.errors import GatewayError
 from app.apis import APIS
-from app.apis.messages import MessagesApi
 from app.apis.responses import ResponsesApi
 from app.apis.responses.writer import ResponsesWriter
 from app.resume.head import Head
@@ -12,8 +11,7 @@ from app.resume.responses import last_event_in, response_in
 def error_frames(answer: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:
     """`last_events` came just before."""
     if not isinstance(api := APIS[head.route], ResponsesApi):
-        name = b"event: error\n" if isinstance(api, MessagesApi) else b""
-        return b"%bdata: %b\n\n" % (name, api.error(error)[1])
+        return api.error_frame(error)
     writer = ResponsesWriter(answer, {"model": head.model}, {})
     writer.for_storing(head.is_background)
     writer.take_over(head.created, last_event_in(last_events).sequence_number + 1 if last_events else 0)

@@ -6,7 +6,7 @@ from msgspec import Raw, Struct, json
 
 from adapters.json_values import Json
 from adapters.request import Request
-from app.apis.base import Writer
+from app.apis.base import NO_URL, Url, Writer
 from app.apis.reading import checked
 from app.apis.responses import ResponsesApi
 from app.apis.responses.writer import ResponsesWriter
@@ -24,10 +24,12 @@ class Event(Struct):
 
 
 class StoredResponsesApi(ResponsesApi):
-    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
+    def accept(
+        self, body: Json, headers: Mapping[str, str], request_id: str, url: Url = NO_URL
+    ) -> tuple[Request, Writer]:
         if is_background := bool(checked(body, Mode).background):
             body = body | {"background": None, "stream": True}  # Any reader may ask for its events.
-        request, writer = super().accept(body, headers, request_id)
+        request, writer = super().accept(body, headers, request_id, url)
         assert isinstance(writer, ResponsesWriter)
         writer.for_storing(is_background)
         return request, writer

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pydantic import SecretStr
 
 from adapters.errors import GatewayError
-from app.apis.base import OPENAI, Dialect
+from app.apis.base import NO_URL, OPENAI, Dialect, Url
 from app.settings.root import Settings
 from app.upstream.caller import Caller
 
@@ -28,9 +28,11 @@ class Access:
             name for upstream in settings.upstreams.values() for name in upstream.forward_headers
         }
 
-    def admit(self, has_body: bool, headers: Mapping[str, str], dialect: Dialect = OPENAI) -> Caller:
+    def admit(
+        self, has_body: bool, headers: Mapping[str, str], dialect: Dialect = OPENAI, url: Url = NO_URL
+    ) -> Caller:
         """Raises a 401, 403 or 415."""
-        keys, vendor_key = dialect.keys(headers), headers.get("x-ssegate-vendor-key")
+        keys, vendor_key = dialect.keys(headers, url), headers.get("x-ssegate-vendor-key")
         if self._clients:
             client, key = self._client_with(keys)
         else:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from starlette.types import Receive, Scope, Send
 
 from adapters.json_values import Json
-from app.apis.base import OPENAI, Dialect
-from app.apis.messages import MESSAGES, VERSION_HEADER
+from app.apis.base import OPENAI, Dialect, Url
 from app.errors import as_error, overloaded, shutting_down
 from app.observability.record import Record
 from app.relay.exchange import Exchange
@@ -78,12 +77,13 @@ class Gate:
         headers = headers_of(scope)
         record.method, record.client_request_id = scope["method"], headers.get("x-request-id")
         record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
-        caller = self._access.admit(route.has_body, headers, route.dialect)
+        url = Url(scope.get("path_params", {}), scope["query_string"])
+        caller = self._access.admit(route.has_body, headers, route.dialect, url)
         record.client = caller.name
         if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise overloaded(message)
-        return Exchange(caller, headers, sink, record, scope["query_string"], hold.release, hold.is_large)
+        return Exchange(caller, headers, sink, record, url, hold.release, hold.is_large)
 
 
 class Gated:
@@ -93,7 +93,4 @@ class Gated:
         self._gate, self._route, self._name = gate, route, route.name
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        route = self._route
-        if route.verb == "GET" and route.dialect is OPENAI and VERSION_HEADER in headers_of(scope):
-            route = route._replace(dialect=MESSAGES)
-        return self._gate.serve(route, Record(self._name), scope, receive, send)
+        return self._gate.serve(self._route, Record(self._name), scope, receive, send)

@@ -5,9 +5,7 @@ from collections.abc import Awaitable
 from adapters.json_values import Json
 from adapters.request import Request
 from app.accounting.accounts import Accounts
-from app.apis import embeddings
 from app.apis.base import ClientApi, Writer
-from app.apis.messages.reader import read_request
 from app.capture.keeper import Keeper
 from app.estimates import tokens_in_prompt
 from app.offload import offload
@@ -40,10 +38,12 @@ class Handlers:
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         if exchange.has_large_body():
             return self._answer_large(api, exchange, body)
-        return self._answer(exchange, *api.accept(body, exchange.headers, exchange.record.id))
+        return self._answer(exchange, *api.accept(body, exchange.headers, exchange.record.id, exchange.url))
 
     async def _answer_large(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
-        work = self._answer(exchange, *await offload(api.accept, body, exchange.headers, exchange.record.id))
+        work = self._answer(
+            exchange, *await offload(api.accept, body, exchange.headers, exchange.record.id, exchange.url)
+        )
         del body  # A long stream should not hold a long prompt.
         await work
 
@@ -59,18 +59,18 @@ class Handlers:
             return self._accounts.charge_for(relay.run, record, tokens_in_prompt(request))
         return relay.run()
 
-    async def count(self, exchange: Exchange, body: Json) -> None:
+    async def count(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
         """No vendor bills a count, so it is charged to no one."""
         if exchange.has_large_body():
-            request = await offload(read_request, body, exchange.headers)
+            request = await offload(api.accept_count, body, exchange.headers, exchange.url)
         else:
-            request = read_request(body, exchange.headers)
+            request = api.accept_count(body, exchange.headers, exchange.url)
         route = self._route(exchange, request.model, request.params, request.vendor_params)
         job = Counting(exchange, request, Prompt(request, route.vendor, exchange, self._worker.mends))
         await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
 
-    def embed(self, exchange: Exchange, body: Json) -> Awaitable[None]:
-        request, writer = embeddings.accept(body)
+    def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        request, writer = api.accept_embedding(body, exchange.url)
         route = self._route(exchange, request.model, request.params, request.vendor_params)
         job = Embedding(exchange, request, writer, route)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
-from app.apis.messages import VERSION_HEADER
-from app.apis.messages.models import model_entry, model_page
+from app.apis.base import Dialect
 from app.relay.exchange import Exchange
 from app.routing.names import Routing
 from app.server.model_list import ModelList
@@ -21,7 +20,7 @@ class Models:
         self._routing = routing
         self._lists = {upstream: ModelList(upstream) for upstream in routing.upstreams.values()}
 
-    async def all(self, exchange: Exchange, _: Json) -> None:
+    async def all(self, dialect: Dialect, exchange: Exchange, _: Json) -> None:
         caller = exchange.caller
         upstreams = self._open_to(caller)
         # A caller's own key is for one vendor, and this request does not say for which.
@@ -36,20 +35,16 @@ class Models:
                 owners.setdefault(f"{upstream.name}/{model}", upstream.name)
             if listing.error:
                 failures[upstream] = listing.error
-        entries = [_entry(name, owner) for name, owner in owners.items() if self._may_use(caller, name)]
-        if failures and not entries:
+        usable = {name: owner for name, owner in owners.items() if self._may_use(caller, name)}
+        if failures and not usable:
             raise _blamed(*next(iter(failures.items())))
         if unlisted := [upstream.name for upstream in (*failures, *unasked)]:
             exchange.sink.headers["x-ssegate-unlisted"] = ", ".join(unlisted)
-        if VERSION_HEADER in exchange.headers:
-            page = model_page([entry["id"] for entry in entries], exchange.query)
-        else:
-            page = {"object": "list", "data": entries}
-        await exchange.sink.respond(encode(page))
+        await exchange.sink.respond(encode(dialect.model_page(usable, exchange.url)))
 
-    async def one(self, exchange: Exchange, path: Json) -> None:
+    async def one(self, dialect: Dialect, exchange: Exchange, path: Json) -> None:
         if not (name := path["id"]):
-            return await self.all(exchange, path)
+            return await self.all(dialect, exchange, path)
         exchange.record.model = name
         target, *_ = self._routing.route(name, exchange.caller).targets
         upstream, is_alias = target.upstream, self._routing.is_alias(name)
@@ -61,8 +56,7 @@ class Models:
                 missing = GatewayError(404, "model_not_found", message, param="model")
                 raise _blamed(upstream, listing.error or missing)
         owner = ALIAS_OWNER if is_alias else upstream.name
-        entry = model_entry(name) if VERSION_HEADER in exchange.headers else _entry(name, owner)
-        return await exchange.sink.respond(encode(entry))
+        return await exchange.sink.respond(encode(dialect.model_entry(name, owner)))
 
     def _open_to(self, caller: Caller) -> list[Upstream]:
         """The upstreams whose models this key may name. No other is waited for, or shown."""
@@ -80,10 +74,6 @@ class Models:
             return caller.models is None or bool(self._routing.route(name, caller))
         except GatewayError:
             return False
-
-
-def _entry(name: str, owner: str) -> Json:
-    return {"id": name, "object": "model", "created": 0, "owned_by": owner}
 
 
 def _blamed(upstream: Upstream, error: GatewayError) -> GatewayError:

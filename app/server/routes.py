@@ -1,5 +1,6 @@
 """The routes, built for one snapshot of the settings."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
@@ -11,9 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.accounting.accounts import Accounts
-from app.apis import APIS
-from app.apis.base import OPENAI
-from app.apis.messages import MESSAGES
+from app.apis import CLIENT_APIS
+from app.apis.base import OPENAI, Dialect, Purpose
 from app.capture.keeper import FolderKeeper
 from app.observability.record import Record
 from app.relay.exchange import Exchange
@@ -21,7 +21,7 @@ from app.resume import background
 from app.resume.handlers import Generate, Resuming, never_resume
 from app.routing.names import Routing
 from app.server.access import Access
-from app.server.gate import ApiRoute, Gate, Gated
+from app.server.gate import ApiRoute, Gate, Gated, Handler, headers_of
 from app.server.handlers import Handlers
 from app.server.models import Models
 from app.server.monitoring import monitoring_routes
@@ -41,13 +41,31 @@ def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
         answer = Resuming(handlers.answer, settings, worker.archive).answer
         yield ApiRoute("GET", "/v1/responses/{id}", partial(background.retrieve, worker.archive))
         yield ApiRoute("POST", "/v1/responses/{id}/cancel", partial(background.cancel, worker.archive))
-    for path, api in APIS.items():
-        yield ApiRoute("POST", path, partial(answer, api), api, has_body=True)
-    yield ApiRoute("POST", "/v1/messages/count_tokens", handlers.count, MESSAGES, has_body=True)
-    yield ApiRoute("POST", "/v1/embeddings", handlers.embed, has_body=True)
-    yield ApiRoute("GET", "/v1/usage", partial(usage, accounts))
-    yield ApiRoute("GET", "/v1/models", models.all)
-    yield ApiRoute("GET", "/v1/models/{id:path}", models.one)
+    for api in CLIENT_APIS:
+        by_purpose: dict[Purpose, tuple[str, Handler]] = {
+            "answer": ("POST", partial(answer if api.is_resumable else handlers.answer, api)),
+            "count": ("POST", partial(handlers.count, api)),
+            "embed": ("POST", partial(handlers.embed, api)),
+            "models": ("GET", partial(models.all, api)),
+            "model": ("GET", partial(models.one, api)),
+        }
+        for path, purpose in api.routes.items():
+            verb, handler = by_purpose[purpose]
+            yield ApiRoute(verb, api.prefixes[0] + path, handler, api, has_body=verb == "POST")
+        yield ApiRoute("GET", f"{api.prefixes[0]}/usage", partial(usage, accounts), api)
+
+
+class Shared:
+    """A route that several APIs have. The client's headers choose one, and without a sign it is the first."""
+
+    def __init__(self, gate: Gate, routes: list[ApiRoute]) -> None:
+        self._first = Gated(gate, routes[0])
+        self._by_header = {route.dialect.telltale_header: Gated(gate, route) for route in routes}
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        headers = headers_of(scope)
+        chosen = next((gated for name, gated in self._by_header.items() if name in headers), self._first)
+        return chosen(scope, receive, send)
 
 
 def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:
@@ -55,10 +73,13 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
     gate = Gate(settings.server, access, worker)
     routes = list(api_routes(settings, worker))
 
+    served: dict[tuple[str, str], list[ApiRoute]] = defaultdict(list)
+    for route in routes:
+        for prefix in (prefixes := route.dialect.prefixes):
+            served[route.verb, prefix + route.path.removeprefix(prefixes[0])].append(route)
     endpoints: dict[tuple[str, str], ASGIApp] = {
-        (route.verb, prefix + route.path.removeprefix("/v1")): Gated(gate, route)
-        for prefix in ("/v1", "")  # Clients that come from LiteLLM often have no /v1 in their URL.
-        for route in routes
+        place: Shared(gate, sharing) if sharing[1:] else Gated(gate, sharing[0])
+        for place, sharing in served.items()
     }
     exact = {(verb, path): endpoint for (verb, path), endpoint in endpoints.items() if "{" not in path}
     router = Router(
@@ -75,7 +96,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
             await router(scope, receive, send)
         except HTTPException as miss:
             path = scope["path"]
-            dialect = next((route.dialect for route in routes if path.startswith(route.path)), OPENAI)
+            dialect = _likely_dialect(scope, served)
             refuse = partial(_refuse_route, miss, f"{scope['method']} {path[:100]}", routes)
             await gate.serve(
                 ApiRoute("", "", refuse, dialect), Record("other", path=path), scope, receive, send
@@ -92,10 +113,23 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
     )
 
 
+def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]]) -> Dialect:
+    """Of a request that found no route: by its headers, or else by the route that it came nearest to."""
+    headers = headers_of(scope)
+    near = [
+        route
+        for (_, path), routes in served.items()
+        if scope["path"].startswith(path.partition("{")[0])
+        for route in routes
+    ]
+    dialects = [route.dialect for route in sorted(near, key=lambda route: route.verb != scope["method"])]
+    return next((api for api in CLIENT_APIS if api.telltale_header in headers), [*dialects, OPENAI][0])
+
+
 def _refuse_route(
     miss: HTTPException, asked: str, routes: list[ApiRoute], exchange: Exchange, _: Json
 ) -> Awaitable[None]:
     code = "method_not_allowed" if miss.status_code == 405 else "unknown_url"
-    offered = ", ".join(f"{route.verb} {route.name}" for route in routes)
+    offered = ", ".join(dict.fromkeys(f"{route.verb} {route.name}" for route in routes))
     message = f"There is no {asked!r}. The gateway serves {offered}."
     raise GatewayError(miss.status_code, code, message, headers=miss.headers)

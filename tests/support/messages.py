@@ -5,7 +5,7 @@ import re
 from base64 import b64encode
 
 from adapters.json_values import encode, load
-from app.apis.messages import MESSAGES
+from app.apis.messages import MessagesApi
 from tests.support.aws import encode_frame
 from tests.support.offline import adapter_for, read, sent_by
 from tests.support.responses import events_in
@@ -35,7 +35,7 @@ def turn(role, *blocks, **fields):
 
 def accept(headers=None, **fields):
     body = {"model": "some-model", "max_tokens": 1000, "messages": HI, **fields}
-    return MESSAGES.accept(load(encode(body)), headers or {}, "0123456789abcdef01234567")
+    return MessagesApi().accept(load(encode(body)), headers or {}, "0123456789abcdef01234567")
 
 
 def sent_for(adapter, **fields):

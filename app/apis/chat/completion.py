@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import assert_never
 
 from adapters.deltas import (
     BlockEnd,
@@ -25,56 +24,34 @@ from adapters.deltas import (
     VendorFields,
 )
 from adapters.json_values import Json
-from app.apis.chat.shapes import (
-    PROSE_FIELDS,
-    annotation,
-    finish_word,
-    gather,
-    logprobs_fields,
-    names,
-    usage_fields,
-)
-
-NO_AUDIO = {"id": "", "data": "", "transcript": "", "expires_at": 0}
+from app.apis.chat.shapes import PROSE_FIELDS, names, usage_fields
+from app.apis.extras import Extras, finish_word, grow
 
 OfChoice = Prose | CallOpened | CallArguments | Citation | Logprobs | VendorFields | Finish
 
 
-class Pieces(list[str]):
-    """A string that is still growing."""
-
-
-class Choice:
+class Choice(Extras):
     def __init__(self) -> None:
-        self.fields: Json = {"logprobs": None}
-        self.message: Json = {"role": "assistant", "content": None}
-        self.calls: list[tuple[CallOpened, Pieces]] = []
+        super().__init__()
+        self.fields["logprobs"] = None
+        self.message |= {"role": "assistant", "content": None}
+        self.calls: list[tuple[CallOpened, list[str]]] = []
 
     def add(self, delta: OfChoice) -> None:
         match delta:
             case Text() | Reasoning() | Refusal():
-                _grow(self.message, {PROSE_FIELDS[type(delta)]: delta.text})
+                grow(self.message, {PROSE_FIELDS[type(delta)]: delta.text})
             case CallOpened():
-                self.calls.append((delta, Pieces()))
+                self.calls.append((delta, []))
             case CallArguments():
                 self.calls[delta.number][1].append(delta.text)
-            case Citation():
-                gather(self.message, {"annotations": [annotation(delta)]})
-            case Logprobs():
-                self.fields["logprobs"] = self.fields["logprobs"] or {}
-                gather(self.fields["logprobs"], logprobs_fields(delta))
-            case VendorFields():
-                if delta.place == "delta":
-                    _grow(self.message, delta.fields)
-                else:
-                    gather(self.fields, delta.fields)
             case Finish():
                 self.fields = finish_word(delta) | self.fields | {"finish_reason": delta.reason}
             case _:
-                assert_never(delta)
+                self.keep(delta)
 
     def whole(self, index: int) -> Json:
-        message = _joined(self.message)
+        message = self.whole_message()
         if self.calls:
             message["tool_calls"] = [
                 {
@@ -86,8 +63,6 @@ class Choice:
             ]
         elif message["content"] is None and not message.keys() & {"refusal", "audio", "function_call"}:
             message["content"] = ""
-        if isinstance(message.get("audio"), dict):
-            message["audio"] = NO_AUDIO | message["audio"]
         return {**self.fields, "index": index, "message": message}
 
 
@@ -110,27 +85,3 @@ def completion(head: Json, deltas: Iterable[Delta]) -> Json:
             case _:
                 choices[delta.choice].add(delta)
     return body | {"choices": [choices[index].whole(index) for index in sorted(choices)]}
-
-
-def _grow(into: Json, fields: Json) -> None:
-    """As a client would with these fields in a stream: strings run on."""
-    for name, value in fields.items():
-        if isinstance(value, str) and name not in ("id", "type", "channel"):
-            if not isinstance(into.get(name), Pieces):
-                into[name] = Pieces()
-            into[name].append(value)
-        elif isinstance(value, dict) and isinstance(into.setdefault(name, {}), dict):
-            _grow(into[name], value)
-        else:
-            gather(into, {name: value})
-
-
-def _joined(fields: Json) -> Json:
-    return {
-        name: "".join(value)
-        if isinstance(value, Pieces)
-        else _joined(value)
-        if isinstance(value, dict)
-        else value
-        for name, value in fields.items()
-    }

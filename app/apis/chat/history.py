@@ -18,7 +18,7 @@ from adapters.request import (
     TextPart,
     ToolCall,
 )
-from app.apis.reading import checked, checked_each, file_url
+from app.apis.reading import Audio, checked, checked_each, file_url
 
 READ_HERE = ("role", "content", "tool_calls", "tool_call_id", "reasoning_content", "reasoning", "refusal")
 # What SDKs and streams add to an answer. Strict vendors reject these when they come back.
@@ -55,11 +55,6 @@ class Image(Struct):
     url: str
     detail: str | None = None
     format: str | None = None  # LiteLLM's field for the media type.
-
-
-class Audio(Struct):
-    data: str
-    format: str
 
 
 class File(Struct):

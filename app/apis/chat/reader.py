@@ -8,9 +8,15 @@ from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.chat.history import read_messages
-from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params, no_tools_to_call
+from app.apis.reading import (
+    MAX_MODEL_LENGTH,
+    Positive,
+    Schema,
+    checked,
+    checked_vendor_params,
+    no_tools_to_call,
+)
 
-Positive = Annotated[int, Meta(ge=1)]
 READ_HERE = ("model", "messages", "stream", "tools", "tool_choice", "response_format", "vendor_params")
 
 
@@ -52,13 +58,6 @@ class NamedTool(Struct):
 class AllowedTools(Struct):
     tools: list[NamedTool]
     mode: Literal["auto", "required"] = "auto"
-
-
-class Schema(Struct):
-    schema: Json = {}
-    name: str = "response"
-    description: str | None = None
-    strict: bool | None = None
 
 
 def read_request(fields: Json) -> Request:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.deltas import Citation, Finish, Logprobs, Reasoning, Refusal, Start, Text, Usage
+from adapters.deltas import Reasoning, Refusal, Start, Text, Usage
 from adapters.json_values import Json, without_nulls
 
 PROSE_FIELDS: dict[type, str] = {Text: "content", Reasoning: "reasoning_content", Refusal: "refusal"}
@@ -22,31 +22,6 @@ def usage_fields(usage: Usage) -> Json:
         "completion_tokens_details": usage.completion_details or None,
     }
     return usage.extra | without_nulls(fields)
-
-
-def finish_word(finish: Finish) -> Json:
-    """The vendor's own word, where it is not OpenAI's, under the name that OpenRouter gave the field."""
-    return {"native_finish_reason": finish.word} if finish.word.lower() not in ("", finish.reason) else {}
-
-
-def logprobs_fields(logprobs: Logprobs) -> Json:
-    return without_nulls({"content": logprobs.content, "refusal": logprobs.refusal})
-
-
-def annotation(citation: Citation) -> Json:
-    place = {"start_index": citation.start, "end_index": citation.end}
-    return {"type": "url_citation", "url_citation": {"url": citation.url, "title": citation.title, **place}}
-
-
-def gather(into: Json, fields: Json) -> None:
-    """Lists grow, objects merge, and any other value is replaced."""
-    for name, value in fields.items():
-        if isinstance(value, list) and isinstance(into.setdefault(name, []), list):
-            into[name] += value
-        elif isinstance(value, dict) and isinstance(into.setdefault(name, {}), dict):
-            gather(into[name], value)
-        else:
-            into[name] = value
 
 
 def indexed(value: Any) -> Any:

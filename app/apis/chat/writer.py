@@ -26,16 +26,8 @@ from adapters.deltas import (
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from app.apis.chat.completion import completion
-from app.apis.chat.shapes import (
-    PROSE_FIELDS,
-    annotation,
-    finish_word,
-    gather,
-    indexed,
-    logprobs_fields,
-    names,
-    usage_fields,
-)
+from app.apis.chat.shapes import PROSE_FIELDS, indexed, names, usage_fields
+from app.apis.extras import annotation, finish_word, gather, logprobs_fields
 from app.apis.frames import joined
 
 # The SDK keeps only the last chunk's value of these, so every chunk has them.

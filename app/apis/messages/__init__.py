@@ -1,32 +1,48 @@
-"""POST /v1/messages: Anthropic's Messages API."""
+"""Anthropic's Messages API."""
 
 from collections.abc import Mapping
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from adapters.request import Request
-from app.apis.base import ClientApi, Writer
+from app.apis.base import NO_URL, ClientApi, Url, Writer
 from app.apis.messages.events import Events
+from app.apis.messages.models import model_entry, model_page
 from app.apis.messages.reader import HEADERS, read_request
 from app.apis.messages.shapes import error_fields, status_of
 from app.apis.messages.writer import MessagesWriter
 
-# On a route that both OpenAI and Anthropic have, this header tells whose client is asking.
-VERSION_HEADER = "anthropic-version"
-
 
 class MessagesApi(ClientApi):
+    routes = {
+        "/messages": "answer",
+        "/messages/count_tokens": "count",
+        "/models": "models",
+        "/models/{id:path}": "model",
+    }
+    telltale_header = "anthropic-version"
     own_headers = HEADERS
 
-    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
+    def accept(
+        self, body: Json, headers: Mapping[str, str], request_id: str, url: Url = NO_URL
+    ) -> tuple[Request, Writer]:
         request = read_request(body, headers)
         return request, MessagesWriter(Events(request_id, request))
 
-    def keys(self, headers: Mapping[str, str]) -> list[str]:
+    def accept_count(self, body: Json, headers: Mapping[str, str], url: Url) -> Request:
+        return read_request(body, headers)
+
+    def keys(self, headers: Mapping[str, str], url: Url = NO_URL) -> list[str]:
         return [*filter(None, [headers.get("x-api-key", "").strip()]), *super().keys(headers)]
 
     def error(self, error: GatewayError) -> tuple[int, bytes]:
         return status_of(error), encode(error_fields(error))
 
+    def error_frame(self, error: GatewayError) -> bytes:
+        return b"event: error\n" + super().error_frame(error)
 
-MESSAGES = MessagesApi()
+    def model_entry(self, name: str, owner: str) -> Json:
+        return model_entry(name)
+
+    def model_page(self, owners: dict[str, str], url: Url) -> Json:
+        return model_page(list(owners), url.query)

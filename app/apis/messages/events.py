@@ -26,7 +26,7 @@ from adapters.deltas import (
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request
-from app.apis.leftovers import Leftovers
+from app.apis.extras import Leftovers
 from app.apis.messages.blocks import Blocks
 from app.apis.messages.shapes import claudes_stop_reason, stop_reason, usage_fields
 

@@ -1,7 +1,5 @@
 """The list of models in Anthropic's shape."""
 
-from urllib.parse import parse_qsl
-
 from adapters.errors import RequestError
 from adapters.json_values import Json
 
@@ -12,9 +10,8 @@ def model_entry(name: str) -> Json:
     return known | {"created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
 
 
-def model_page(names: list[str], query: bytes) -> Json:
+def model_page(names: list[str], asked: dict[str, str]) -> Json:
     """Without a `limit`, one page has them all."""
-    asked = dict(parse_qsl(query.decode("latin-1")))
     limit = asked.get("limit", str(len(names) or 1))
     if not (limit.isdecimal() and len(limit) < 10 and int(limit) > 0):
         raise RequestError("Invalid `limit`: It must be a positive number.", "limit")

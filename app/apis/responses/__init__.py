@@ -4,13 +4,17 @@ from collections.abc import Mapping
 
 from adapters.json_values import Json, without_nulls
 from adapters.request import Request
-from app.apis.base import ClientApi, Writer
+from app.apis.base import NO_URL, ClientApi, Url, Writer
 from app.apis.responses.reader import read_request
 from app.apis.responses.toolbox import Toolbox
 from app.apis.responses.writer import ResponsesWriter
 
 
 class ResponsesApi(ClientApi):
-    def accept(self, body: Json, headers: Mapping[str, str], request_id: str) -> tuple[Request, Writer]:
+    routes = {"/responses": "answer"}
+
+    def accept(
+        self, body: Json, headers: Mapping[str, str], request_id: str, url: Url = NO_URL
+    ) -> tuple[Request, Writer]:
         body, toolbox = without_nulls(body), Toolbox()
         return read_request(body, toolbox), ResponsesWriter(request_id, body, toolbox.origins)

@@ -5,8 +5,7 @@ from msgspec import Struct
 from adapters.errors import RequestError
 from adapters.json_values import Json
 from adapters.request import AudioPart, FilePart, ImagePart, Native, Part, TextPart
-from app.apis.chat.history import Audio
-from app.apis.reading import cache_mark, checked, file_url, simplest
+from app.apis.reading import Audio, cache_mark, checked, file_url, simplest
 
 
 class Media(Struct):

@@ -7,8 +7,15 @@ from msgspec import Meta, Struct
 from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Message, Native, Request, Tool, ToolChoice
-from app.apis.chat.reader import Positive, Schema
-from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_each, checked_vendor_params, no_tools_to_call
+from app.apis.reading import (
+    MAX_MODEL_LENGTH,
+    Positive,
+    Schema,
+    checked,
+    checked_each,
+    checked_vendor_params,
+    no_tools_to_call,
+)
 from app.apis.responses.history import History, untagged
 from app.apis.responses.shapes import SEALED
 from app.apis.responses.toolbox import CALLABLE, Toolbox

@@ -27,7 +27,7 @@ from adapters.deltas import (
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Inline, inline
-from app.apis.leftovers import Leftovers
+from app.apis.extras import Leftovers
 from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
 from app.apis.responses.output import Output
