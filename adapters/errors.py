@@ -15,6 +15,8 @@ KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_
 
 
 class GatewayError(Exception):
+    details: Json | None = None  # Claude's `error.details`, by which its SDK tells one error from another.
+
     def __init__(
         self,
         status: int,
@@ -55,7 +57,8 @@ def unsupported(param: str, vendor: str, what: str | None = None, advice: str = 
 
 class UpstreamError(GatewayError):
     transient = False  # Whether the same request may work if it is sent again.
-    blames_request = False  # The vendor has read the request and found fault with it, as any other would.
+    blames_request = False  # The fault is this request's, so it says nothing of the target's health.
+    ends_tries = False  # Any other target would find the same fault, so none is asked.
 
 
 def upstream_error(code: str, message: str, *, status: int = 502, transient: bool = False) -> UpstreamError:

@@ -87,5 +87,7 @@ def _complaint(text: str, path: Any, fields: Json) -> Complaint:
 
 
 def _code(fields: Json) -> str:
-    words = (fields.get(name) for name in ("type", "code", "status"))
+    details = fields.get("details")
+    claudes = details.get("error_code") if isinstance(details, dict) else None
+    words = (*(fields.get(name) for name in ("type", "code", "status")), claudes)
     return " ".join(word[:100] for word in words if isinstance(word, str))

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from adapters.errors import VendorError
-from adapters.json_values import Json, as_text, without_surrogates
-from adapters.replies.accounts import is_about_account, is_out_of_quota
+from adapters.json_values import Json, as_text, encode, without_surrogates
+from adapters.replies.blame import TAKES_NO_IMAGES, is_about_account, is_out_of_quota, is_refused_here
 from adapters.replies.complaints import MAX_READ, MESSAGE_FIELDS, any_of, complaints_in
 
 # An error inside a 200 has no status of its own, so its type or code has to tell. First match wins.
@@ -19,7 +19,7 @@ STATUS_BY_WORDING = {
     503: r"overload|unavailable",
     504: r"timeout",
 }
-
+MAX_DETAILS_BYTES = 8000
 
 CONTEXT = r"(context.?(length|window|size|limit)|\bn_ctx|max.?(model|seq(uence)?).?len)"
 PROMPT_TOO_LONG = any_of(
@@ -41,6 +41,8 @@ PROMPT_TOO_LONG = any_of(
 )
 OUTPUT_LIMIT = any_of(r"max(imum)?.?(new|output|completion)?.?tokens", r"(output|completion) tokens")
 PROMPT = any_of(r"prompt|input|messages|context.?(length|size|limit|window).{0,20}\d|context_length_exceeded")
+# The image stays in an agent's history, so without this rule each later turn is refused too.
+NO_IMAGES_ADVICE = " (With the model rule `images = false`, the gateway sends a note in place of each image.)"
 
 
 def vendor_error(payload: Any, status: int | None = None) -> VendorError:
@@ -61,14 +63,27 @@ def vendor_error(payload: Any, status: int | None = None) -> VendorError:
     if delay := re.fullmatch(r"([0-9]{1,6})(\.[0-9]+)?s", str(_google_details(fields).get("retryDelay"))):
         error.headers["retry-after"] = str(int(delay[1]) + bool(delay[2]))
     error.complaints = complaints_in(fields, message)
-    error.is_out_of_quota = status == 429 and not delay and any(map(is_out_of_quota, error.complaints))
-    error.transient = (status in (408, 429) or status >= 500) and not error.is_out_of_quota
-    if status in (400, 413, 422):
-        is_wrong_key = _google_details(fields).get("reason") == "API_KEY_INVALID"
-        error.blames_request = is_too_long or not (
-            is_wrong_key or any(map(is_about_account, error.complaints))
-        )
+    if isinstance(details := fields.get("details"), dict) and len(encode(details)) <= MAX_DETAILS_BYTES:
+        error.details = details
+    if any(TAKES_NO_IMAGES.search(complaint.text) for complaint in error.complaints):
+        error.message += NO_IMAGES_ADVICE
+    _assign_blame(error, is_wrong_key=_google_details(fields).get("reason") == "API_KEY_INVALID")
     return error
+
+
+def _assign_blame(error: VendorError, is_wrong_key: bool) -> None:
+    status, complaints = error.status, error.complaints
+    if error.code == "context_length_exceeded" and status in (400, 413, 422):
+        error.blames_request = error.ends_tries = True
+    elif any(is_refused_here(complaint, status) for complaint in complaints):
+        error.blames_request = True
+    elif status in (400, 413, 422):
+        error.blames_request = error.ends_tries = not (is_wrong_key or any(map(is_about_account, complaints)))
+    else:
+        names_delay = "retry-after" in error.headers
+        error.is_out_of_quota = status == 429 and not names_delay and any(map(is_out_of_quota, complaints))
+        error.transient = (status in (408, 429) or status >= 500) and not error.is_out_of_quota
+        error.blames_request = error.code == "context_length_exceeded"
 
 
 def failed_finish(reason: str, detail: str | None = None) -> VendorError:

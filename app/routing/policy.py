@@ -120,6 +120,6 @@ def retry_after(error: GatewayError) -> float:
 
 def _ends_all_tries(error: GatewayError) -> bool:
     """A `RequestError` does not: what one vendor cannot take, the next may."""
-    return error.code == "upstream_total_timeout" or not (
-        is_targets_fault(error) or isinstance(error, RequestError)
-    )
+    if isinstance(error, UpstreamError):
+        return error.ends_tries or error.code == "upstream_total_timeout"
+    return not isinstance(error, RequestError)

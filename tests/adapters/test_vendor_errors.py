@@ -109,11 +109,64 @@ def test_a_400_about_the_request_blames_it(message):
         ("Quota exceeded for generate_content_requests_per_minute_per_project", {}, False),
         ("Resource has been exhausted (e.g. check quota).", {"status": "RESOURCE_EXHAUSTED"}, False),
         ("Rate limit exceeded", {}, False),
+        ("Quota exceeded for aiplatform.googleapis.com/online_prediction_requests_per_base_model", {}, False),
+        ("Quota exceeded for aiplatform.googleapis.com/generate_content_requests_per_day", {}, True),
+        ("Allocated quota exceeded, please increase your quota limit.", {}, False),
+        ("You exceeded your current quota. See https://help.example/error-code#token-limit", {}, False),
+        ("Free allocated quota exceeded.", {}, True),
+        ("month allocated quota exceeded.", {}, True),
+        ("No.", {"details": {"error_code": "enforced_spend_limit_reached"}}, True),
     ],
 )
 def test_a_spent_quota_is_not_transient_unless_it_names_a_delay(message, fields, is_spent):
     error = said(message, 429, **fields)
     assert (error.is_out_of_quota, error.transient) == (is_spent, not is_spent)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "fields"),
+    [
+        (403, 'gpt-5 requires moderation on OpenAI. Your input was flagged for "harassment".', {}),
+        (403, "Content violates usage guidelines. Failed check: SAFETY_CHECK_TYPE_BIO", {}),
+        (403, "You do not have permission to access the File abc or it may not exist.", {}),
+        (403, "service-1@example does not have storage.objects.get access to the object.", {}),
+        (404, "The file 'file-abc' was not found.", {}),
+        (404, "File not found: file_011", {}),
+        (404, "Item with id 'rs_1' not found.", {}),
+        (404, "Gone.", {"details": {"error_code": "thread_not_found"}}),
+        (404, "No endpoints found that support tool use.", {}),
+        (429, "Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 90000.", {}),
+        (413, "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9000", {}),
+        (500, "No.", {"code": "sensitive_words_detected"}),
+        (500, "image input is not supported - hint: you may need to provide the mmproj", {}),
+        (400, "qwen3-8b is not a multimodal model", {}),
+    ],
+)
+def test_what_one_target_refuses_of_one_request_is_left_to_the_next_target(status, message, fields):
+    error = said(message, status, **fields)
+    assert (error.blames_request, error.ends_tries, error.transient) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (403, "Your account has been suspended, since its content violates our policies."),
+        (403, "Request blocked. We can't connect to the server for this app."),
+        (404, "File not found."),
+        (404, "The model `file-search-1` does not exist."),
+        (429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000."),
+        (429, "Request too large for gpt-5 on tokens per min (TPM): Limit 0, Requested 9."),
+        (500, "Could not open the file of weights."),
+        (503, "The content filter is unavailable."),
+    ],
+)
+def test_a_fault_of_the_target_is_not_laid_to_the_request(status, message):
+    assert not said(message, status).blames_request
+
+
+def test_a_model_that_sees_no_images_is_refused_with_the_rule_that_helps():
+    assert "`images = false`" in said("qwen3-8b is not a multimodal model").message
+    assert "`images = false`" not in said("This model does not support image format tiff").message
 
 
 FAULT = {"loc": ["body", "user"], "msg": "No", "input": "temperature"}
