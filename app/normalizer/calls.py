@@ -1,9 +1,7 @@
 """Tool calls, from pieces in any vendor's manner: numbered from 0, each header once and whole."""
 
-import json
-
 from adapters.deltas import CallArguments, CallOpened, CallPiece, Delta
-from adapters.errors import malformed
+from adapters.errors import UpstreamError, malformed
 from adapters.history.packed_ids import pack
 from adapters.json_values import Json, as_text, encode
 from app.normalizer.arguments import Arguments
@@ -34,8 +32,13 @@ class Call:
         self.state: list[Json] = []
         self.arguments = Arguments()
         self.is_named = False  # No more of the name will come.
-        self.surplus: Arguments | None = None  # What came after the arguments had closed.
-        self.surplus_name: str | None = None
+        self.repeats_name = False  # The vendor puts the name on later pieces too.
+        self.surplus = Arguments()  # What has come since the arguments closed.
+        self.surplus_is_named = False  # It came under the same name, so it may be a second call.
+
+    @property
+    def is_finished(self) -> bool:
+        return self.arguments.is_finished() and (self.surplus.is_empty or not self.surplus_is_named)
 
 
 class Calls:
@@ -67,7 +70,7 @@ class Calls:
         self._waits = True
 
     def any_unfinished(self) -> bool:
-        return any(not call.arguments.is_finished() or _has_open_surplus(call) for call in self._calls)
+        return not all(call.is_finished for call in self._calls)
 
     def add(self, piece: CallPiece) -> list[Delta]:
         if not (piece.id or piece.name or piece.arguments):
@@ -75,12 +78,17 @@ class Calls:
         call = self._owner(piece)
         self._by_index[None] = self._by_index[piece.index] = call
         text = as_text(piece.arguments) if isinstance(piece.arguments, dict | list) else piece.arguments or ""
-        if call.arguments.is_closed:
-            call = self._add_surplus(call, piece, text)
-        else:
-            self._add_name(call, piece)
-            call.arguments.add(text)
-            call.is_named |= bool(call.name) and (piece.name_is_whole or bool(text))
+        if call.arguments.is_closed and call.name and piece.name and call.surplus.is_empty:
+            if piece.name != call.name:
+                call = self._new_call(piece.index, None)
+            else:  # A vendor that gives ids would have given a new one.
+                call.surplus_is_named = not (call.vendors_id or call.repeats_name)
+        self._add_name(call, piece)
+        call.is_named |= bool(call.name) and (piece.name_is_whole or bool(text))
+        data = text.encode()
+        at = 0 if call.arguments.is_closed else call.arguments.add(data)
+        if at < len(data):
+            call = self._add_surplus(call, data, at)
         if self._waits:
             return []
         # A vendor sends all of a name before it begins the next call, so earlier calls' names are whole.
@@ -89,6 +97,8 @@ class Calls:
         return deltas + self._arguments_of(call) if call.number < self._opened else deltas
 
     def close(self, is_whole: bool) -> list[Delta]:
+        if any(not (call.surplus.is_empty or call.surplus_is_named) for call in self._calls):
+            raise _goes_on()
         if self._opened < len(self._calls):
             self._calls[self._opened].state += self._take_state()
         deltas = self._open_up_to(len(self._calls))
@@ -127,32 +137,31 @@ class Calls:
         return state
 
     def _add_name(self, call: Call, piece: CallPiece) -> None:
-        if not piece.name or piece.name == call.name:
+        if not piece.name:
+            return
+        if piece.name == call.name:
+            call.repeats_name |= not call.arguments.is_closed
             return
         if call.number < self._opened:
             raise malformed("a tool call's name changed after its arguments had begun")
         call.name = piece.name if piece.name.startswith(call.name) else call.name + piece.name
 
-    def _add_surplus(self, call: Call, piece: CallPiece, text: str) -> Call:
-        """More after whole arguments is those arguments again or, with a name, another call."""
-        if not call.name:
-            self._add_name(call, piece)
-            return call
-        call.surplus = call.surplus or Arguments()
-        call.surplus_name = call.surplus_name or piece.name
-        call.surplus.add(text)
-        if not call.surplus.is_closed and not (
-            call.surplus.is_empty and call.surplus_name not in (None, call.name)
-        ):
-            return call
-        surplus, name, call.surplus, call.surplus_name = call.surplus, call.surplus_name, None, None
-        if name in (None, call.name) and _same_json(surplus.text, call.arguments.text):
-            return call
-        if not name:
-            raise malformed("a tool call has two different sets of arguments")
-        another = self._new_call(piece.index, None)
-        another.name, another.arguments, another.is_named = name, surplus, True
-        return another
+    def _add_surplus(self, call: Call, data: bytes, at: int) -> Call:
+        """After whole arguments may come blanks, those arguments again or, with a name, another call."""
+        while at < len(data):
+            surplus, is_named = call.surplus, call.surplus_is_named
+            at = surplus.add(data, at)
+            if surplus.cannot_be_an_object:
+                raise _goes_on()
+            if not surplus.is_closed:
+                break
+            call.surplus, call.surplus_is_named = Arguments(), False
+            if not surplus.says_the_same(call.arguments):
+                if not is_named:
+                    raise _goes_on()
+                name, call = call.name, self._new_call(call.index, None)
+                call.name, call.arguments, call.is_named = name, surplus, True
+        return call
 
     def _open_up_to(self, count: int) -> list[Delta]:
         deltas: list[Delta] = []
@@ -167,13 +176,5 @@ class Calls:
         return [CallArguments(call.number, text, self._choice)] if text else []
 
 
-def _has_open_surplus(call: Call) -> bool:
-    """Without a name, an unfinished surplus can only be a stray tail, and the arguments are whole."""
-    return bool(call.surplus and call.surplus_name and not call.surplus.is_empty)
-
-
-def _same_json(one: str, other: str) -> bool:
-    try:
-        return one == other or bool(json.loads(one, strict=False) == json.loads(other, strict=False))
-    except ValueError:
-        return False
+def _goes_on() -> UpstreamError:
+    return malformed("a tool call's arguments go on after their end")

@@ -28,10 +28,10 @@ class Splitter:
     def split(self, text: str, choice: int) -> Iterator[RawDelta]:
         text, self._held = self._held + text, ""
         if self._stage is Stage.START:
-            visible = text.lstrip()
+            visible = text[:MAX_SPACE_BEFORE_TAG].lstrip() + text[MAX_SPACE_BEFORE_TAG:]
             if visible.startswith(OPENING):
                 text, self._stage, self._after_tag = visible.removeprefix(OPENING), Stage.THINKING, True
-            elif OPENING.startswith(visible) and len(text) <= MAX_SPACE_BEFORE_TAG:
+            elif OPENING.startswith(visible):
                 self._held = text
                 return
             else:

@@ -27,6 +27,10 @@ MANNERS = {
     "all with index 0": ([piece(0, "x", *F), piece(0, "y", *G)], [F, G]),
     "no index": ([piece(None, "x", "f", '{"a"'), piece(arguments=":1}"), piece(None, "y", *G)], [F, G]),
     "neither index nor id": ([piece(None, None, *F), piece(None, None, *G)], [F, G]),
+    "one name twice, with neither": (
+        [piece(None, None, *F), piece(name="f"), piece(arguments=G[1])],
+        [F, ("f", G[1])],
+    ),
     "one id for two calls": ([piece(0, "x", *F), piece(1, "x", *G)], [F, G]),
     "interleaved": (
         [
@@ -68,8 +72,12 @@ def test_calls_come_out_whole_in_order_and_with_ids_of_their_own(pieces, calls):
         [piece(0, "x", None, F[1])],
         [piece(0, "x", *F), piece(0, arguments=G[1])],
         [piece(0, "x", "f", F[1] + G[1])],
+        [piece(0, "x", *F), piece(0, "x", "f", G[1])],
+        [piece(0, "x", *F), piece(0, arguments=',"workdir":"/x"}')],
+        [piece(0, "x", *F), piece(0, arguments='{"a"')],
+        [piece(0, "x", *F), piece(0, arguments='{"a":true}')],
     ],
-    ids=["no name", "two sets of arguments", "two sets in one piece"],
+    ids=["no name", "two sets", "in one piece", "under one header", "a tail", "half a copy", "true is not 1"],
 )
 def test_a_call_that_would_take_a_guess_is_an_error(pieces):
     assert answer(*pieces).code == "upstream_malformed"

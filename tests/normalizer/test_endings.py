@@ -32,6 +32,10 @@ ENDINGS = {
     "stop after length": (chunk("a", "length") + STOP + DONE, "length", "length"),
     "an unknown reason": (chunk("a") + chunk(finish="tired"), "stop", "stop"),
     "a reason that says abort": (chunk("a") + chunk(finish="aborted") + DONE, "aborted", "aborted"),
+    **{
+        f"the reason {word}": (chunk("a") + chunk(finish=word) + DONE, word, word)
+        for word in ("repetition", "repetition_truncation", "cancelled", "timeout", "engine_overloaded")
+    },
     "stop after a call": (WHOLE_CALL + STOP, "tool_calls", "tool_calls"),
     "tool_calls with no call": (chunk("a") + chunk(finish="tool_calls"), "stop", "stop"),
     "tool_calls inside arguments": (OPEN_CALL + chunk(finish="tool_calls"), "length", "length"),

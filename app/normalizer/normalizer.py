@@ -1,6 +1,7 @@
 """Puts deltas in order, and decides whether and how the answer has ended."""
 
 import operator
+import re
 from collections.abc import Iterable
 from typing import assert_never
 
@@ -35,6 +36,12 @@ from app.normalizer.calls import CallIds, Calls
 from app.repairs import Repair, Repairs
 
 MAX_CHOICES = 128
+# In a finish reason that no adapter knows, these say that the generation was broken off.
+BROKEN_OFF = re.compile(
+    "error|abort|fail|cancel|interrupt|preempt|time.?out|timed|repetit|repeat|loop|malformed|invalid"
+    "|unexpected|insufficient|overload|exceed|limit|truncat|incomplete|unfinished|not.?finished",
+    re.IGNORECASE,
+)
 # A later reason replaces an earlier one only if it is graver.
 GRAVITY: tuple[FinishReason | None, ...] = (
     None,
@@ -226,7 +233,7 @@ class Normalizer:
     def _finish(self, finish: Finish) -> None:
         choice, reason = self._choice(finish.choice), finish.reason
         if reason is None:
-            if "error" in finish.word.lower() or "abort" in finish.word.lower():
+            if BROKEN_OFF.search(finish.word):
                 raise failed_finish(finish.word)
             self._repairs.note(Repair.UNKNOWN_FINISH_REASON)
         if GRAVITY.index(reason or "stop") > GRAVITY.index(choice.reason):
