@@ -11,17 +11,23 @@ from adapters.history.packed_ids import unpack
 from adapters.history.pairs import CLOSING_TAG, NO_RESULT, opening_tag
 from adapters.json_values import Json, non_null_except
 from adapters.openai_responses.messages import items_of
+from adapters.openai_responses.vocabulary import (
+    CALLS,
+    RESULTS,
+    call_id_field,
+    is_built_in_call,
+    is_built_in_result,
+    kind_of,
+)
 from adapters.request import Request, ToolCall
 
 IDS = IdRule(r".{1,64}")
-CALLS = ("function_call", "custom_tool_call")
-RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
     if request.api == "responses":
         messages = with_valid_names(fit_calls(request.messages, endpoint, IDS), request)
-        given = [item for item in request.original["input"] if _kind(item) != "item_reference"]
+        given = [item for item in request.original["input"] if kind_of(item) != "item_reference"]
     else:
         messages = prepare_history(request, model, endpoint, IDS)
         given = [item for message in messages for item in items_of(message, endpoint.vendor)]
@@ -31,12 +37,15 @@ def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
     items: list[Json] = []
     for by_model, run in groupby(given, _is_by_model):
         if by_model:
-            items += _turn(list(run), calls, issuers_of(endpoint))
+            items += _turn([_with_result_id(item, result_ids) for item in run], calls, issuers_of(endpoint))
         else:
-            items += [
-                item | {"call_id": next(result_ids)} if _kind(item) in RESULTS else item for item in run
-            ]
+            items += [_with_result_id(item, result_ids) for item in run]
     return _paired(items) if request.api == "responses" else items
+
+
+def _with_result_id(item: Json, result_ids: Iterator[str]) -> Json:
+    is_result = kind_of(item) in RESULTS or is_built_in_result(item)
+    return item | {call_id_field(item): next(result_ids)} if is_result else item
 
 
 def _paired(items: list[Json]) -> list[Json]:
@@ -46,7 +55,7 @@ def _paired(items: list[Json]) -> list[Json]:
     kept: list[Json] = []
     for item in items:
         call_id = str(item.get("call_id"))
-        if _kind(item) not in RESULTS:
+        if kind_of(item) not in RESULTS:
             called.add(call_id)
         elif call_id in called:
             answered.add(call_id)
@@ -57,9 +66,9 @@ def _paired(items: list[Json]) -> list[Json]:
     for _, group in groupby(kept, _is_by_model):
         run = list(group)
         fitted += run + [
-            {"type": f"{_kind(item)}_output", "call_id": item["call_id"], "output": NO_RESULT}
+            {"type": f"{kind_of(item)}_output", "call_id": item["call_id"], "output": NO_RESULT}
             for item in run
-            if _kind(item) in CALLS and item["call_id"] not in answered
+            if kind_of(item) in CALLS and item["call_id"] not in answered
         ]
     return fitted
 
@@ -75,41 +84,39 @@ def _input_text(text: str) -> Json:
     return {"type": "input_text", "text": text}
 
 
-def _kind(item: Json) -> str:
-    return item.get("type") or ("message" if "role" in item else "item_reference")
-
-
 def _is_by_model(item: Json) -> bool:
-    return item["role"] == "assistant" if _kind(item) == "message" else _kind(item) not in RESULTS
+    return item["role"] == "assistant" if kind_of(item) == "message" else kind_of(item) not in RESULTS
 
 
 def _turn(given: list[Json], calls: Iterator[ToolCall], issuers: tuple[str, ...]) -> list[Json]:
     """The state comes from the client's reasoning items or, if it kept none, from the ids of its calls."""
     given = [own for item in given for own in _unsealed(item, issuers)]
-    has_reasoning = any(_kind(item) == "reasoning" for item in given)
+    has_reasoning = any(kind_of(item) == "reasoning" for item in given)
     items: list[Json] = []
     before: list[Json] = []
     for item in given:
         # OpenAI refuses an id of its own without the reasoning that led to it, and any other vendor's.
         item = _tidied(item, keeps_id=has_reasoning)
-        if _kind(item) not in CALLS:
+        if is_built_in_call(item):
+            item = non_null_except(item, *(() if has_reasoning else ("id",))) | {"call_id": next(calls).id}
+        if kind_of(item) not in CALLS:
             before.append(item)
             continue
         call = next(calls)
         item["call_id"] = call.id
         if not VALID_NAME.fullmatch(item["name"]):
             item["name"] = call.name
-        if _kind(item) == "function_call":
+        if kind_of(item) == "function_call":
             item["arguments"] = arguments_text(call)
         items += [*before, item] if has_reasoning else _with_state(before, item, call.state)
         before = []
-    while before and _kind(before[-1]) == "reasoning":  # It is refused with nothing after it.
+    while before and kind_of(before[-1]) == "reasoning":  # It is refused with nothing after it.
         before.pop()
     return items + before
 
 
 def _unsealed(item: Json, issuers: tuple[str, ...]) -> list[Json]:
-    if _kind(item) != "reasoning":
+    if kind_of(item) != "reasoning":
         return [item]
     blocks = unpack(item.get("encrypted_content") or "", *issuers)[1]
     return [block for block in blocks if block.get("type") == "reasoning"]
@@ -117,9 +124,9 @@ def _unsealed(item: Json, issuers: tuple[str, ...]) -> list[Json]:
 
 def _tidied(item: Json, keeps_id: bool) -> Json:
     """SDKs add fields and nulls to the items that they hand out."""
-    if _kind(item) in CALLS:
+    if kind_of(item) in CALLS:
         return non_null_except(item, "parsed_arguments", *(() if keeps_id else ("id", "status")))
-    if _kind(item) != "message":
+    if kind_of(item) != "message":
         return item
     content = item.get("content") or ""
     if keeps_id and item.get("id") and isinstance(content, list):
@@ -134,14 +141,14 @@ def _tidied(item: Json, keeps_id: bool) -> Json:
 def _with_state(before: list[Json], call: Json, state: list[Json]) -> list[Json]:
     """The state has all that came before this call, but of a message only the place and the names."""
     kinds = Counter(str(block.get("type")) for block in state)
-    texts = deque(item for item in before if _kind(item) == "message")
+    texts = deque(item for item in before if kind_of(item) == "message")
     surplus = len(texts) - kinds["message"]
     items = []
     for item in before:
-        if _kind(item) == "message" and surplus > 0:
+        if kind_of(item) == "message" and surplus > 0:
             surplus -= 1
             items.append(texts.popleft())
-        elif _kind(item) != "message" and _kind(item) not in kinds:
+        elif kind_of(item) != "message" and kind_of(item) not in kinds:
             items.append(item)
     for block in state:
         if block.get("type") == "message":

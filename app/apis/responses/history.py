@@ -9,12 +9,21 @@ from msgspec.structs import replace
 from adapters.errors import RequestError
 from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json, as_text
+from adapters.openai_responses.vocabulary import (
+    BUILT_IN_CALLS,
+    CALLS,
+    RESULTS,
+    call_id_field,
+    is_built_in_call,
+    is_built_in_result,
+    kind_of,
+)
 from adapters.request import Message, Native, Part, TextPart, ToolCall
 from app.apis.reading import checked, simplest
-from app.apis.responses.parts import read_content
+from app.apis.responses.built_in import call_arguments, result_text
+from app.apis.responses.parts import read_agent_message, read_content
 from app.apis.responses.toolbox import Toolbox, wrapped_input
 
-RESULTS = ("function_call_output", "custom_tool_call_output")
 DECLARE_TOOLS = ("additional_tools", "tool_search_output")
 # Work that a vendor did itself. The text after it has the outcome, so another vendor can do without it.
 HOSTED_WORK = (
@@ -65,7 +74,7 @@ class History:
         self._end_turn()
 
     def _read(self, item: Json, param: str) -> None:
-        kind = item.get("type") or ("item_reference" if item.keys() <= {"id", "type"} else "message")
+        kind = kind_of(item)
         if kind == "item_reference":
             _check_reference(item.get("id"), param)
         elif kind == "message" and item.get("role") != "assistant":
@@ -75,8 +84,22 @@ class History:
             result = checked(item, Result, param)
             output = read_content(result.output, f"{param}.output")
             self._add(Message("tool", output, call_id=result.call_id or "", call_name=result.name or ""))
+        elif is_built_in_result(item):
+            call_id = checked(item.get(field := call_id_field(item)), str, f"{param}.{field}")
+            self._add(Message("tool", self._built_in_result(item, param), call_id=call_id))
+        elif kind == "agent_message":
+            self._add(Message("user", read_agent_message(item, param)))
         else:
-            self._read_for_turn(checked(kind, str, f"{param}.type"), item, param)
+            self._read_for_turn(checked(item.get("type") or kind, str, f"{param}.type"), item, param)
+
+    def _built_in_result(self, item: Json, param: str) -> str:
+        if item["type"] != "tool_search_output":
+            return result_text(item, param)
+        names = self._declare_tools(item, param)
+        return f"These tools can now be called: {', '.join(names)}." if names else "No tools were found."
+
+    def _declare_tools(self, item: Json, param: str) -> list[str]:
+        return self._toolbox.add(checked(item.get("tools"), list[Json], f"{param}.tools"), f"{param}.tools")
 
     def _read_for_turn(self, kind: str, item: Json, param: str) -> None:
         if kind == "message":
@@ -84,13 +107,16 @@ class History:
             self._turn.parts += [TextPart(content)] if isinstance(content, str) else content
         elif kind == "reasoning":
             self._turn.add_thought(checked(item, Thought, param))
-        elif kind in ("function_call", "custom_tool_call"):
+        elif kind in CALLS:
             call = checked(item, Call, param)
             arguments = wrapped_input(call.input) if kind == "custom_tool_call" else call.arguments or ""
             text = arguments if isinstance(arguments, str) else as_text(arguments)
             self._turn.add_call(call.call_id, self._toolbox.flat_name(call.name, call.namespace), text)
+        elif is_built_in_call(item):
+            tool, call_id = BUILT_IN_CALLS[kind], checked(item.get("call_id"), str, f"{param}.call_id")
+            self._turn.add_call(call_id, self._toolbox.built_in_name(tool), call_arguments(tool, item, param))
         elif kind in DECLARE_TOOLS:
-            self._toolbox.add(checked(item.get("tools"), list[Json], f"{param}.tools"), f"{param}.tools")
+            self._declare_tools(item, param)
         elif kind in HOSTED_WORK:
             self.params[f"input.{kind}"] = True
         else:

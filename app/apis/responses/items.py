@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from adapters.deltas import Reasoning, Refusal, Text
 from adapters.history.packed_ids import pack
-from adapters.json_values import Json
+from adapters.json_values import Json, non_null_except
+from app.apis.responses.built_in import call_fields
 from app.apis.responses.events import Events, StreamedText
 from app.apis.responses.toolbox import unwrapped_input
 
@@ -18,11 +19,12 @@ class Item:
     def __init__(self, events: Events, index: int, fields: Json) -> None:
         self.fields = fields
         self.place = {"item_id": fields.get("id"), "output_index": index}
-        self.is_closed = False
+        self.is_announced = False
         self._events = events
         self._index = index
 
     def open(self) -> None:
+        self.is_announced = True
         self._events.send("response.output_item.added", {"output_index": self._index, "item": self.so_far()})
 
     def so_far(self) -> Json:
@@ -31,7 +33,7 @@ class Item:
     def close(self, status: str | None) -> None:
         """Without a `status`, the item keeps its own."""
         self._finish()
-        self.fields, self.is_closed = self.so_far() | ({"status": status} if status else {}), True
+        self.fields = self.so_far() | ({"status": status} if status else {})
         self._events.send("response.output_item.done", {"output_index": self._index, "item": self.fields})
 
     def _finish(self) -> None:
@@ -156,3 +158,36 @@ class CustomCallItem(CallItem):
         text = self.fields["input"] = unwrapped_input(self._arguments.text)
         self._events.send("response.custom_tool_call_input.delta", self.place | {"delta": text})
         self._events.send("response.custom_tool_call_input.done", self.place | {"input": text})
+
+
+class BuiltInCallItem(CallItem):
+    """A call of `shell` or the like. Its item holds the arguments as an object, so it waits for all of them.
+
+    Arguments that do not fit the tool make it a plain `function_call`, which a client will not run.
+    """
+
+    tool = ""
+
+    def __init__(self, events: Events, index: int, fields: Json) -> None:
+        super().__init__(events, index, fields)
+        self._held: list[str] = []
+
+    def open(self) -> None:
+        pass
+
+    def add(self, text: str) -> None:
+        self._held.append(text)
+
+    def so_far(self) -> Json:
+        return super().so_far() if self.fields["type"] == "function_call" else self.fields
+
+    def _finish(self) -> None:
+        arguments = "".join(self._held)
+        if own := call_fields(self.tool, arguments):
+            self.fields = non_null_except(self.fields, "name") | own
+            super().open()
+        else:
+            self.fields["type"] = "function_call"
+            super().open()
+            super().add(arguments)
+            super()._finish()

@@ -7,7 +7,15 @@ from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import Inline
 from app.apis.responses.events import Events
-from app.apis.responses.items import CallItem, CustomCallItem, Item, MessageItem, Part, ReasoningItem
+from app.apis.responses.items import (
+    BuiltInCallItem,
+    CallItem,
+    CustomCallItem,
+    Item,
+    MessageItem,
+    Part,
+    ReasoningItem,
+)
 from app.apis.responses.shapes import url_citation
 from app.apis.responses.toolbox import Origin
 
@@ -19,6 +27,11 @@ ID_PREFIXES = {
     "function_call": "fc",
     "custom_tool_call": "ctc",
     "image_generation_call": "ig",
+    "shell_call": "sh",
+    "local_shell_call": "lsh",
+    "apply_patch_call": "apc",
+    "tool_search_call": "tsc",
+    "compaction": "cmp",
 }
 
 
@@ -42,7 +55,7 @@ class Output:
         self._text_start = 0  # Where the open part begins in the answer's text.
 
     def so_far(self) -> list[Json]:
-        return [item.so_far() for item in self._items]
+        return [item.so_far() for item in self._items if item.is_announced]
 
     def add_prose(self, delta: Prose) -> None:
         item = self._reasoning() if isinstance(delta, Reasoning) else self._message()
@@ -75,10 +88,12 @@ class Output:
         call_id = unpack(call.id, "")[0] if self._keeps_sealed else call.id
         fields = {"call_id": call_id, "name": origin.name, "namespace": origin.namespace}
         fields = without_nulls(fields) | {"status": "in_progress"}
-        if origin.is_custom:
+        if origin.kind == "function":
+            self._begin(CallItem, "function_call", fields)
+        elif origin.kind == "custom":
             self._begin(CustomCallItem, "custom_tool_call", fields)
         else:
-            self._begin(CallItem, "function_call", fields)
+            self._begin(BuiltInCallItem, f"{origin.kind}_call", fields).tool = origin.kind
 
     def add_arguments(self, text: str) -> None:
         assert isinstance(self._open, CallItem)

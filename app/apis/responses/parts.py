@@ -1,11 +1,15 @@
 """Reads the content of a message or of a tool's output."""
 
+import re
+
 from msgspec import Struct
 
 from adapters.errors import RequestError
 from adapters.json_values import Json
 from adapters.request import AudioPart, FilePart, ImagePart, Native, Part, TextPart
 from app.apis.reading import Audio, cache_mark, checked, file_url, simplest
+
+FERNET = re.compile(r"gAAAAA[\w-]+=*", re.ASCII)  # The form of what OpenAI encrypts.
 
 
 class Media(Struct):
@@ -15,6 +19,27 @@ class Media(Struct):
     file_url: str | None = None
     file_id: str | None = None
     filename: str | None = None
+
+
+class AgentMessage(Struct):
+    author: str
+    recipient: str
+    content: list[Json]
+
+
+def read_agent_message(item: Json, param: str) -> str | list[Part]:
+    """What one of Codex's agents tells another."""
+    message = checked(item, AgentMessage, param)
+    parts = [_part(_in_the_clear(part), f"{param}.content[{at}]") for at, part in enumerate(message.content)]
+    return [TextPart(f"A message from the agent {message.author} to {message.recipient}:"), *parts]
+
+
+def _in_the_clear(part: Json) -> Json:
+    """Codex calls an agent's task encrypted, but it is so only if a model of OpenAI's wrote it."""
+    match part:
+        case {"type": "encrypted_content", "encrypted_content": str(text)} if not FERNET.fullmatch(text):
+            return {"type": "text", "text": text}
+    return part
 
 
 def read_content(content: str | list[Json] | None, param: str) -> str | list[Part]:
