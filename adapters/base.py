@@ -120,6 +120,7 @@ class Adapter(ABC):
     """One instance serves one upstream, for all its requests."""
 
     framing: ClassVar[Framing] = "sse"
+    api: ClassVar[Api] = ""  # The client API that is this very protocol, if there is one.
     # What people paste after the address that the vendor's SDK means, as a regular expression.
     pasted_suffix: ClassVar[str] = ""
     auth_header: ClassVar[str] = "authorization"
@@ -157,9 +158,26 @@ class Adapter(ABC):
         """The `vendor` under which a capture of its replies can be read."""
         return self.endpoint.vendor
 
-    @abstractmethod
+    def is_native(self, request: Request) -> bool:
+        return request.api == self.api
+
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         """A streaming request if the model can stream it. Raises `RequestError` for what it cannot do."""
+        try:
+            return self.pass_on(request, model) if self.is_native(request) else self.translate(request, model)
+        except RequestError as error:
+            if not error.param or (name := request.clients_name(error.param)) == error.param:
+                raise
+            message = error.message.replace(f"`{error.param}`", f"`{name}`")
+            raise RequestError(message, name, error.label) from None
+
+    @abstractmethod
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
+        """For a request of any other API, of which it reads only the common form."""
+
+    def pass_on(self, request: Request, model: str) -> UpstreamRequest:
+        """For a request of its own `api`. What the gateway has no name for reaches the vendor too."""
+        raise NotImplementedError
 
     def continuation(
         self, request: Request, model: str, text: str, max_tokens_used: int

@@ -1,15 +1,17 @@
 """A client's request, in the one form that every client API reads into and every adapter builds from."""
 
 from base64 import b64encode
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypedDict, cast
 from urllib.parse import unquote_to_bytes
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from adapters.json_values import Json
 from adapters.tool_schema import object_schema
 
-Api = Literal["chat", "responses", "messages"]  # The APIs that clients speak.
+Api = str  # The name of an API that clients speak, such as "chat".
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 
@@ -66,6 +68,13 @@ class Native(Struct):
     @property
     def kind(self) -> str:
         return str(self.fields.get("type"))[:60]
+
+
+class HostedTool(Native):
+    """A tool that a vendor runs itself."""
+
+    is_optional: bool = False  # Another vendor may answer without it.
+    is_search: bool = False  # It searches the whole web, so another vendor's own search may stand in for it.
 
 
 Part = TextPart | ImagePart | AudioPart | FilePart | Native
@@ -144,6 +153,40 @@ class JsonFormat(Struct):
     strict: bool | None = None
 
 
+class Parameters(TypedDict, total=False):
+    """The fields that many APIs and vendors have, by their names in Chat Completions.
+
+    Beside them stands every field that the gateway has no name for. All are in the client's order.
+    """
+
+    n: Annotated[int, Meta(ge=1, le=128)]
+    max_tokens: int  # Clients of local servers say -1 for no limit.
+    max_completion_tokens: Annotated[int, Meta(ge=1)]
+    temperature: float
+    top_p: float
+    frequency_penalty: float
+    presence_penalty: float
+    stop: str | list[str]
+    reasoning_effort: str
+    parallel_tool_calls: bool
+    stream_options: Json
+    # Vendors disagree on the types of these, so only the vendor can say that a value is wrong.
+    logprobs: object
+    prompt_cache_key: object
+    seed: object
+    thinking: object
+    top_k: object
+    user: object
+
+
+class Conventions(Struct, frozen=True):
+    """Where a client's API differs from Chat Completions."""
+
+    names: Mapping[str, str] = {}  # What it calls the fields that are known here by other names.
+    max_temperature: float = 2
+    marks_cache_blindly: bool = False  # Its clients set `cache_control` whatever the model is.
+
+
 class Request(Struct):
     model: str
     messages: list[Message]
@@ -151,11 +194,20 @@ class Request(Struct):
     tools: list[Tool | Native] = field(default_factory=list)
     tool_choice: ToolChoice | None = None
     response_format: JsonFormat | None = None
-    # Every other field, under its Chat Completions name if it has one: `temperature`, `max_tokens`, ...
-    params: Json = field(default_factory=dict)
+    params: Parameters = field(default_factory=lambda: Parameters())
     vendor_params: Json = field(default_factory=dict)
     wants_usage: bool = False  # Chat's `stream_options.include_usage`. Upstreams are asked in any case.
-    # An upstream of the client's own API is sent `original`, and any other the fields above.
+    answer_so_far: str = ""  # Of a continuation: the text that the last message now ends with.
     api: Api = "chat"
-    original: Json = field(default_factory=dict)  # The body as the client sent it.
+    conventions: Conventions = Conventions()
+    # These two are for `Adapter.pass_on`. Chat needs neither, since the fields above lose nothing of it.
+    original: Json = field(default_factory=dict)  # The body as the client sent it. It is never changed.
     headers: dict[str, str] = field(default_factory=dict)  # Those that belong to the API, such as betas.
+
+    def clients_name(self, name: str) -> str:
+        """What to call a field in a message to the client."""
+        return name if name in self.original else self.conventions.names.get(name, name)
+
+    def with_params(self, params: Mapping[str, Any], **changes: Any) -> "Request":
+        """A copy in which `params` are added, or take the place of those with their names."""
+        return replace(self, params=cast(Parameters, {**self.params, **params}), **changes)

@@ -15,33 +15,42 @@ from adapters.translation.prefill import FORMS, Form
 
 # The newer version rejects temperature and top_p on every model, also those that can use them.
 VERSION = {"anthropic-version": "2023-06-01"}
+COUNTED = ("model", "system", "messages", "tools", "tool_choice", "thinking", "output_config")
 
 
 class Anthropic(Adapter):
+    api = "messages"
     pasted_suffix = r"(/v1)*(/messages)?"
     auth_header = "x-api-key"
 
     def for_request(self, request: Request, model: str) -> Adapter:
-        return self.for_json if request.response_format and request.api != "messages" else self
+        return self.for_json if request.response_format and not self.is_native(request) else self
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
-        if request.api == "messages":
-            body, headers = passed_on(request, model, params), request.headers
-            body["stream"] = body.get("max_tokens") != 0  # That only fills the cache, and has no stream.
-        else:
-            body = build_body(request, model, self.endpoint, params)
-            betas = betas_for(body.get("thinking"))
-            headers = {"anthropic-beta": ",".join(betas)} if betas else {}
+        body = build_body(request, model, self.endpoint, params)
+        return self._to_answer(body, _beta_header(body), model, params)
+
+    def pass_on(self, request: Request, model: str) -> UpstreamRequest:
+        params = Params(request, self.endpoint.vendor)
+        body = passed_on(request, model, params)
+        body["stream"] = body.get("max_tokens") != 0  # That only fills the cache, and has no stream.
+        return self._to_answer(body, request.headers, model, params)
+
+    def _to_answer(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:
         body = params.close(body)
         if self.endpoint.options.prompt_cache == "auto":
             body = with_cache_marks(body)
         return self.addressed(body, VERSION | headers, model, params)
 
     def count_request(self, request: Request, model: str) -> UpstreamRequest:
-        params = Params(request, self.endpoint.vendor)
-        body = params.close(passed_on(request, model, params))
-        return self.addressed_to_count(body, VERSION | request.headers, model, params)
+        params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
+        if self.is_native(request):
+            body, headers = passed_on(request, model, params), request.headers
+        else:
+            whole = build_body(request, model, self.endpoint, params)
+            body, headers = {name: whole[name] for name in COUNTED if name in whole}, _beta_header(whole)
+        return self.addressed_to_count(params.close(body), VERSION | headers, model, params)
 
     def prefill_form(self, request: Request, model: str) -> Form | None:
         return FORMS.get(self.endpoint.options.prefill)
@@ -65,3 +74,7 @@ class Anthropic(Adapter):
     def read_models(self, payload: Json) -> ModelPage:
         names = [model["id"] for model in payload["data"]]
         return ModelPage(names, payload.get("last_id") if payload.get("has_more") else None)
+
+
+def _beta_header(body: Json) -> dict[str, str]:
+    return {"anthropic-beta": ",".join(betas)} if (betas := betas_for(body.get("thinking"))) else {}

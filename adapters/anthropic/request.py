@@ -14,6 +14,7 @@ from adapters.json_values import Json, without_nulls
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
 from adapters.translation.json_in_words import with_format_in_words
 from adapters.translation.params import Params
+from adapters.translation.prefill import token_limits
 
 IDS = IdRule(r"[a-zA-Z0-9_-]{1,128}", prefix="toolu_")
 TOOL_MODES = {"auto": "auto", "none": "none", "required": "any"}
@@ -23,7 +24,22 @@ def passed_on(request: Request, model: str, params: Params) -> Json:
     params.take_rest()
     # The model goes last, since servers in Go read a name in any case and take the last one.
     body = {name: value for name, value in request.original.items() if name != "model"}
-    return body | {"messages": without_foreign_state(body["messages"]), "model": model}
+    messages = body["messages"]
+    if request.answer_so_far:
+        messages, body = _ending_with(request.answer_so_far, messages), body | token_limits(request)
+    return body | {"messages": without_foreign_state(messages), "model": model}
+
+
+def _ending_with(text: str, messages: list[Json]) -> list[Json]:
+    """The last turn may be the client's own prefill, and hold blocks that the gateway has no name for."""
+    *earlier, last = messages
+    if last["role"] != "assistant":
+        earlier, last = messages, {"role": "assistant", "content": []}
+    content = last["content"]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+    begun = blocks.pop() if blocks and blocks[-1].get("type") == "text" else {"type": "text", "text": ""}
+    blocks.append(begun | {"text": begun["text"].rstrip() + text})
+    return [*earlier, last | {"content": blocks}]
 
 
 def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:

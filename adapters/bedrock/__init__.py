@@ -39,6 +39,7 @@ class Bedrock(Adapter):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
+        self._claude = BedrockClaude(endpoint)
         self._by_maker: dict[str, Bedrock] = {}
 
     @classmethod
@@ -52,8 +53,8 @@ class Bedrock(Adapter):
 
     def for_request(self, request: Request, model: str) -> Adapter:
         family = family_of(model)
-        if family.is_claude and request.api == "messages":
-            return BedrockClaude(self.endpoint)
+        if family.is_claude and self._claude.is_native(request):
+            return self._claude
         maker = family.maker
         if not (adapter := self._by_maker.get(maker)):
             vendor = self.endpoint.vendor
@@ -62,7 +63,7 @@ class Bedrock(Adapter):
             )
         return adapter.for_json if request.response_format else adapter
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = build_body(request, model, self.endpoint, params)
         is_streamed = params.rules.streams_tools or "toolConfig" not in body

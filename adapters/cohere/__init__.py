@@ -17,7 +17,7 @@ EMBEDDING_BATCH = 96
 class Cohere(Adapter):
     pasted_suffix = r"(/compatibility)?(/v[12])*(/chat(/completions)?|/embed)?"
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
         return params.outgoing(self.endpoint.url("/v2/chat"), body)

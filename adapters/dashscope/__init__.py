@@ -37,7 +37,7 @@ class DashScope(Adapter):
             address = address._replace(path="/api/v1")
         return address.geturl()
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         endpoint, rules = self.endpoint, self.endpoint.rules(model)
         params = Params(request, endpoint.vendor, rules)
         params.drop_in_messages("name")

@@ -40,7 +40,7 @@ class Gemini(Adapter):
         name = path_segment(model.removeprefix("models/"))
         return self.endpoint.url(f"/v1beta/models/{name}:{method}", query)
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         url = self.model_url(model, "streamGenerateContent", "alt=sse")
         body, params = build_body(request, model, self.endpoint, self.is_vertex)
         return params.outgoing(url, body)

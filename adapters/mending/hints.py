@@ -153,8 +153,8 @@ def _strict_marks(value: Any) -> Iterator[Place]:
 
 
 def is_valid(name: str, value: Any, request: Request) -> bool:
-    if name == "temperature" and request.api == "messages":
-        return _between(0, 1)(value)  # Anthropic's scale ends at 1.
+    if name == "temperature":
+        return _between(0, request.conventions.max_temperature)(value)
     return HINTS[name].is_valid(value)
 
 
@@ -167,7 +167,7 @@ def client_name(name: str, request: Request) -> str | None:
     """What the client called this hint, or None if the gateway added it."""
     if name == "stream_options" and request.wants_usage:
         return name
-    given = request.original or request.params | {"tools": [{"strict": True}]}
+    given = request.original or {**request.params, "tools": [{"strict": True}]}
     for candidate in (name, *REASONING) if name in REASONING else (name,):
         for fields in (given, request.vendor_params):
             if places := places_of(candidate, fields):

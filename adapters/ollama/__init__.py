@@ -14,7 +14,7 @@ class Ollama(Adapter):
     framing = "ndjson"
     pasted_suffix = r"(/api)+(/chat|/generate)?|(/v1)+(/chat/completions)?"
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build_body(request, model, self.endpoint, params))
         return params.outgoing(self.endpoint.url("/api/chat"), body)

@@ -4,9 +4,7 @@ import dataclasses
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
-from adapters.base import Adapter, Endpoint, UpstreamRequest
+from adapters.base import Adapter, Endpoint
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json
 from adapters.openai_chat import OpenAICompatible
@@ -14,7 +12,7 @@ from adapters.openai_responses import OpenAIResponses
 from adapters.openai_responses.request import SAME_NAME
 from adapters.request import Request
 from adapters.translation.params import NEUTRAL, Params
-from adapters.translation.prefill import LIMITS
+from adapters.translation.prefill import LIMITS, token_limits
 from adapters.translation.web_search import asks_for_search, with_own_search
 
 # The Responses API has no form for these.
@@ -24,18 +22,15 @@ CHAT_ONLY = ("n", "stop", "audio", "modalities", "functions", "function_call")
 class Responses(OpenAIResponses):
     """Heeds the upstream's `default_params`, which have Chat Completions' names, where it has their like."""
 
-    def request_as(self, request: Request, model: str, name: str) -> UpstreamRequest:
-        if defaults := self.endpoint.options.default_params:
-            same = {name: defaults[name] for name in SAME_NAME if name in defaults}
-            request = replace(_with_defaults(request, defaults), original=same | request.original)
-        return super().request_as(with_own_search(request), model, name)
+    def prepared(self, request: Request) -> Request:
+        return with_own_search(_with_defaults(request, self.endpoint.options.default_params))
 
 
 class OpenAI(OpenAICompatible):
     def for_request(self, request: Request, model: str) -> Adapter:
         if not self.endpoint.options.responses_api or _needs_chat(request):
             return self
-        is_native = request.api == "responses" and self.prefers_responses(model)
+        is_native = self._responses.is_native(request) and self.prefers_responses(model)
         if self._needs_responses(request, model) or (is_native and not self._loop_began_in_chat(request)):
             return self._responses
         return self
@@ -75,10 +70,11 @@ class OpenAI(OpenAICompatible):
 
 
 def _with_defaults(request: Request, defaults: Json) -> Request:
-    has_limit = not request.params.keys().isdisjoint(LIMITS)
-    known = (*SAME_NAME, "reasoning_effort", *(() if has_limit else LIMITS))
-    return replace(
-        request, params={name: defaults[name] for name in defaults if name in known} | request.params
+    if not defaults:
+        return request
+    known = (*SAME_NAME, "reasoning_effort", *(() if token_limits(request) else LIMITS))
+    return request.with_params(
+        {name: defaults[name] for name in defaults if name in known and name not in request.params}
     )
 
 

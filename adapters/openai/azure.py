@@ -9,7 +9,6 @@ from adapters.base import Adapter, Endpoint, UpstreamRequest, path_segment
 from adapters.catalog.options import Options
 from adapters.openai import OpenAI, Responses
 from adapters.openai.entra import EntraTokens, verify_extra
-from adapters.request import Request
 
 DEPLOYMENTS = "/openai/deployments"
 FIRST_VERSION_WITH_RESPONSES = "2025-03"
@@ -79,8 +78,8 @@ class AzureResponses(Responses):
         super().__init__(endpoint)
         self._deployment = deployment
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        return self.request_as(request, model, self._deployment or model)
+    def name_of(self, model: str) -> str:
+        return self._deployment or model
 
 
 def _dated_with_responses(endpoint: Endpoint) -> bool:

@@ -12,11 +12,19 @@ from adapters.translation.prefill import FORMS, Form
 
 
 class OpenAICompatible(OpenAIStyle):
+    api = "chat"
     pasted_suffix = r"(?<=/v\d)(/v1)*(/chat/completions|/embeddings)?|/chat/completions"
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
+        return self._request(request, model, is_native=False)
+
+    def pass_on(self, request: Request, model: str) -> UpstreamRequest:
+        """The common form is this API's, so it is written as any other is. Only what is unknown differs."""
+        return self._request(request, model, is_native=True)
+
+    def _request(self, request: Request, model: str, is_native: bool) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
-        body = params.close(build_body(request, model, self.endpoint, params))
+        body = params.close(build_body(request, model, self.endpoint, params, is_native))
         url = self.url("/chat/completions", model)
         has_prefix = any(message.get("prefix") for message in body["messages"][-1:])
         if has_prefix and self.endpoint.options.prefill == "deepseek":  # It heeds that only under /beta.

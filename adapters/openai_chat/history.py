@@ -27,8 +27,10 @@ ID_RULES = {
 INSTRUCTIONS = ("system", "developer")
 
 
-def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Params) -> Iterable[Message]:
-    options, is_native = endpoint.options, request.api == "chat"
+def fitted_history(
+    request: Request, model: str, endpoint: Endpoint, params: Params, is_native: bool
+) -> Iterable[Message]:
+    options = endpoint.options
     is_prefill = _is_marked_as_prefill(request)
     history = prepare_history(
         request, model, endpoint, ID_RULES[options.tool_ids], options.assistant_last or is_prefill
@@ -57,7 +59,7 @@ def fitted_history(request: Request, model: str, endpoint: Endpoint, params: Par
 
 
 def rejected_fields(request: Request, options: Options) -> list[str]:
-    if request.api == "messages" and not options.cache_marks:
+    if request.conventions.marks_cache_blindly and not options.cache_marks:
         return [*options.drop_params, "messages.cache_control", "tools.cache_control"]
     return options.drop_params
 
@@ -65,7 +67,7 @@ def rejected_fields(request: Request, options: Options) -> list[str]:
 def _is_marked_as_prefill(request: Request) -> bool:
     if not request.messages or (last := request.messages[-1]).role != "assistant" or not says_something(last):
         return False
-    given = request.params | request.vendor_params | last.extra
+    given = {**request.params, **request.vendor_params, **last.extra}
     return any(given.get(mark) for mark in ("prefix", "partial", "continue_final_message"))
 
 

@@ -20,8 +20,8 @@ SHARED_PARAMS = (*SAMPLING, "stop", "reasoning_effort", "parallel_tool_calls", "
 OWN_SWITCHES = ("enable_thinking", "reasoning", "chat_template_kwargs")
 
 
-def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
-    options, rules, is_native = endpoint.options, endpoint.rules(model), request.api == "chat"
+def build_body(request: Request, model: str, endpoint: Endpoint, params: Params, is_native: bool) -> Json:
+    options, rules = endpoint.options, endpoint.rules(model)
     if not is_native or "thinking" in options.drop_params or options.thinking_switch in OWN_SWITCHES:
         params.thinking_as_effort()
     if (
@@ -42,11 +42,10 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         tools = [_without_cache_mark(tool) for tool in tools]
     if not tools:
         params.drop("parallel_tool_calls")
+    history = fitted_history(request, model, endpoint, params, is_native)
     body = {
         "model": model,
-        "messages": [
-            chat_message(m, endpoint, is_native) for m in fitted_history(request, model, endpoint, params)
-        ],
+        "messages": [chat_message(message, endpoint, is_native) for message in history],
         "stream": True,
         "tools": [chat_tool(tool) for tool in tools] or None,
         "tool_choice": _tool_choice(choice) if choice else None,

@@ -1,15 +1,18 @@
 """OpenAI's Responses API, which Azure, xAI, DeepSeek, llama.cpp and others serve too."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
-from adapters.base import StreamReader, UpstreamRequest
+from adapters.base import Endpoint, StreamReader, UpstreamRequest
 from adapters.json_values import Json, decode, encode
 from adapters.openai_chat.side_routes import OpenAIStyle
-from adapters.openai_responses.request import build_body
+from adapters.openai_responses.request import passed_on, translated
 from adapters.openai_responses.stream import ResponsesReader
 from adapters.request import Request
 from adapters.translation.params import Params
 
+BuildBody = Callable[[Request, str, Endpoint, Params], Json]
 COUNTED = (
     "model",
     "input",
@@ -23,20 +26,32 @@ COUNTED = (
 
 
 class OpenAIResponses(OpenAIStyle):
+    api = "responses"
     pasted_suffix = r"(?<=/v1)(/v1)*(/responses|/chat/completions)?|/responses|/chat/completions"
 
     @property
     def reads_as(self) -> str:
         return "openai-responses"
 
-    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
-        return self.request_as(request, model, model)
+    def translate(self, request: Request, model: str) -> UpstreamRequest:
+        return self._request(translated, request, model)
 
-    def request_as(self, request: Request, model: str, name: str) -> UpstreamRequest:
-        """By the rules of `model`, for what the vendor calls `name`."""
+    def pass_on(self, request: Request, model: str) -> UpstreamRequest:
+        return self._request(passed_on, request, model)
+
+    def _request(self, build: BuildBody, request: Request, model: str) -> UpstreamRequest:
+        request = self.prepared(request)
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
-        body = params.close(build_body(request, model, self.endpoint, params))
-        return params.outgoing(self.url("/responses", model), body | {"model": name})
+        body = params.close(build(request, model, self.endpoint, params))
+        return params.outgoing(self.url("/responses", model), body | {"model": self.name_of(model)})
+
+    def prepared(self, request: Request) -> Request:
+        """The request with what this vendor adds to any."""
+        return request
+
+    def name_of(self, model: str) -> str:
+        """What the vendor is asked for. The rules stay those of `model`."""
+        return model
 
     def count_request(self, request: Request, model: str) -> UpstreamRequest:
         answering = self.chat_request(request, model)

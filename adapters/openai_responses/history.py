@@ -19,19 +19,25 @@ from adapters.openai_responses.vocabulary import (
     is_built_in_result,
     kind_of,
 )
-from adapters.request import Request, ToolCall
+from adapters.request import Message, Request, ToolCall
 
 IDS = IdRule(r".{1,64}")
 
 
-def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
-    if request.api == "responses":
-        messages = with_valid_names(fit_calls(request.messages, endpoint, IDS), request)
-        given = [item for item in request.original["input"] if kind_of(item) != "item_reference"]
-    else:
-        messages = prepare_history(request, model, endpoint, IDS)
-        given = [item for message in messages for item in items_of(message, endpoint.vendor)]
-    # The messages have the same calls and results as the items, in the same order.
+def own_items(request: Request, endpoint: Endpoint) -> list[Json]:
+    messages = with_valid_names(fit_calls(request.messages, endpoint, IDS), request)
+    given = [item for item in request.original["input"] if kind_of(item) != "item_reference"]
+    return _paired(_fitted(given, messages, endpoint))
+
+
+def translated_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
+    messages = prepare_history(request, model, endpoint, IDS)
+    given = [item for message in messages for item in items_of(message, endpoint.vendor)]
+    return _fitted(given, messages, endpoint)
+
+
+def _fitted(given: list[Json], messages: list[Message], endpoint: Endpoint) -> list[Json]:
+    """The messages have the same calls and results as the items, in the same order."""
     calls = (call for message in messages for call in message.calls)
     result_ids = (message.call_id for message in messages if message.role == "tool")
     items: list[Json] = []
@@ -40,7 +46,7 @@ def input_items(request: Request, model: str, endpoint: Endpoint) -> list[Json]:
             items += _turn([_with_result_id(item, result_ids) for item in run], calls, issuers_of(endpoint))
         else:
             items += [_with_result_id(item, result_ids) for item in run]
-    return _paired(items) if request.api == "responses" else items
+    return items
 
 
 def _with_result_id(item: Json, result_ids: Iterator[str]) -> Json:

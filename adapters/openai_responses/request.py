@@ -1,10 +1,12 @@
-"""The body of a Responses request: a chat client's is translated, a Responses client's passes through."""
+"""The body of a Responses request: a Responses client's passes through, any other's is translated."""
 
 from adapters.base import Endpoint
 from adapters.catalog.model_rules import EFFORTS, ModelRules
+from adapters.catalog.options import Options
 from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import drop_rejected_sampling
-from adapters.openai_responses.history import input_items
+from adapters.openai_responses.history import own_items, translated_items
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
 from adapters.tool_schema import NOT_AT_ROOT, object_schema
 from adapters.translation.params import Params
@@ -19,15 +21,28 @@ SAME_NAME = (
 FROM_CHAT = ("max_tokens", "max_completion_tokens", "reasoning_effort", "thinking")
 
 
-def build_body(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
-    options, rules = endpoint.options, endpoint.rules(model)
-    rejected = options.drop_params
+def passed_on(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    _drop_rejected(params, endpoint.options)
+    body = _completed(_own_fields(request, endpoint.options.default_params, params), endpoint, params.rules)
+    return body | {"model": model, "input": own_items(request, endpoint), "stream": True}
+
+
+def translated(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
+    _drop_rejected(params, endpoint.options)
+    body = _completed(_translated_fields(request, params), endpoint, params.rules)
+    return body | {"model": model, "input": translated_items(request, model, endpoint), "stream": True}
+
+
+def _drop_rejected(params: Params, options: Options) -> None:
     params.thinking_as_effort()
-    params.drop(*rejected)
-    drop_rejected_sampling(params, options, rules)
-    if rules.thinking == "none":
+    params.drop(*options.drop_params)
+    drop_rejected_sampling(params, options, params.rules)
+    if params.rules.thinking == "none":
         params.drop("reasoning_effort")
-    body = _passed_on(request, params) if request.api == "responses" else _translated(request, params)
+
+
+def _completed(body: Json, endpoint: Endpoint, rules: ModelRules) -> Json:
+    rejected = endpoint.options.drop_params
     body.setdefault("store", False)  # OpenAI would else keep every conversation.
     included = body.get("include", ())
     if rules.thinking == "none" and ENCRYPTED in included:  # OpenAI refuses it for such a model.
@@ -36,11 +51,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         body["include"] = [*included, ENCRYPTED]
     if "reasoning.summary" in rejected and "reasoning" in body:  # OpenAI refuses it to unverified accounts.
         body["reasoning"] = non_null_except(body["reasoning"], "summary")
-    body = {
-        options.rename_params.get(name, name): value
-        for name, value in non_null_except(body, *rejected).items()
-    }
-    return body | {"model": model, "input": input_items(request, model, endpoint), "stream": True}
+    return renamed(non_null_except(body, *rejected), endpoint.options)
 
 
 def _reasons(body: Json, rules: ModelRules, vendor: str) -> bool:
@@ -50,8 +61,9 @@ def _reasons(body: Json, rules: ModelRules, vendor: str) -> bool:
     return rules.thinking != "none"
 
 
-def _passed_on(request: Request, params: Params) -> Json:
-    body = non_null_except(request.original, "model", "input", "stream", *FROM_CHAT, *params.dropped)
+def _own_fields(request: Request, defaults: Json, params: Params) -> Json:
+    given = {name: defaults[name] for name in SAME_NAME if name in defaults} | request.original
+    body = non_null_except(given, "model", "input", "stream", *FROM_CHAT, *params.dropped)
     if params.rules.thinking == "none" or "reasoning_effort" in params.dropped:
         body.pop("reasoning", None)
     elif effort := params.peek("reasoning_effort"):
@@ -76,7 +88,7 @@ def _with_valid_schema(tool: Json) -> Json:
     return tool
 
 
-def _translated(request: Request, params: Params) -> Json:
+def _translated_fields(request: Request, params: Params) -> Json:
     params.drop_in_messages("name", "cache_control")
     tools = [_tool(tool) for tool in params.functions()] + _web_search(params.take("web_search_options"))
     text = without_nulls({"format": _format(request.response_format), "verbosity": params.take("verbosity")})

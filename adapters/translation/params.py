@@ -7,7 +7,7 @@ from adapters.base import UpstreamRequest
 from adapters.catalog.model_rules import BUDGETS, Effort, ModelRules
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, encode, merged
-from adapters.request import Native, Request, Tool, ToolChoice, extra_names
+from adapters.request import HostedTool, Native, Request, Tool, extra_names
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
@@ -34,14 +34,6 @@ NEUTRAL: Json = {
     "presence_penalty": 0,
 }
 ANY_MODEL = ModelRules()
-# Where a client of the Messages API has the fields that are known here by Chat Completions' names.
-MESSAGES_NAMES = {
-    "stop": "stop_sequences",
-    "reasoning_effort": "output_config.effort",
-    "user": "metadata.user_id",
-    "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
-}
-RESPONSES_NAMES = {"max_completion_tokens": "max_output_tokens", "reasoning_effort": "reasoning.effort"}
 
 
 class Params:
@@ -51,9 +43,10 @@ class Params:
         self.rules = rules
         self._request = request
         self._vendor = vendor
-        self._left = dict(request.params)
+        self._left: Json = dict(request.params)
         self._effort_name = "reasoning_effort"  # The client's field that the effort came from.
         self.budget: int | None = None  # The tokens of thinking, if the client gave a number.
+        # The client is told of these under its own names for them.
         self.dropped: list[str] = []
         self.adjusted: list[str] = []
 
@@ -72,7 +65,6 @@ class Params:
         return rest
 
     def take_max_tokens(self) -> int | None:
-        """Clients of local servers say -1 for no limit."""
         limit: int | None = self.take("max_completion_tokens", self.take("max_tokens"))
         if limit is None or limit < 0:
             return None
@@ -123,14 +115,11 @@ class Params:
 
     def adjust(self, name: str) -> None:
         """Note that a field goes upstream with another value."""
-        name = self._clients_name(name)
-        if self._request.api == "responses" and name not in self._request.original:
-            name = RESPONSES_NAMES.get(name, name)
-        if name not in self.adjusted:
+        if (name := self._source_of(name)) not in self.adjusted:
             self.adjusted.append(name)
 
     def name_dropped(self, name: str) -> None:
-        if (name := self._clients_name(name)) not in self.dropped:
+        if (name := self._source_of(name)) not in self.dropped:
             self.dropped.append(name)
 
     def drop(self, *names: str) -> None:
@@ -141,7 +130,7 @@ class Params:
                 raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
-                    raise unsupported(self._clients_name(name), self._vendor)
+                    raise unsupported(name, self._vendor)
                 self.name_dropped(name)
 
     def drop_in_messages(self, *names: str) -> None:
@@ -163,7 +152,7 @@ class Params:
         for tool in self._request.tools:
             if not isinstance(tool, Native):
                 functions += [tool] if not allowed or tool.name in allowed else []
-            elif self._can_do_without(tool):
+            elif isinstance(tool, HostedTool) and tool.is_optional:
                 self.dropped.append(f"tools.{tool.kind}")
             else:
                 raise unsupported("tools", self._vendor, f"`tools` of type {tool.kind}")
@@ -182,16 +171,11 @@ class Params:
 
     def outgoing(self, url: str, body: Json, headers: dict[str, str] | None = None) -> UpstreamRequest:
         """The request with a body that `close` gave, and the names of the fields that it differs in."""
-        return UpstreamRequest(url, encode(body), headers or {}, self.dropped, adjusted=self.adjusted)
+        dropped, adjusted = self._for_client(self.dropped), self._for_client(self.adjusted)
+        return UpstreamRequest(url, encode(body), headers or {}, dropped, adjusted=adjusted)
 
-    def _clients_name(self, name: str) -> str:
-        name = self._effort_name if name == "reasoning_effort" else name
-        return MESSAGES_NAMES.get(name, name) if self._request.api == "messages" else name
+    def _source_of(self, name: str) -> str:
+        return self._effort_name if name == "reasoning_effort" else name
 
-    def _can_do_without(self, tool: Native) -> bool:
-        """Agents offer hosted tools to every model. But one that is asked only to search would invent."""
-        request, choice = self._request, self._request.tool_choice or ToolChoice()
-        if request.api != "messages":
-            return request.api == "responses"
-        has_function = any(isinstance(other, Tool) for other in request.tools)
-        return choice.mode == "none" or (has_function and tool.fields.get("name") not in choice.names)
+    def _for_client(self, names: list[str]) -> list[str]:
+        return names and list(dict.fromkeys(map(self._request.clients_name, names)))

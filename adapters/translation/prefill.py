@@ -1,6 +1,6 @@
 """A request that hands a model its own unfinished text, so that it writes on from the last character."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from adapters.json_values import Json
 from adapters.request import Message, Request, TextPart
 
 Echo = Literal["always", "maybe", "never"]
-LIMITS = ("max_tokens", "max_completion_tokens")
+LIMITS: Final = ("max_tokens", "max_completion_tokens")
 
 
 class Form(Struct):
@@ -34,8 +34,12 @@ FORMS: dict[PrefillForm, Form] = {
 }
 
 
+def token_limits(request: Request) -> dict[str, int]:
+    return {name: request.params[name] for name in LIMITS if name in request.params}
+
+
 def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
-    given = request.params | request.vendor_params
+    given = {**request.params, **request.vendor_params}
     if not rules.prefill or request.response_format or _asks_to_think(given, rules) or given.get("echo"):
         return False
     if request.tool_choice and request.tool_choice.mode == "required":
@@ -45,7 +49,7 @@ def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
 
 def continued(request: Request, form: Form, text: str, tokens_used: int) -> Request | None:
     """The request with `text` in its last message. None if the token limit is spent."""
-    limits = {name: limit - tokens_used for name in LIMITS if (limit := request.params.get(name, 0)) > 0}
+    limits = {name: limit - tokens_used for name, limit in token_limits(request).items() if limit > 0}
     if any(limit <= 0 for limit in limits.values()):
         return None
     earlier, begun = request.messages, Message("assistant")
@@ -56,26 +60,12 @@ def continued(request: Request, form: Form, text: str, tokens_used: int) -> Requ
         whole = (begun.text.rstrip() if form.is_trimmed else begun.text) + text
     elif not text.startswith(begun.text):  # The first reply was cut while it echoed the client's prefill.
         return None
-    is_messages = request.api == "messages"
-    return replace(
-        request,
+    return request.with_params(
+        limits,
         messages=[*earlier, replace(begun, content=whole, extra=begun.extra | form.in_message)],
-        params=request.params | limits,
         vendor_params=request.vendor_params | form.in_body,
-        original=_continued_body(request.original, text) | limits if is_messages else request.original,
+        answer_so_far=text,
     )
-
-
-def _continued_body(body: Json, text: str) -> Json:
-    """A Messages client's own body. Its last turn may hold blocks that the gateway has no name for."""
-    *earlier, last = body["messages"]
-    if last["role"] != "assistant":
-        earlier, last = [*earlier, last], {"role": "assistant", "content": []}
-    content = last["content"]
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-    begun = blocks.pop() if blocks and blocks[-1].get("type") == "text" else {"type": "text", "text": ""}
-    blocks.append(begun | {"text": begun["text"].rstrip() + text})
-    return body | {"messages": [*earlier, last | {"content": blocks}]}
 
 
 def _asks_to_think(given: Json, rules: ModelRules) -> bool:
@@ -88,5 +78,5 @@ def _is_prefill(last: Message, request: Request, form: Form) -> bool:
     """Without the form's mark, the vendor took it for a finished turn and began another."""
     if last.role != "assistant" or last.calls or not all(isinstance(part, TextPart) for part in last.parts):
         return False
-    given = request.params | request.vendor_params | last.extra
+    given = {**request.params, **request.vendor_params, **last.extra}
     return all(given.get(name) for name, value in (form.in_message | form.in_body).items() if value)

@@ -1,12 +1,10 @@
-"""Claude's web search, for a vendor that has a search of its own."""
+"""One vendor's web search, for another that has a search of its own."""
 
-from msgspec.structs import replace
-
-from adapters.request import Native, Request, Tool, ToolChoice
+from adapters.request import HostedTool, Native, Request, Tool, ToolChoice
 
 
 def asks_for_search(request: Request) -> bool:
-    return request.api == "messages" and any(map(_is_search, request.tools))
+    return any(map(_is_search, request.tools))
 
 
 def with_own_search(request: Request, beside_functions: bool = True) -> Request:
@@ -22,16 +20,9 @@ def with_own_search(request: Request, beside_functions: bool = True) -> Request:
     if has_functions and not beside_functions:
         return request
     is_chosen = choice.forced_name == "web_search" or not has_functions
-    return replace(
-        request,
-        tools=tools,
-        tool_choice=None if is_chosen else request.tool_choice,
-        params=request.params | {"web_search_options": {}},
-    )
+    choice_left = None if is_chosen else request.tool_choice
+    return request.with_params({"web_search_options": {}}, tools=tools, tool_choice=choice_left)
 
 
 def _is_search(tool: Tool | Native) -> bool:
-    """A search that is held to certain domains is not: the vendor's own would range freely."""
-    if not (isinstance(tool, Native) and tool.kind.startswith("web_search_")):
-        return False
-    return not (tool.fields.get("allowed_domains") or tool.fields.get("blocked_domains"))
+    return isinstance(tool, HostedTool) and tool.is_search

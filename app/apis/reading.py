@@ -2,13 +2,13 @@
 
 import mimetypes
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 
 from adapters.errors import RequestError
 from adapters.json_values import Json
-from adapters.request import Part, TextPart
+from adapters.request import HostedTool, Parameters, Part, Request, TextPart, Tool, ToolChoice
 
 Shape = TypeVar("Shape")
 
@@ -52,6 +52,12 @@ def checked_each(values: list[Any], shape: type[list[Shape]], param: str) -> lis
     return shaped
 
 
+def checked_params(fields: Json) -> Parameters:
+    """The fields themselves, with all that `Parameters` has no name for."""
+    checked(fields, Parameters)
+    return cast(Parameters, fields)
+
+
 def checked_vendor_params(params: Json | None) -> Json:
     # A client key may be bound to certain models, and the reply has to be a stream.
     if reserved := next((name for name in params or () if name.lower() in ("model", "stream")), None):
@@ -76,6 +82,16 @@ def file_url(file_data: str | None, filename: str | None) -> str | None:
 
 def cache_mark(fields: Json) -> Json:
     return {"cache_control": mark} if (mark := fields.get("cache_control")) else {}
+
+
+def mark_optional_tools(request: Request) -> None:
+    """Agents offer hosted tools to every model. But one that is asked only to search would invent."""
+    choice = request.tool_choice or ToolChoice()
+    has_function = any(isinstance(tool, Tool) for tool in request.tools)
+    for tool in request.tools:
+        if isinstance(tool, HostedTool):
+            is_chosen = tool.fields.get("name") in choice.names
+            tool.is_optional = choice.mode == "none" or (has_function and not is_chosen)
 
 
 def no_tools_to_call() -> RequestError:

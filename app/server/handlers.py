@@ -1,6 +1,7 @@
 """The handlers that ask a model. Each reads its request, finds the route, and starts the relay."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from typing import Final
 
 from adapters.json_values import Json
 from adapters.request import Request
@@ -22,7 +23,7 @@ from app.routing.route import Route
 from app.server.bound_keys import refuse_advisors, refuse_other_models
 from app.server.worker import Worker
 
-TRACED_PARAMS = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
+TRACED_PARAMS: Final = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
 
 
 class Handlers:
@@ -78,7 +79,7 @@ class Handlers:
             return self._accounts.charge_for(relay.run, exchange.record, tokens_in_prompt(request))
         return relay.run()
 
-    def _route(self, exchange: Exchange, model: str, *passed_on: Json) -> Route:
+    def _route(self, exchange: Exchange, model: str, *passed_on: Mapping[str, object]) -> Route:
         exchange.record.model = model
         refuse_other_models(exchange.caller, *passed_on)
         route = self._routing.route(model, exchange.caller)

@@ -86,7 +86,7 @@ def test_an_effort_becomes_a_level_that_the_model_has(api, vendor, model, asked,
     assert levels == ([level] if level else [])
     name = "reasoning_effort" if api == "chat" else "reasoning.effort"
     assert sent.adjusted == ([] if level in (asked, None) else [name])
-    assert sent.dropped == ([] if level else ["reasoning_effort"])
+    assert sent.dropped == ([] if level else [name])
     assert "disabled" not in found(sent.body, "type")
 
 

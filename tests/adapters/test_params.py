@@ -4,6 +4,7 @@ import pytest
 
 from adapters.errors import RequestError
 from tests.support.offline import adapter_for, build
+from tests.support.outgoing import APIS, accepted, send
 from tests.support.samples import HI, WEATHER, call, result
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -81,3 +82,17 @@ def test_values_that_ask_for_nothing_change_nothing_but_a_limit_of_zero_is_a_lim
 def test_the_other_routes_format_is_not_dropped():
     with pytest.raises(RequestError, match="`text`"):
         build("anthropic", text={"format": {"type": "json_object"}})
+
+
+def test_a_refusal_names_the_field_as_the_client_did():
+    wanted = {"format": {"type": "json_object"}}
+    with pytest.raises(RequestError, match=r"`text\.format` together with") as refusal:
+        send("cohere", "m", "responses", text=wanted, tools=[{"type": "function", "name": "f"}])
+    assert (refusal.value.param, refusal.value.code) == ("text.format", "unsupported_parameter")
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("name", "value"), [("temperature", "hot"), ("stop", 7), ("n", 0)])
+def test_a_common_parameter_of_the_wrong_type_is_refused_on_every_api(api, name, value):
+    with pytest.raises(RequestError, match=f"Invalid `{name}`"):
+        accepted("m", api, **{name: value})

@@ -10,9 +10,9 @@ from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.chat.history import read_messages
 from app.apis.reading import (
     MAX_MODEL_LENGTH,
-    Positive,
     Schema,
     checked,
+    checked_params,
     checked_vendor_params,
     no_tools_to_call,
 )
@@ -21,26 +21,15 @@ READ_HERE = ("model", "messages", "stream", "tools", "tool_choice", "response_fo
 
 
 class Body(Struct):
-    """The fields that the gateway reads or translates. Others pass unchecked."""
+    """The fields that are no `Parameters`, and that the gateway reads or translates."""
 
     model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
     messages: Annotated[list[Any], Meta(min_length=1)]
     stream: bool = False
-    stream_options: Json = {}
     tools: list[Json] = []
     tool_choice: str | Json | None = None
     response_format: Json | None = None
     vendor_params: Json | None = None
-    n: Annotated[int, Meta(ge=1, le=128)] = 1
-    max_tokens: int = 1
-    max_completion_tokens: Positive = 1
-    temperature: float = 1
-    top_p: float = 1
-    frequency_penalty: float = 0
-    presence_penalty: float = 0
-    stop: str | list[str] = ""
-    reasoning_effort: str = ""
-    parallel_tool_calls: bool = True
 
 
 class Function(Struct):
@@ -75,7 +64,7 @@ def read_request(fields: Json) -> Request:
         [_tool(tool, f"tools[{at}]") for at, tool in enumerate(body.tools)],
         _tool_choice(body.tool_choice) if body.tool_choice else None,
         _format(body.response_format) if body.response_format else None,
-        non_null_except(fields, *READ_HERE),
+        checked_params(non_null_except(fields, *READ_HERE)),
         checked_vendor_params(body.vendor_params),
     )
     if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:

@@ -11,9 +11,17 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from adapters.json_values import Json, non_null_except, without_nulls
-from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
+from adapters.request import Conventions, HostedTool, JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.messages.history import History
-from app.apis.reading import MAX_MODEL_LENGTH, cache_mark, checked, checked_vendor_params, no_tools_to_call
+from app.apis.reading import (
+    MAX_MODEL_LENGTH,
+    cache_mark,
+    checked,
+    checked_params,
+    checked_vendor_params,
+    mark_optional_tools,
+    no_tools_to_call,
+)
 
 HEADERS = ("anthropic-version", "anthropic-beta")
 READ_HERE = (
@@ -24,10 +32,21 @@ READ_HERE = (
 CLAUDE_ALONE = ("thread", "compaction")
 TOOL_MODES = {"auto": ToolChoice(), "none": ToolChoice("none"), "any": ToolChoice("required")}
 MAX_USER_LENGTH = 64
+CONVENTIONS = Conventions(
+    {
+        "stop": "stop_sequences",
+        "reasoning_effort": "output_config.effort",
+        "user": "metadata.user_id",
+        "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
+        "response_format": "output_config.format",
+    },
+    max_temperature=1,
+    marks_cache_blindly=True,
+)
 
 
 class Body(Struct):
-    """The fields that the gateway reads or translates. Others pass unchecked."""
+    """The fields that the gateway reads or translates, beside the `Parameters`."""
 
     model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
     messages: Annotated[list[Any], Meta(min_length=1)]
@@ -42,17 +61,8 @@ class Body(Struct):
     output_format: Json = {}  # Where `output_config.format` stood as a beta.
     metadata: Json = {}
     service_tier: str = "auto"
-    temperature: float = 1
-    top_p: float = 1
     vendor_params: Json | None = None
-    # Not of this API, but adapters know them from Chat Completions.
-    n: Annotated[int, Meta(ge=1, le=1)] = 1
-    max_completion_tokens: int = 1
-    frequency_penalty: float = 0
-    presence_penalty: float = 0
-    stop: str | list[str] = ""
-    reasoning_effort: str = ""
-    stream_options: Json = {}
+    n: Annotated[int, Meta(ge=1, le=1)] = 1  # Adapters would take it for Chat Completions' field.
 
 
 class Function(Struct):
@@ -69,19 +79,25 @@ def read_request(given: Json, headers: Mapping[str, str]) -> Request:
     tools = [_tool(tool, f"tools[{at}]") for at, tool in enumerate(body.tools)]
     if history.tool_changes:
         tools = _changed(tools, history.tool_changes)
+    params = _params(fields, body, history.effort) | history.params
+    choice = _tool_choice(body.tool_choice, params)
+    if choice and choice.mode == "required" and not tools:
+        raise no_tools_to_call()
     request = Request(
         body.model,
         history.messages,
         body.stream,
         tools,
-        params=_params(fields, body, history.effort) | history.params,
-        vendor_params=checked_vendor_params(body.vendor_params),
+        choice,
+        _format(body.output_config.get("format") or body.output_format, params),
+        checked_params(params),
+        checked_vendor_params(body.vendor_params),
         api="messages",
+        conventions=CONVENTIONS,
         original={name: value for name, value in given.items() if name != "vendor_params"},
         headers={name: headers[name] for name in HEADERS if name in headers and headers[name].isascii()},
     )
-    _choose_tools(request, body.tool_choice)
-    _choose_format(request, body.output_config.get("format") or body.output_format)
+    mark_optional_tools(request)
     return request
 
 
@@ -115,7 +131,9 @@ def _user(user_id: Any) -> str | None:
 
 def _tool(fields: Json, param: str) -> Tool | Native:
     if fields.get("type") not in (None, "custom"):
-        return Native(fields)
+        # A search that is held to certain domains has no stand-in: another vendor's would range freely.
+        is_held = fields.get("allowed_domains") or fields.get("blocked_domains")
+        return HostedTool(fields, is_search=str(fields["type"]).startswith("web_search_") and not is_held)
     tool = checked(fields, Function, param)
     return Tool(tool.name, tool.description, tool.input_schema, tool.strict, cache_mark(fields))
 
@@ -141,21 +159,22 @@ def _name(tool: Tool | Native) -> str:
     return tool.name if isinstance(tool, Tool) else str(tool.fields.get("name") or "")
 
 
-def _choose_tools(request: Request, wanted: Json) -> None:
+def _tool_choice(wanted: Json, params: Json) -> ToolChoice | None:
+    """A choice that only Claude knows goes into `params`, where any other vendor refuses it."""
     match wanted:
         case {"type": "tool", "name": str(name)}:
-            request.tool_choice = ToolChoice("required", (name,))
+            return ToolChoice("required", (name,))
         case {"type": str(mode)} if mode in TOOL_MODES:
-            request.tool_choice = TOOL_MODES[mode]
+            return TOOL_MODES[mode]
         case _ if wanted:
-            request.params["tool_choice"] = Native(wanted)
-    if request.tool_choice and request.tool_choice.mode == "required" and not request.tools:
-        raise no_tools_to_call()
+            params["tool_choice"] = Native(wanted)
+    return None
 
 
-def _choose_format(request: Request, wanted: Any) -> None:
+def _format(wanted: Any, params: Json) -> JsonFormat | None:
     match wanted:
         case {"type": "json_schema", "schema": dict(schema)}:
-            request.response_format = JsonFormat(schema, strict=True)
+            return JsonFormat(schema, strict=True)
         case _ if wanted:
-            request.params["output_config.format"] = Native(checked(wanted, Json, "output_config.format"))
+            params["output_config.format"] = Native(checked(wanted, Json, "output_config.format"))
+    return None

@@ -6,13 +6,14 @@ from msgspec import Meta, Struct
 
 from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
-from adapters.request import JsonFormat, Message, Native, Request, Tool, ToolChoice
+from adapters.request import Conventions, JsonFormat, Message, Native, Request, Tool, ToolChoice
 from app.apis.reading import (
     MAX_MODEL_LENGTH,
     Positive,
     Schema,
     checked,
     checked_each,
+    checked_params,
     checked_vendor_params,
     no_tools_to_call,
 )
@@ -34,10 +35,19 @@ READ_HERE = (
 LOGPROBS = "message.output_text.logprobs"
 # Values that ask for what the gateway does anyway.
 USUAL: Json = {"truncation": "disabled", "top_logprobs": 0, "metadata": {}}
+CONVENTIONS = Conventions(
+    {
+        "max_completion_tokens": "max_output_tokens",
+        "reasoning_effort": "reasoning.effort",
+        "response_format": "text.format",
+        "verbosity": "text.verbosity",
+        "messages": "input",
+    }
+)
 
 
 class Body(Struct):
-    """The fields that the gateway reads or translates. Others pass unchecked."""
+    """The fields that the gateway reads or translates, beside the `Parameters`."""
 
     model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
     input: str | list[Any] = []
@@ -49,19 +59,11 @@ class Body(Struct):
     reasoning: Json = {}
     include: list[str] = []
     max_output_tokens: Positive | None = None
-    temperature: float = 1
-    top_p: float = 1
     top_logprobs: int = 0
-    parallel_tool_calls: bool = True
     vendor_params: Json | None = None
-    # Not of this API, but adapters know them from Chat Completions.
+    # Adapters would take these for Chat Completions' fields.
     n: Positive = 1
     max_tokens: Positive = 1
-    max_completion_tokens: Positive = 1
-    frequency_penalty: float = 0
-    presence_penalty: float = 0
-    stop: str | list[str] = ""
-    reasoning_effort: str = ""
 
 
 class Effort(Struct):
@@ -96,20 +98,21 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
     given = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
     items = [untagged(item) for item in checked_each(given, list[Json], "input")]
     history.read(items)
-    request = Request(
+    params = _params(fields, body) | history.params
+    choice = _tool_choice(body.tool_choice, toolbox, params) if body.tool_choice else None
+    return Request(
         body.model,
         [Message("system", body.instructions)] * bool(body.instructions) + history.messages,
         body.stream,
         toolbox.tools,
-        response_format=_format(checked(body.text.get("format") or {}, Json, "text.format")),
-        params=_params(fields, body) | history.params,
-        vendor_params=checked_vendor_params(body.vendor_params),
+        choice,
+        _format(checked(body.text.get("format") or {}, Json, "text.format")),
+        checked_params(params),
+        checked_vendor_params(body.vendor_params),
         api="responses",
+        conventions=CONVENTIONS,
         original=non_null_except(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
     )
-    if body.tool_choice:
-        _choose_tools(request, body.tool_choice, toolbox)
-    return request
 
 
 def _params(fields: Json, body: Body) -> Json:
@@ -135,11 +138,12 @@ def _params(fields: Json, body: Body) -> Json:
     )
 
 
-def _choose_tools(request: Request, wanted: str | Json, toolbox: Toolbox) -> None:
+def _tool_choice(wanted: str | Json, toolbox: Toolbox, params: Json) -> ToolChoice | None:
+    """The choice of a hosted tool goes into `params`, where a vendor of another API refuses it."""
     if isinstance(wanted, str):
         choice = checked({"mode": wanted}, ToolChoice, "tool_choice")
-        has_function = any(isinstance(tool, Tool) for tool in request.tools)
-        hosted = [tool for tool in request.tools if isinstance(tool, Native)]
+        has_function = any(isinstance(tool, Tool) for tool in toolbox.tools)
+        hosted = [tool for tool in toolbox.tools if isinstance(tool, Native)]
     else:
         is_list = wanted.get("type") == "allowed_tools"
         allowed = (
@@ -150,14 +154,14 @@ def _choose_tools(request: Request, wanted: str | Json, toolbox: Toolbox) -> Non
         ]
         names = tuple(toolbox.flat_name(tool.name, tool.namespace) for tool in named)
         choice = ToolChoice(allowed.mode if names or allowed.mode == "required" else "none", names)
-        has_function = bool(names and request.tools)
+        has_function = bool(names and toolbox.tools)
         hosted = [Native(tool) for tool in allowed.tools if tool.get("type") not in CALLABLE]
     if choice.mode != "required" or has_function:
-        request.tool_choice = choice
-    elif hosted:
-        request.params["tool_choice"] = hosted[0]
-    else:
+        return choice
+    if not hosted:
         raise no_tools_to_call()
+    params["tool_choice"] = hosted[0]
+    return None
 
 
 def _format(fields: Json) -> JsonFormat | None:

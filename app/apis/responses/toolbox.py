@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from adapters.json_values import Json, as_text, load
-from adapters.request import Native, Tool
+from adapters.request import HostedTool, Native, Tool
 from app.apis.reading import cache_mark, checked
 from app.apis.responses.built_in import BUILT_INS, as_function
 
@@ -101,7 +101,7 @@ class Toolbox:
         elif kind in BUILT_INS and (function := as_function(kind, fields, param)):
             yield self._add_built_in(fields, kind, *function)
         else:
-            self.tools.append(Native(fields))
+            self.tools.append(HostedTool(fields, is_optional=True))
 
     def _add_built_in(self, fields: Json, kind: str, description: str, parameters: Json) -> str:
         name = self._built_in_names[kind] = self.built_in_name(kind)
