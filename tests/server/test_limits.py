@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import re
 import resource
+import socket
 from contextlib import ExitStack, suppress
 from threading import Event
 
@@ -31,7 +33,7 @@ from tests.server.wire import (
 )
 from tests.support.gateway import Gateway, wait_for
 from tests.support.samples import DONE, chunk
-from tests.support.upstream import Script
+from tests.support.upstream import FOR_EVER, Script
 
 MAX_BYTES = 100_000
 JSON = {"content-type": "application/json"}
@@ -146,14 +148,54 @@ def test_past_the_bytes_that_a_worker_may_hold_requests_are_refused_until_there_
         (b"CONNECT gateway.invalid:443 HTTP/1.1\r\n\r\n", (400, "invalid_http")),
         (head("content-length: 2", "transfer-encoding: chunked"), (400, "invalid_http")),
         (head("transfer-encoding: chunked") + b"no size\r\n", (400, "invalid_http")),
-        (b"GET /healthz HTTP/1.1\r\n\r\n" * 50, (400, "invalid_http")),
     ],
-    ids=["large head", "endless head", "TLS", "CONNECT", "two framings", "broken chunk", "pipelined flood"],
+    ids=["large head", "endless head", "TLS", "CONNECT", "two framings", "broken chunk"],
 )
 def test_what_is_not_usable_http_gets_an_error_in_json(gateway, sent, expected):
     with connect(gateway) as connection:
         connection.sendall(sent)
         assert read_refusal(connection) == expected
+
+
+def statuses_until_closed(connection):
+    text = connection.makefile("rb").read()
+    return [int(status) for status in re.findall(rb"HTTP/1.1 (\d+) ", text)], text
+
+
+def test_a_flood_of_pipelined_requests_is_answered_up_to_the_limit_and_then_refused(gateway):
+    with connect(gateway) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\n" * 50)
+        assert statuses_until_closed(connection)[0] == [200] * 33 + [400]
+
+
+@pytest.mark.parametrize("junk", [b"\x00junk", head("transfer-encoding: chunked") + b"no size\r\n"])
+def test_junk_after_a_good_request_is_refused_after_that_has_its_answer(gateway, upstream, junk):
+    upstream.play(0.05, HELLO)
+    with connect(gateway) as connection:
+        connection.sendall(raw_request() + junk)
+        statuses, text = statuses_until_closed(connection)
+    assert statuses == [200, 400] and b"[DONE]" in text
+
+
+@pytest.mark.parametrize(("version", "count"), [(b"HTTP/1.1", 1), (b"HTTP/1.1", 2), (b"HTTP/1.0", 1)])
+def test_a_client_that_half_closes_gets_its_answers(gateway, upstream, version, count):
+    upstream.play(0.2, HELLO)
+    with connect(gateway) as connection:
+        connection.sendall(raw_request().replace(b"HTTP/1.1", version) * count)
+        connection.shutdown(socket.SHUT_WR)
+        statuses, text = statuses_until_closed(connection)
+    assert text.startswith(b"HTTP/1.1 200 OK\r\n") and statuses == [200] * count
+    assert text.count(b"[DONE]") == count
+
+
+def test_a_client_that_leaves_right_after_its_request_is_not_taken_for_one_that_half_closed(
+    gateway, upstream
+):
+    upstream.play(FOR_EVER)
+    with connect(gateway) as connection:
+        connection.sendall(raw_request())
+        wait_for(lambda: upstream.requests)
+    assert upstream.requests[0].was_left.wait(10)  # Before a keepalive could show that it has left.
 
 
 def test_trailers_are_bounded_too(gateway):

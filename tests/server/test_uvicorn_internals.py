@@ -19,8 +19,8 @@ from app.server.http.server import Server
 
 ROOT = Path(__file__).parents[2]
 PROTOCOL = "cycle headers loop parser pipeline retire transport url _unset_keepalive_if_required"
-CYCLE = """body chunked_encoding disconnected expected_content_length keep_alive message_event
-    response_complete response_started scope transport waiting_for_100_continue"""
+CYCLE = """chunked_encoding disconnected expected_content_length keep_alive message_event more_body
+    response_complete response_started scope waiting_for_100_continue"""
 USED = {
     HttpToolsProtocol: PROTOCOL,
     RequestResponseCycle: CYCLE,

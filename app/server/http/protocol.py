@@ -1,6 +1,7 @@
 """A client's connection: the time and room that a request may take until `intake` reads its body."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from itertools import chain
@@ -12,7 +13,6 @@ from adapters.errors import GatewayError
 from adapters.json_values import encode
 from app.server.http.slow_reader import SlowReaderWatch
 from app.server.http.uvicorn_internals import BaseProtocol
-from app.server.http.writers import DirectWriter
 from app.server.intake import too_slow
 from app.settings.server import ServerSettings
 
@@ -20,10 +20,21 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_PIPELINED = 32
 # At shutdown, the time that a request on its way has to arrive.
 LAST_CALL = 1.0
+# A client that half-closes does so right after its request. One that hangs up later than this has left.
+HALF_CLOSE = 1.0
 
 
 class Protocol(BaseProtocol):
-    __slots__ = ("_arrival", "_held_bytes", "_is_in_head", "_limits", "_reader", "_socket")
+    __slots__ = (
+        "_arrival",
+        "_has_eof",
+        "_held_bytes",
+        "_is_in_head",
+        "_last_read",
+        "_limits",
+        "_reader",
+        "_refusal",
+    )
 
     def __init__(self, limits: Callable[[], ServerSettings], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -31,13 +42,14 @@ class Protocol(BaseProtocol):
         self._is_in_head = False
         self._held_bytes = 0  # What the parser has taken in since it last handed something on.
         self._arrival: asyncio.TimerHandle | None = None
+        self._last_read = 0.0
+        self._has_eof = False
+        self._refusal: GatewayError | None = None  # It waits until the requests before it are answered.
 
     # asyncio's callbacks.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._socket = transport
-        self.writer = DirectWriter(transport)
         self._reader = SlowReaderWatch(transport, self._limits)
         self._await_request()
 
@@ -47,6 +59,9 @@ class Protocol(BaseProtocol):
         self._reader.stop()
 
     def data_received(self, data: bytes) -> None:
+        self._last_read = time.monotonic()
+        if self._refusal:
+            return
         self._held_bytes += len(data)
         try:
             self.parse(data)
@@ -55,19 +70,27 @@ class Protocol(BaseProtocol):
         except httptools.HttpParserError as error:
             ours = error.__context__ if isinstance(error.__context__, GatewayError) else None
             self._refuse(ours or _invalid_http("This is not valid HTTP/1.1. The gateway has no TLS."))
-        if self._held_bytes > MAX_HEAD_BYTES:
+        if self._held_bytes > MAX_HEAD_BYTES and not self._refusal:
             self._refuse(_head_too_large())
         if self.is_idle:
             self._await_request()
 
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Returns whether the connection stays open, for a client that may only have finished sending."""
+        may_be_waiting = self.owes_response and not self.is_mid_response
+        self._has_eof = may_be_waiting and time.monotonic() - self._last_read < HALF_CLOSE
+        if self._has_eof:
+            self.socket.abort_if_gone()
+        return self._has_eof
+
     def pause_writing(self) -> None:
         super().pause_writing()
-        self.writer.is_paused = True
+        self.socket.is_paused = True
         self._reader.start()
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        self.writer.is_paused = False
+        self.socket.is_paused = False
 
     # The parser's callbacks.
 
@@ -96,6 +119,10 @@ class Protocol(BaseProtocol):
 
     def after_response(self) -> None:
         self._reader.start()
+        if self._refusal:
+            self._refuse(self._refusal)
+        elif self._has_eof and not self.owes_response:
+            self.socket.close()
 
     def grace_at_shutdown(self) -> float:
         return LAST_CALL if self.is_idle and (self._is_in_head or self.is_new) else 0
@@ -122,17 +149,21 @@ class Protocol(BaseProtocol):
         if self._is_in_head:
             self._refuse(too_slow(self._limits()))
         else:
-            self._socket.close()
+            self.socket.close()
 
     def _refuse(self, error: GatewayError) -> None:
-        if not (self._socket.is_closing() or self.is_mid_response):
+        if self.owes_response:
+            self._refusal = error.with_traceback(None)
+            return
+        if not (self.socket.is_closing() or self.is_mid_response):
             body = encode({"error": error.fields()})
             head = (
                 f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}\r\n"
                 f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
             )
-            self._socket.write(head.encode() + body)
-        self._socket.close()
+            self.socket.expect_response(has_body=False)  # Its head need not wait for one.
+            self.socket.write(head.encode() + body)
+        self.socket.close()
 
 
 def _invalid_http(message: str) -> GatewayError:

@@ -15,20 +15,25 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.relay.sink import SEND_NOW
-from app.server.http.writers import DirectWriter, HeadWithBody
+from app.server.http.client_socket import ClientSocket
 
 
 class BaseProtocol(HttpToolsProtocol):
     """Beside these members, a subclass uses only the callbacks of asyncio and of httptools."""
 
-    # With any more names in its dict, Python would keep them for each connection, at over a kilobyte.
-    __slots__ = ("_is_last_request", "_served", "writer")
-    writer: DirectWriter  # A subclass makes it.
+    # Instances share the keys of their dicts only up to 30 attributes, and uvicorn's class has nearly that
+    # many. Ours are slots, since an unshared dict would cost over a kilobyte for each connection.
+    __slots__ = ("_is_last_request", "_served", "socket")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._served: RequestResponseCycle | None = None  # `cycle` may be a later, pipelined request.
+        # The request that is being answered. uvicorn's `cycle` is the last one read, maybe a later one.
+        self._served: RequestResponseCycle | None = None
         self._is_last_request = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.socket = ClientSocket(transport)
+        super().connection_made(self.socket)
 
     @property
     def is_new(self) -> bool:
@@ -37,6 +42,11 @@ class BaseProtocol(HttpToolsProtocol):
     @property
     def is_idle(self) -> bool:
         return not self._served or self._served.response_complete
+
+    @property
+    def owes_response(self) -> bool:
+        """Whether a request has arrived whole and has not had all of its response."""
+        return bool(self._served and not self._served.more_body and not self._served.response_complete)
 
     @property
     def is_mid_response(self) -> bool:
@@ -59,20 +69,11 @@ class BaseProtocol(HttpToolsProtocol):
 
     def start_request(self) -> None:
         super().on_headers_complete()
-        self.headers = []  # Trailers go here, and not among the request's headers.
-        # To close on a client that is still sending would lose it an early refusal, so that waits.
+        # uvicorn appends trailers to this list. With a new one, they cannot pose as the request's headers.
+        self.headers = []
+        # uvicorn would close a `Connection: close` socket right after the response. If that is an early
+        # refusal, a client that is still sending gets a reset in its place. So we close after the body.
         self._is_last_request, self.cycle.keep_alive = not self.cycle.keep_alive, True
-
-    def on_body(self, body: bytes) -> None:
-        """A body mostly comes in one read. uvicorn would copy that twice, and stop and restart the socket."""
-        cycle: Any = self.cycle
-        if not (cycle.body or cycle.response_complete):
-            cycle.body = body
-            cycle.message_event.set()
-            return
-        if type(cycle.body) is bytes:
-            cycle.body = bytearray(cycle.body)
-        super().on_body(body)
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
@@ -81,7 +82,7 @@ class BaseProtocol(HttpToolsProtocol):
                 super().shutdown()
 
     def after_response(self) -> None:
-        """For a subclass."""
+        """A subclass is told here that a response has ended, and that any pipelined request has begun."""
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
@@ -99,6 +100,7 @@ class BaseProtocol(HttpToolsProtocol):
             super().shutdown()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        """uvicorn tells only the last request that it read, and not an earlier one that is being answered."""
         if self._served and not self._served.response_complete:
             self._served.disconnected = True
             self._served.message_event.set()
@@ -108,10 +110,9 @@ class BaseProtocol(HttpToolsProtocol):
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
         has_chunks = cycle.scope["http_version"] == "1.1"
-        send_now: Any = self.writer.send_chunk if has_chunks else self.writer.send_plain
+        send_now: Any = self.socket.send_chunk if has_chunks else self.socket.send_plain
         cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
-        if cycle.scope["method"] == "POST" and not cycle.waiting_for_100_continue:
-            cycle.transport = HeadWithBody(cycle.transport)  # type: ignore[assignment]
+        self.socket.expect_response(has_body=cycle.scope["method"] != "HEAD")
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
 
 
@@ -127,7 +128,7 @@ async def _without_chunks(
             cycle.chunked_encoding = cycle.keep_alive = False
         await send(message)
 
-    cycle.waiting_for_100_continue = False  # Nor has it interim responses.
+    cycle.waiting_for_100_continue = False  # HTTP/1.0 has no `100 Continue` either.
     await app(scope, receive, send_plain)
 
 
