@@ -3,7 +3,7 @@
 import os
 import traceback
 
-from adapters.errors import GatewayError, UpstreamError
+from adapters.errors import GatewayError, UpstreamError, upstream_error
 
 
 class UpstreamTimeoutError(UpstreamError):
@@ -38,6 +38,10 @@ def as_error(failure: Exception, request_id: str) -> GatewayError:
     error = failure if isinstance(failure, GatewayError) else InternalError(failure, request_id)
     error.__cause__ = error.__context__ = None
     return error.with_traceback(None)
+
+
+def unreachable(message: str, status: int = 502) -> UpstreamError:
+    return upstream_error("upstream_unreachable", message, status=status, transient=True)
 
 
 def client_left() -> GatewayError:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 
+import httpx
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
@@ -13,8 +14,14 @@ from app.settings.root import Settings
 
 
 class Gateway:
-    def __init__(self, settings: Settings, is_ready: Callable[[], bool] = lambda: True) -> None:
-        self.worker = Worker(settings)
+    def __init__(
+        self,
+        settings: Settings,
+        is_ready: Callable[[], bool] = lambda: True,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        """Upstreams are reached through `transport`, which is the gateway's own unless one is given."""
+        self.worker = Worker(settings, transport)
         self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # These run in each worker.
         self._is_ready = is_ready
         self._lifespan = Router(lifespan=self._run_background)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
 
+import httpx
+
 from app.accounting.ledger import Ledger
 from app.observability.metrics import Metrics
 from app.observability.record import Record
@@ -22,10 +24,10 @@ from app.upstream.transport import Transport
 class Worker:
     """It is made before any fork, so nothing in it connects or starts a task until it is first used."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._store_settings = settings.store  # Only a restart moves the store.
         self.cleanup = AsyncExitStack()  # It is unwound when the last request has ended.
-        self.transport = Transport()
+        self.transport = transport or Transport()
         self.metrics = Metrics()
         self.health = Health()
         self.mends = MendMemory()

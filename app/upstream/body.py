@@ -4,6 +4,8 @@ import asyncio
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import ClassVar, cast
 
 import httpx
 
@@ -11,6 +13,8 @@ from adapters.errors import malformed
 
 # The most that one read gives, so that a stream with much to say lets the others have their turns.
 READ_STEP = 32 * 1024
+# How long a body may take to end after the answer's end, for its connection to serve again.
+LINGER = 1.0
 
 
 class Cut(Exception):  # noqa: N818
@@ -35,6 +39,44 @@ class Body(httpx.AsyncByteStream, ABC):
 
     async def aclose(self) -> None:
         self.close()
+
+
+class Streamed(Body):
+    """The body of a response from any other httpx transport than the gateway's own."""
+
+    _closing: ClassVar[set[asyncio.Task[None]]] = set()  # The event loop keeps no task alive.
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._stream = cast(httpx.AsyncByteStream, response.stream)
+        self._chunks = aiter(self._stream)
+        self._rest = memoryview(b"")
+        self._is_closed = False
+
+    async def read(self) -> bytes:
+        await asyncio.sleep(0)  # A stream that is all in memory would give other streams no turn.
+        try:
+            while not self._rest:
+                self._rest = memoryview(await anext(self._chunks))
+        except StopAsyncIteration:
+            return b""
+        except httpx.TransportError:
+            raise Cut from None
+        data, self._rest = self._rest[:READ_STEP], self._rest[READ_STEP:]
+        return bytes(data)
+
+    def close(self, is_finished: bool = False) -> None:
+        if not self._is_closed:
+            self._is_closed = True
+            self._closing.add(task := asyncio.create_task(self._close(is_finished)))
+            task.add_done_callback(self._closing.discard)
+
+    async def _close(self, is_finished: bool) -> None:
+        """httpx uses a connection again only if its response was read to the end."""
+        with suppress(Cut, TimeoutError):
+            async with asyncio.timeout(LINGER):
+                while is_finished and await self.read():
+                    pass
+        await self._stream.aclose()
 
 
 class Inflated(Body):

@@ -9,7 +9,7 @@ from adapters.errors import GatewayError, UpstreamError, VendorError, malformed,
 from adapters.json_values import Json, load, without_nulls
 from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import ErrorBody
-from app.upstream.body import Body, Cut, Inflated
+from app.upstream.body import Body, Cut, Inflated, Streamed
 from app.upstream.secrets import Secrets
 
 REQUEST_IDS: Final = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
@@ -24,10 +24,9 @@ class Reply:
     def __init__(self, response: httpx.Response, secrets: Secrets) -> None:
         self.status = response.status_code
         self.headers = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in response.headers.raw
+            name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw
         }
-        assert isinstance(response.stream, Body)
-        self.body = response.stream
+        self.body = response.stream if isinstance(response.stream, Body) else Streamed(response)
         self.secrets = secrets
         if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
             self.body = Inflated(self.body, encoding)

@@ -6,7 +6,8 @@ from importlib.metadata import version
 import httpx
 
 from adapters.base import UpstreamRequest
-from adapters.errors import UpstreamError
+from adapters.errors import UpstreamError, truncated
+from app.errors import UpstreamTimeoutError, unreachable
 from app.settings.root import DEMO, Settings
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
@@ -58,16 +59,23 @@ class Upstream:
                 headers[name] = (
                     f"{headers[name]},{value}" if name.endswith("-beta") and name in headers else value
                 )
-        # Given `content` and not `stream`, httpx would build the headers twice more.
+        # Given `content`, httpx would add these two itself, but build all the headers twice more to do so.
+        url = _url(request.url)
+        framing = {"host": url.netloc.decode()}
+        if request.method != "GET":
+            framing["content-length"] = str(len(request.body))
         outgoing = httpx.Request(
             request.method,
-            _url(request.url),
-            headers=headers | credentials,
+            url,
+            headers=framing | headers | credentials,
             stream=httpx.ByteStream(request.body),
             extensions={"timeout": self._timeout},
         )
         secrets = Secrets([*credentials.values(), *self._secrets])
-        return Reply(await self._transport.handle_async_request(outgoing), secrets)
+        try:
+            return Reply(await self._transport.handle_async_request(outgoing), secrets)
+        except httpx.TransportError as failure:
+            raise _as_ours(failure) from None
 
     def _key_for(self, caller: Caller) -> str | None:
         if not self.settings.use_client_key:
@@ -76,6 +84,18 @@ class Upstream:
             message = "it takes the caller's own vendor key: send that in the `x-ssegate-vendor-key` header"
             raise UpstreamError(401, "missing_vendor_key", message)
         return caller.vendor_key
+
+
+def _as_ours(failure: httpx.TransportError) -> UpstreamError:
+    """Its text is left out, since that may show an address or a header."""
+    match failure:
+        case httpx.ConnectTimeout() | httpx.PoolTimeout():
+            return unreachable("no connection within `connect_timeout`", status=504)
+        case httpx.TimeoutException():
+            return UpstreamTimeoutError("network", "no reply came in time")
+        case httpx.ReadError() | httpx.WriteError() | httpx.RemoteProtocolError():
+            return truncated("the connection broke before a reply came")
+    return unreachable(f"cannot connect ({type(failure).__name__})")
 
 
 def create_upstreams(settings: Settings, transport: httpx.AsyncBaseTransport) -> dict[str, Upstream]:

@@ -49,6 +49,7 @@ class Network:
 
     async def send(self, url, connect=10, headers=None, content=b""):
         timeout = {"timeout": {"connect": connect}}
+        headers = {"host": httpx.URL(url).netloc, "content-length": str(len(content))} | (headers or {})
         request = httpx.Request(
             "POST", url, headers=headers, stream=httpx.ByteStream(content), extensions=timeout
         )

@@ -223,6 +223,21 @@ async def test_an_idle_connection_that_was_closed_is_replaced(network, monkeypat
     assert (await network.fetch(url), network.connections) == (b"hello", 2)
 
 
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_only_a_reused_connection_that_dies_at_once_is_dialled_again(network, monkeypatch, is_late):
+    async def respond(_, writer):
+        writer.close() if len(network.requests) == 2 else writer.write(HELLO)
+
+    monkeypatch.setattr(transport, "DIED_IDLE", 0 if is_late else 60)
+    await network.fetch(url := await network.serve(respond))
+    if is_late:
+        with pytest.raises(UpstreamError, match="broke before a reply"):
+            await network.fetch(url)
+    else:
+        assert await network.fetch(url) == b"hello"
+    assert len(network.requests) == (2 if is_late else 3)
+
+
 async def test_a_refusal_that_comes_before_the_request_is_sent_ends_the_connection(network):
     async def respond(_, writer):
         writer.write(b"HTTP/1.1 413 Too large\r\ncontent-length: 0\r\n\r\n")

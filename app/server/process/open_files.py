@@ -1,12 +1,11 @@
 """The limit on open files: raised at the start, and watched from then on."""
 
 import asyncio
-import errno
-import os
 import resource
 from contextlib import suppress
 
 from app.observability.log import log
+from app.upstream.transport.dialer import is_out_of_files
 
 SPARE_FILES = 256
 CHECK_INTERVAL = 0.25
@@ -29,10 +28,7 @@ async def watch_open_files() -> None:
     """With no descriptor left, uvloop closes each new connection and tells no one, so we look ourselves."""
     while True:
         await asyncio.sleep(CHECK_INTERVAL)
-        try:
-            os.close(os.open(os.devnull, os.O_RDONLY))
-        except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE):
-                limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-                log.error("out_of_open_files", limit=limit, advice=ADVICE)
-                await asyncio.sleep(WARNING_INTERVAL)
+        if is_out_of_files():
+            limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+            log.error("out_of_open_files", limit=limit, advice=ADVICE)
+            await asyncio.sleep(WARNING_INTERVAL)

@@ -6,6 +6,7 @@ adds is cookies and redirects, and a proxy must keep and follow none.
 """
 
 import asyncio
+import time
 import urllib.request
 
 import httpx
@@ -17,6 +18,9 @@ from app.upstream.transport.response import Response
 
 # Shorter than the idle time of load balancers, so that few requests meet a connection as it is closed.
 KEEP_IDLE = 15.0
+# A reused connection that dies this soon after a request was already closing. If it dies later, the vendor
+# may have worked on the request, so to send it again is an attempt of its own.
+DIED_IDLE = 1.0
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -30,9 +34,8 @@ class Transport(httpx.AsyncBaseTransport):
         origin = (url.scheme, url.raw_host, url.port)
         if not (pool := self._pools.get(origin)):
             pool = self._pools[origin] = Pool(Dialer(url, self._tls, self._proxies))
-        body = request.read()
-        head = pool.dialer.head_of(request, len(body))
-        response = await pool.ask(head, body, request.extensions["timeout"]["connect"])
+        head = pool.dialer.head_of(request)
+        response = await pool.ask(head, request.read(), request.extensions["timeout"]["connect"])
         return httpx.Response(response.status, headers=response.headers, stream=response)
 
     async def aclose(self) -> None:
@@ -50,10 +53,11 @@ class Pool:
 
     async def ask(self, head: bytes, body: bytes, connect_timeout: float) -> Response:
         if connection := self.take():
+            asked = time.monotonic()
             try:
                 return await connection.ask(head, body)
             except UpstreamError:
-                if connection.has_reply:
+                if connection.has_reply or time.monotonic() - asked > DIED_IDLE:
                     raise
             # It died while it was idle. The other idle ones may have too, so a new one is dialled.
         connection = await self.dialer.connect(connect_timeout)

@@ -11,7 +11,8 @@ from collections.abc import Iterable
 import httpx
 from aiohappyeyeballs import start_connection
 
-from adapters.errors import GatewayError, UpstreamError, upstream_error
+from adapters.errors import GatewayError
+from app.errors import unreachable
 from app.upstream.transport.connection import Connection
 from app.upstream.transport.proxies import port_of, proxy_for
 from app.upstream.transport.tls import TlsPeer
@@ -27,21 +28,19 @@ class Dialer:
         try:
             self._proxy = proxy_for(origin, proxies)
         except ValueError as error:
-            raise _unreachable(str(error)) from None
+            raise unreachable(str(error)) from None
         self._first_peer = TlsPeer(tls, _tls_name(self._proxy or origin))
         self._tunnelled_peer = TlsPeer(tls, _tls_name(origin))
         self._tunnels = bool(self._proxy) and origin.scheme == "https"
         self._prefix = b""
-        self._headers = [(b"host", origin.netloc)]
+        self._headers: list[tuple[bytes, bytes]] = []
         if self._proxy and not self._tunnels:
             self._prefix = b"http://" + origin.netloc
             self._headers += _credentials(self._proxy)
 
-    def head_of(self, request: httpx.Request, length: int) -> bytes:
+    def head_of(self, request: httpx.Request) -> bytes:
         """The request's line and headers, as the first hop of this way wants them."""
         headers = self._headers + request.headers.raw
-        if request.method != "GET":
-            headers.append((b"content-length", b"%d" % length))
         return _head(request.method.encode(), self._prefix + request.url.raw_path, headers)
 
     async def connect(self, timeout: float) -> Connection:
@@ -50,17 +49,18 @@ class Dialer:
             async with asyncio.timeout(timeout):
                 return await self._open(self._proxy or self._origin)
         except TimeoutError:
-            raise _unreachable("no connection within `connect_timeout`", status=504) from None
+            raise unreachable("no connection within `connect_timeout`", status=504) from None
         except ssl.SSLCertVerificationError as error:
-            raise _unreachable(f"its TLS certificate is not trusted: {error.verify_message}") from error
+            raise unreachable(f"its TLS certificate is not trusted: {error.verify_message}") from error
         except (OSError, UnicodeError) as error:
-            if _is_out_of_files(error):
+            # Without a descriptor the resolver fails too, and names some other cause.
+            if is_out_of_files(error):
                 message = "The gateway has reached its limit on open files."
                 raise GatewayError(
                     503, "gateway_out_of_files", message, headers={"retry-after": "1"}
                 ) from None
             failure = "cannot connect through the proxy" if self._proxy else "cannot connect"
-            raise _unreachable(f"{failure}: {_reason(error)}") from error
+            raise unreachable(f"{failure}: {_reason(error)}") from error
 
     async def _open(self, first_hop: httpx.URL) -> Connection:
         loop = asyncio.get_running_loop()
@@ -83,7 +83,7 @@ class Dialer:
         head = _head(b"CONNECT", place, [(b"host", place), *_credentials(proxy)])
         response = await connection.ask(head, b"")
         if response.status >= 300:
-            raise _unreachable(f"the proxy answered {response.status}")
+            raise unreachable(f"the proxy answered {response.status}")
 
 
 def _credentials(proxy: httpx.URL) -> Headers:
@@ -105,17 +105,13 @@ def _tls_name(url: httpx.URL) -> str:
     return url.raw_host.decode().rstrip(".")
 
 
-def _unreachable(message: str, status: int = 502) -> UpstreamError:
-    return upstream_error("upstream_unreachable", message, status=status, transient=True)
-
-
-def _is_out_of_files(error: OSError | UnicodeError) -> bool:
-    """The resolver needs descriptors too, and without one it names other causes. So this asks for one."""
+def is_out_of_files(failure: Exception | None = None) -> bool:
+    """Whether the process cannot open one more file now, or `failure` says that it could not."""
     try:
         os.close(os.open(os.devnull, os.O_RDONLY))
-    except OSError as cause:
-        error = cause
-    return type(error) is OSError and error.errno in (errno.EMFILE, errno.ENFILE)
+    except OSError as error:
+        failure = error
+    return type(failure) is OSError and failure.errno in (errno.EMFILE, errno.ENFILE)
 
 
 def _reason(error: OSError | UnicodeError) -> str:

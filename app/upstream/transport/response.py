@@ -7,12 +7,10 @@ from enum import Enum, auto
 import httptools
 
 from adapters.errors import malformed, truncated
-from app.upstream.body import READ_STEP, Body, Cut
+from app.upstream.body import LINGER, READ_STEP, Body, Cut
 
 # Past this many unread bytes the socket is left alone. It is also the limit on a response's headers.
 READ_AHEAD = 128 * 1024
-# How long a body may take to end after the answer's end, for its connection to serve again.
-LINGER = 1.0
 
 
 class Ending(Enum):
