@@ -6,7 +6,7 @@ from pathlib import Path
 APP = Path(__file__).parents[1] / "app"
 LAYERS = [
     *("errors", "repairs", "results", "estimates", "offload", "settings"),
-    *("framing", "normalizer", "pipeline", "apis"),
+    *("framing", "tools", "normalizer", "pipeline", "apis"),
     *("upstream", "routing", "observability", "store", "accounting", "capture", "relay"),
     *("resume", "server", "doctor", "cli"),
 ]
