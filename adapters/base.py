@@ -1,7 +1,7 @@
 """What an adapter is: one wire protocol, in both directions. Only `credentials` may do I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -11,10 +11,10 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from adapters.catalog.model_rules import ModelRules
-from adapters.catalog.models import rules_for
+from adapters.catalog.models import overridden, rules_for
 from adapters.catalog.options import Options
 from adapters.catalog.presets import PRESETS
-from adapters.deltas import RawDelta
+from adapters.deltas import RawDelta, token_count
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
 from adapters.request import Api, Request
@@ -23,6 +23,11 @@ from adapters.translation.prefill import Echo, Form, continued, may_continue
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
 
 DEFAULT_MAX_STATE_BYTES = 256 * 1024
+# What vendors' lists call a model's window. A server's own setting comes before what the model could do.
+WINDOW_FIELDS = (
+    *("max_model_len", "n_ctx", "context_window", "context_length", "max_context_length"),
+    *("max_input_tokens", "inputTokenLimit"),
+)
 OPEN_MODEL_PROTOCOLS = ("openai-compatible", "ollama", "dashscope")
 
 
@@ -52,6 +57,11 @@ class Endpoint:
         """Gives a model's rules, by its name."""
         return lru_cache(maxsize=256)(partial(rules_for, overrides=self.options.models))
 
+    def context_tokens(self, model: str) -> int | None:
+        """That one rule. Only settings give it, so a long list of models need not go through the table."""
+        giving = {glob: rules for glob, rules in self.options.models.items() if rules.context_tokens}
+        return overridden(ModelRules(), model, giving).context_tokens if giving else None
+
 
 def path_segment(model: str) -> str:
     """A model's name as one segment of a path, so that a request cannot choose the address."""
@@ -74,6 +84,18 @@ class UpstreamRequest(Struct):
 class ModelPage(Struct):
     names: list[str]
     next_cursor: str | None = None
+    windows: dict[str, int] = {}  # The tokens of context, of the models for which the list gives them.
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Json], next_cursor: str | None = None) -> Self:
+        """`entries` has what the vendor says of each model, by the model's name."""
+        windows = {name: window for name, entry in entries.items() if (window := _window(entry))}
+        return cls(list(entries), next_cursor, windows)
+
+
+def _window(entry: Json) -> int | None:
+    stated = meta | entry if isinstance(meta := entry.get("meta"), dict) else entry  # As llama.cpp has it.
+    return next(filter(None, (token_count(stated.get(name)) for name in WINDOW_FIELDS)), None)
 
 
 class EmbeddingRequest(Struct):

@@ -43,6 +43,24 @@ class GatewayError(Exception):
     def fields(self) -> Json:
         return {"message": self.message, "type": self.kind, "param": self.param, "code": self.code}
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the client does well to send the same request again."""
+        return self.status == 503
+
+    def for_last_frame(self) -> "GatewayError":
+        """This error, for a stream whose status has been sent, and so cannot tell a client to ask again.
+
+        Clients then go by OpenAI's type for such a failure or, as OpenCode on Messages does, by these words.
+        """
+        if not self.may_pass:
+            return self
+        kind = "server_error" if self.kind == "upstream_error" else self.kind
+        message = f"{self.message.rstrip('. ')}. Try your request again."
+        late = GatewayError(self.status, self.code, message, kind=kind, param=self.param)
+        late.details = self.details
+        return late
+
 
 class RequestError(GatewayError):
     def __init__(self, message: str, param: str | None = None, code: str = "invalid_request") -> None:
@@ -59,6 +77,10 @@ class UpstreamError(GatewayError):
     transient = False  # Whether the same request may work if it is sent again.
     blames_request = False  # The fault is this request's, so it says nothing of the target's health.
     ends_tries = False  # Any other target would find the same fault, so none is asked.
+
+    @property
+    def may_pass(self) -> bool:
+        return self.transient
 
 
 def upstream_error(code: str, message: str, *, status: int = 502, transient: bool = False) -> UpstreamError:

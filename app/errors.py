@@ -49,7 +49,7 @@ def client_left() -> GatewayError:
 
 
 def shutting_down() -> GatewayError:
-    message = "The gateway shut down before the answer was finished. Send the request again."
+    message = "The gateway shut down before the answer was finished."
     return GatewayError(503, "gateway_shutting_down", message, headers={"retry-after": "1"})
 
 

@@ -72,8 +72,8 @@ class Anthropic(Adapter):
         return UpstreamRequest(self.endpoint.url("/v1/models", query), headers=VERSION, method="GET")
 
     def read_models(self, payload: Json) -> ModelPage:
-        names = [model["id"] for model in payload["data"]]
-        return ModelPage(names, payload.get("last_id") if payload.get("has_more") else None)
+        entries = {model["id"]: model for model in payload["data"]}
+        return ModelPage.of(entries, payload.get("last_id") if payload.get("has_more") else None)
 
 
 def _beta_header(body: Json) -> dict[str, str]:

@@ -52,6 +52,7 @@ class ModelRules(Struct, frozen=True):
     streams_tools: bool = True  # If not, Bedrock is asked for the whole answer at once.
     api: ServedBy = "any"  # Which of OpenAI's two APIs serves it, at a vendor that has both.
     multimodal: bool = False  # DashScope serves these at another path, also for text alone.
+    context_tokens: int | None = None  # Its window, as this upstream runs it.
 
     def nearest_effort(self, wanted: str) -> Effort:
         """The model's next level up from the one that was asked for, or its highest."""
@@ -86,3 +87,4 @@ class ModelOverride(BaseModel):
     streams_tools: bool | None = None
     api: ServedBy | None = None
     multimodal: bool | None = None
+    context_tokens: PositiveInt | None = None

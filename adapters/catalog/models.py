@@ -239,6 +239,10 @@ PREFIX = re.compile(r"\Aft:|\A(?:arn:.*/)?(?:[a-z-]+\.)?(?:openai|xai)\.")
 def rules_for(model: str, overrides: Mapping[str, ModelOverride]) -> ModelRules:
     name = PREFIX.sub("", model)
     rules = next((rules for pattern, rules in TABLE.items() if _matches(name, pattern)), ModelRules())
+    return overridden(rules, model, overrides)
+
+
+def overridden(rules: ModelRules, model: str, overrides: Mapping[str, ModelOverride]) -> ModelRules:
     for pattern, override in overrides.items():
         if _matches(model, pattern):
             rules = replace(rules, **override.model_dump(exclude_none=True))

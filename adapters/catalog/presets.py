@@ -263,3 +263,14 @@ PRESETS: dict[str, Preset] = {
     "llama.cpp": _local(9931, "LLAMA_API_KEY", tool_choices=["none", "required"], prefill="llamacpp"),
     "lm-studio": _local(1234, tool_choices=["none", "required"]),
 }
+
+# What can stand before a slash in a vendor's names for models, as a regular expression. At any other
+# vendor it may be anything, as in `meta-llama/llama-4`.
+NO_SLASH = "(?!)"
+BEFORE_SLASH = {"gemini": "models|tunedModels", "bedrock": "arn:.*"} | dict.fromkeys(
+    (
+        *("openai", "azure", "anthropic", "cohere", "deepseek", "moonshot", "zhipu", "minimax", "doubao"),
+        *("qianfan", "hunyuan", "mistral", "xai", "cerebras"),
+    ),
+    NO_SLASH,
+)

@@ -30,12 +30,12 @@ class Cohere(Adapter):
         return UpstreamRequest(self.endpoint.url("/v1/models", query), method="GET")
 
     def read_models(self, payload: Json) -> ModelPage:
-        names = [
-            model["name"]
+        entries = {
+            model["name"]: model
             for model in payload["models"]
             if SERVED_ENDPOINTS.intersection(model.get("endpoints") or SERVED_ENDPOINTS)
-        ]
-        return ModelPage(names, payload.get("next_page_token"))
+        }
+        return ModelPage.of(entries, payload.get("next_page_token"))
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
         params = dict(request.params)

@@ -64,12 +64,12 @@ class Gemini(Adapter):
         return UpstreamRequest(self.endpoint.url("/v1beta/models", query), method="GET")
 
     def read_models(self, payload: Json) -> ModelPage:
-        names = [
-            model["name"].removeprefix("models/")
+        entries = {
+            model["name"].removeprefix("models/"): model
             for model in payload.get("models", ())
             if SERVED_METHODS.intersection(model.get("supportedGenerationMethods") or SERVED_METHODS)
-        ]
-        return ModelPage(names, payload.get("nextPageToken"))
+        }
+        return ModelPage.of(entries, payload.get("nextPageToken"))
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
         url = self.model_url(model, "batchEmbedContents")

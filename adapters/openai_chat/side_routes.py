@@ -21,7 +21,7 @@ class OpenAIStyle(Adapter):
         return UpstreamRequest(self.endpoint.url("/models"), method="GET")
 
     def read_models(self, payload: Json) -> ModelPage:
-        return ModelPage([model["id"] for model in _data(payload)])
+        return ModelPage.of({model["id"]: model for model in _data(payload)})
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
         """Numbers are the default and all vendors have them, so base64 is never asked for."""

@@ -18,8 +18,6 @@ CHANGES_MEANING = (
 HELD_APART = ("tools", "tool_choice", "response_format")
 # Where the protocols put the conversation. What is in it has been checked, so nothing may take its place.
 CONVERSATION = ("messages", "contents", "input")
-# With these, relays such as OpenRouter and LiteLLM let a request choose models besides `model`.
-NAMES_OTHER_MODELS = frozenset(("models", "fallbacks"))
 # Values that ask for nothing, so that to leave them out loses nothing.
 NEUTRAL: Json = {
     "n": 1,

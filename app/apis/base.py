@@ -10,7 +10,7 @@ from msgspec import Struct
 from adapters.base import EmbeddingRequest
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
-from adapters.json_values import Json, encode
+from adapters.json_values import Json, encode, without_nulls
 from adapters.request import Request
 from app.apis.embeddings import EmbeddingWriter
 
@@ -48,6 +48,12 @@ class Url(Struct, frozen=True):
 NO_URL = Url()
 
 
+class ListedModel(Struct):
+    name: str
+    owner: str
+    context_window: int | None = None
+
+
 class Dialect:
     """Where a client puts its key, and how it expects errors and models. This one is OpenAI's."""
 
@@ -57,6 +63,7 @@ class Dialect:
     telltale_header = ""
     # Headers that are part of its requests. An adapter passes them on, if its vendor knows them.
     own_headers: tuple[str, ...] = ()
+    request_id_headers: tuple[str, ...] = ("x-request-id",)  # Where its SDKs look for the id of a request.
 
     def keys(self, headers: Mapping[str, str], url: Url = NO_URL) -> list[str]:
         """The keys that a request shows. One valid key is enough."""
@@ -67,12 +74,12 @@ class Dialect:
         """The status and body of an error that comes before any of the response was sent."""
         return error.status, encode({"error": error.fields()})
 
-    def model_entry(self, name: str, owner: str) -> Json:
-        return {"id": name, "object": "model", "created": 0, "owned_by": owner}
+    def model_entry(self, model: ListedModel) -> Json:
+        entry = {"id": model.name, "object": "model", "created": 0, "owned_by": model.owner}
+        return entry | without_nulls({"context_window": model.context_window})
 
-    def model_page(self, owners: dict[str, str], url: Url) -> Json:
-        """`owners` has the owner of each model, by the model's name."""
-        return {"object": "list", "data": [self.model_entry(*model) for model in owners.items()]}
+    def model_page(self, models: list[ListedModel], url: Url) -> Json:
+        return {"object": "list", "data": list(map(self.model_entry, models))}
 
 
 OPENAI = Dialect()
@@ -100,4 +107,4 @@ class ClientApi(Dialect, ABC):
 
     def error_frame(self, error: GatewayError) -> bytes:
         """Ends a stored stream whose own writer is gone."""
-        return b"data: %b\n\n" % self.error(error)[1]
+        return b"data: %b\n\n" % self.error(error.for_last_frame())[1]

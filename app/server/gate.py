@@ -54,7 +54,7 @@ class Gate:
         self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
     ) -> None:
         sink = Sink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
-        sink.headers["x-request-id"] = record.id
+        sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
         hold = self._worker.bodies.hold()
         self._worker.begin_request()
         try:

@@ -1,15 +1,16 @@
 """The handlers that ask a model. Each reads its request, finds the route, and starts the relay."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from typing import Final
 
+from adapters.base import EmbeddingRequest
 from adapters.json_values import Json
 from adapters.request import Request
 from app.accounting.accounts import Accounts
 from app.apis.base import ClientApi, Writer
 from app.capture.keeper import Keeper
 from app.estimates import tokens_in_prompt
-from app.offload import offload
+from app.offload import offload, offload_if
 from app.relay.counting import Counting
 from app.relay.embedding import Embedding
 from app.relay.exchange import Exchange
@@ -20,7 +21,7 @@ from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.pool import conversation_of
 from app.routing.route import Route
-from app.server.bound_keys import refuse_advisors, refuse_other_models
+from app.server.reach import BoundModels, storage_addresses, within_storage_prefixes
 from app.server.worker import Worker
 
 TRACED_PARAMS: Final = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
@@ -28,9 +29,15 @@ TRACED_PARAMS: Final = ("max_tokens", "max_completion_tokens", "temperature", "t
 
 class Handlers:
     def __init__(
-        self, routing: Routing, keeper: Keeper | None, accounts: Accounts | None, worker: Worker
+        self,
+        routing: Routing,
+        bound: BoundModels,
+        keeper: Keeper | None,
+        accounts: Accounts | None,
+        worker: Worker,
     ) -> None:
         self._routing = routing
+        self._bound = bound
         self._keeper = keeper
         self._accounts = accounts
         self._worker = worker
@@ -39,21 +46,20 @@ class Handlers:
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         if exchange.has_large_body():
             return self._answer_large(api, exchange, body)
-        return self._answer(exchange, *api.accept(body, exchange.headers, exchange.record.id, exchange.url))
+        return self._answer(exchange, *_accept(api, exchange, body))
 
     async def _answer_large(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
-        work = self._answer(
-            exchange, *await offload(api.accept, body, exchange.headers, exchange.record.id, exchange.url)
-        )
+        work = self._answer(exchange, *await offload(_accept, api, exchange, body))
         del body  # A long stream should not hold a long prompt.
         await work
 
-    def _answer(self, exchange: Exchange, request: Request, writer: Writer) -> Awaitable[None]:
+    def _answer(
+        self, exchange: Exchange, request: Request, writer: Writer, addresses: set[str]
+    ) -> Awaitable[None]:
         record = exchange.record
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
-        route = self._route(exchange, request.model, request.params, request.vendor_params)
-        refuse_advisors(exchange.caller, request)
+        route = self._route(exchange, request, addresses)
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if self._accounts:
@@ -62,25 +68,30 @@ class Handlers:
 
     async def count(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
         """No vendor bills a count, so it is charged to no one."""
-        if exchange.has_large_body():
-            request = await offload(api.accept_count, body, exchange.headers, exchange.url)
-        else:
-            request = api.accept_count(body, exchange.headers, exchange.url)
-        route = self._route(exchange, request.model, request.params, request.vendor_params)
+        is_large = exchange.has_large_body()
+        request = await offload_if(is_large, api.accept_count, body, exchange.headers, exchange.url)
+        route = self._route(exchange, request, await offload_if(is_large, storage_addresses, body))
         job = Counting(exchange, request, Prompt(request, route.vendor, exchange, self._worker.mends))
         await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
 
     def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         request, writer = api.accept_embedding(body, exchange.url)
-        route = self._route(exchange, request.model, request.params, request.vendor_params)
+        addresses = storage_addresses(request.params) | storage_addresses(request.vendor_params)
+        route = self._route(exchange, request, addresses)
         job = Embedding(exchange, request, writer, route)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
         if self._accounts:
             return self._accounts.charge_for(relay.run, exchange.record, tokens_in_prompt(request))
         return relay.run()
 
-    def _route(self, exchange: Exchange, model: str, *passed_on: Mapping[str, object]) -> Route:
-        exchange.record.model = model
-        refuse_other_models(exchange.caller, *passed_on)
-        route = self._routing.route(model, exchange.caller)
+    def _route(self, exchange: Exchange, request: Request | EmbeddingRequest, addresses: set[str]) -> Route:
+        exchange.record.model = request.model
+        self._bound.check(exchange.caller, request)
+        route = self._routing.route(request.model, exchange.caller, isinstance(request, EmbeddingRequest))
+        route = within_storage_prefixes(route, addresses)
         return self._accounts.priced(exchange.caller.name, route) if self._accounts else route
+
+
+def _accept(api: ClientApi, exchange: Exchange, body: Json) -> tuple[Request, Writer, set[str]]:
+    addresses = storage_addresses(body)
+    return *api.accept(body, exchange.headers, exchange.record.id, exchange.url), addresses

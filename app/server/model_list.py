@@ -26,7 +26,11 @@ MAX_PAGE_BYTES = 16 * 2**20
 
 class Listing(msgspec.Struct):
     names: list[str] = []
+    windows: dict[str, int] = {}
     error: GatewayError | None = None  # Why the names may not be all.
+
+
+NOT_LISTED = Listing()
 
 
 class ModelList:
@@ -35,6 +39,11 @@ class ModelList:
         self._kept: Listing | None = None
         self._fetching: asyncio.Task[None] | None = None
         self._expiry = self._patience_ends = -inf
+
+    @property
+    def known(self) -> Listing:
+        """The last list that was fetched, with no wait for a new one."""
+        return self._kept or NOT_LISTED
 
     async def get(self, caller: Caller) -> Listing:
         if self._upstream.settings.use_client_key:  # What one caller's key may see is no other's business.
@@ -53,27 +62,30 @@ class ModelList:
             self._fetching = None
         if listing.error:
             log.warning("models_unlisted", upstream=self._upstream.name, error=listing.error.label)
-            listing.names = max(listing.names, self._kept.names if self._kept else [], key=len)
+            if self._kept and len(self._kept.names) > len(listing.names):
+                listing.names, listing.windows = self._kept.names, self._kept.windows
         self._kept, self._expiry = listing, monotonic() + (KEEP_FAILURE if listing.error else KEEP)
 
     async def _fetch(self, caller: Caller, timeout: float) -> Listing:
         listing, timeout = Listing(), min(timeout, self._upstream.stream.total_timeout)
         try:
             async with asyncio.timeout(timeout):
-                await self._read_pages(caller, listing.names)
+                await self._read_pages(caller, listing)
         except TimeoutError:
             listing.error = _late(timeout)
         except GatewayError as error:
             listing.error = error.with_traceback(None)
         return listing
 
-    async def _read_pages(self, caller: Caller, names: list[str]) -> None:
-        cursor = None
+    async def _read_pages(self, caller: Caller, listing: Listing) -> None:
+        cursor, names = None, listing.names
         for _ in range(MAX_PAGES):
             if not (request := self._upstream.adapter.models_request(cursor)):
                 return
-            page = await read_document(await self._upstream.send(request, caller), MAX_PAGE_BYTES, self._page)
-            names += filter(None, page.names)
+            reply = await self._upstream.send(request, caller)
+            page = await read_document(reply, MAX_PAGE_BYTES, self._page)
+            names += filter(None, reply.secrets.redact_within(page.names))
+            listing.windows |= page.windows
             if len(names) > MAX_NAMES:
                 del names[MAX_NAMES:]
                 break

@@ -1,14 +1,16 @@
 """`GET /v1/models` and `/v1/models/{id}`: the names that this caller can ask for."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
-from app.apis.base import Dialect
+from app.apis.base import Dialect, ListedModel
 from app.relay.exchange import Exchange
 from app.routing.names import Routing
-from app.server.model_list import ModelList
+from app.routing.route import Target
+from app.server.model_list import NOT_LISTED, Listing, ModelList
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
@@ -27,15 +29,19 @@ class Models:
         sharing = [upstream for upstream in upstreams if upstream.settings.use_client_key]
         unasked = sharing if len(sharing) > 1 else []
         asked = [upstream for upstream in upstreams if upstream not in unasked]
-        listings = await asyncio.gather(*(self._lists[upstream].get(caller) for upstream in asked))
+        fetched = await asyncio.gather(*(self._lists[upstream].get(caller) for upstream in asked))
+        listings = dict(zip(asked, fetched, strict=True))
+        failures = {upstream: listing.error for upstream, listing in listings.items() if listing.error}
 
-        owners, failures = dict.fromkeys(self._routing.aliases, ALIAS_OWNER), {}
-        for upstream, listing in zip(asked, listings, strict=True):
+        owners = dict.fromkeys(self._routing.aliases, ALIAS_OWNER)
+        for upstream, listing in listings.items():
             for model in listing.names:
                 owners.setdefault(f"{upstream.name}/{model}", upstream.name)
-            if listing.error:
-                failures[upstream] = listing.error
-        usable = {name: owner for name, owner in owners.items() if self._may_use(caller, name)}
+        usable = []
+        for name, owner in owners.items():
+            with suppress(GatewayError):  # The key may not use this model.
+                targets = self._routing.route(name, caller).targets
+                usable.append(ListedModel(name, owner, _window(targets, listings)))
         if failures and not usable:
             raise _blamed(*next(iter(failures.items())))
         if unlisted := [upstream.name for upstream in (*failures, *unasked)]:
@@ -46,17 +52,19 @@ class Models:
         if not (name := path["id"]):
             return await self.all(dialect, exchange, path)
         exchange.record.model = name
-        target, *_ = self._routing.route(name, exchange.caller).targets
-        upstream, is_alias = target.upstream, self._routing.is_alias(name)
+        targets = self._routing.route(name, exchange.caller).targets
+        target, is_alias = targets[0], self._routing.is_alias(name)
+        upstream = target.upstream
+        listings = {each.upstream: self._lists[each.upstream].known for each in targets}
         # Where a vendor has no list, only a request for an answer can show that a name is wrong.
         if not is_alias and upstream.adapter.models_request(None):
-            listing = await self._lists[upstream].get(exchange.caller)
+            listing = listings[upstream] = await self._lists[upstream].get(exchange.caller)
             if target.model not in listing.names:
                 message = f"it does not list the model {target.model[:100]!r}."
                 missing = GatewayError(404, "model_not_found", message, param="model")
                 raise _blamed(upstream, listing.error or missing)
-        owner = ALIAS_OWNER if is_alias else upstream.name
-        return await exchange.sink.respond(encode(dialect.model_entry(name, owner)))
+        model = ListedModel(name, ALIAS_OWNER if is_alias else upstream.name, _window(targets, listings))
+        return await exchange.sink.respond(encode(dialect.model_entry(model)))
 
     def _open_to(self, caller: Caller) -> list[Upstream]:
         """The upstreams whose models this key may name. No other is waited for, or shown."""
@@ -69,11 +77,15 @@ class Models:
                     named.add(self._routing.route(pattern, Caller()).targets[0].upstream)
         return [upstream for upstream in self._lists if upstream in named]
 
-    def _may_use(self, caller: Caller, name: str) -> bool:
-        try:
-            return caller.models is None or bool(self._routing.route(name, caller))
-        except GatewayError:
-            return False
+
+def _window(targets: list[Target], listings: Mapping[Upstream, Listing]) -> int | None:
+    """The smallest of the targets' windows, if all are known. A model rule counts before a vendor's list."""
+    windows = [
+        target.upstream.adapter.endpoint.context_tokens(target.model)
+        or listings.get(target.upstream, NOT_LISTED).windows.get(target.model, 0)
+        for target in targets
+    ]
+    return min(windows) or None
 
 
 def _blamed(upstream: Upstream, error: GatewayError) -> GatewayError:

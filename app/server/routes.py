@@ -25,6 +25,7 @@ from app.server.gate import ApiRoute, Gate, Gated, Handler, headers_of
 from app.server.handlers import Handlers
 from app.server.models import Models
 from app.server.monitoring import monitoring_routes
+from app.server.reach import BoundModels
 from app.server.usage import usage
 from app.server.worker import Worker
 from app.settings.root import Settings
@@ -35,7 +36,7 @@ def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
     routing = Routing(settings, create_upstreams(settings, worker.transport))
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
     accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
-    handlers, models = Handlers(routing, keeper, accounts, worker), Models(routing)
+    handlers, models = Handlers(routing, BoundModels(settings), keeper, accounts, worker), Models(routing)
     answer: Generate = partial(never_resume, handlers.answer)
     if settings.resume.keep:
         answer = Resuming(handlers.answer, settings, worker.archive).answer

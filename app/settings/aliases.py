@@ -15,6 +15,7 @@ class AliasSettings(Section):
     fallbacks: list[str] = []
     overflow: list[str] = []
     hedge_after: SecondsOrOff = 0
+    same_model: bool = False  # Its targets' names differ, but their vectors are of one model.
 
     @property
     def targets(self) -> list[str]:

@@ -50,6 +50,13 @@ def _not_a_credential(name: str) -> str:
     return name
 
 
+def _storage_prefix(prefix: str) -> str:
+    if not (found := re.fullmatch(r"(?:gs|s3)://([^\s*]*)", prefix)):
+        raise ValueError("it is the start of an address, with no `*`, such as `gs://shared-docs/`")
+    # A bucket's name alone would also allow each bucket whose name begins with it.
+    return f"{prefix}/" if found[1] and "/" not in found[1] else prefix
+
+
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 
 
@@ -65,6 +72,7 @@ class UpstreamSettings(Options):
         "anthropic-beta",
         "traceparent",
     ]
+    storage_prefixes: list[Annotated[str, AfterValidator(_storage_prefix)]] = []
     stream: StreamSettings = StreamSettings()
 
     def adapter(self, max_state_bytes: int = DEFAULT_MAX_STATE_BYTES) -> Adapter:

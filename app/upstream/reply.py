@@ -13,7 +13,7 @@ from app.upstream.body import Body, Cut, Inflated, Streamed
 from app.upstream.secrets import Secrets
 
 REQUEST_IDS: Final = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
-RATE_LIMIT: Final = re.compile(r"[a-z-]*rate-?limit[a-z0-9-]*|retry-after(-ms)?")
+RATE_LIMIT: Final = re.compile(r"([a-z-]*rate-?limit|anthropic-(priority|fast)-)[a-z0-9-]*|retry-after(-ms)?")
 PRINTABLE: Final = re.compile(r"[ -~]{1,256}")
 MAX_MESSAGE_LENGTH: Final = 8000
 # An error's status says more than that its body cannot be read.
@@ -54,6 +54,7 @@ class Reply:
         redact = self.secrets.redact
         error.message, error.kind = redact(error.message, MAX_MESSAGE_LENGTH), redact(error.kind)
         error.code, error.param = error.code and redact(error.code), error.param and redact(error.param)
+        error.details = self.secrets.redact_within(error.details)
         error.headers |= self.passed_headers()
         if isinstance(error, VendorError) and error.is_out_of_quota and "retry-after" in error.headers:
             error.transient = True

@@ -1,8 +1,8 @@
-"""Keeps the credentials that an upstream echoes out of errors, logs and captures."""
+"""Keeps the credentials that an upstream echoes out of replies, logs and captures."""
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Final
+from typing import Any, Final
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
 MIN_LENGTH: Final = 8
@@ -29,6 +29,14 @@ class Secrets:
             return text
         text = self._masked(text[: limit + OVERLAP].replace(BLOT, "\ufffd"), BLOT)[:limit]
         return re.sub(f"{BLOT}+", "[redacted]", text) if BLOT in text else text
+
+    def redact_within(self, value: Any) -> Any:
+        """A JSON value with every string in it redacted and none cut, the names of its fields too."""
+        if isinstance(value, str):
+            return self.redact(value, len(value))
+        if isinstance(value, dict):
+            return {self.redact_within(name): self.redact_within(inner) for name, inner in value.items()}
+        return [self.redact_within(inner) for inner in value] if isinstance(value, list) else value
 
     def mask(self, body: bytes) -> bytes:
         """With stars in place of the keys, so that every byte keeps its offset."""

@@ -6,7 +6,7 @@ import pytest
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from adapters.errors import RequestError, truncated
+from adapters.errors import RequestError, malformed, truncated
 from adapters.json_values import load
 from app.apis import chat
 from tests.support.offline import build, read
@@ -68,9 +68,14 @@ def test_a_first_heartbeat_settles_the_role_and_the_names():
 def test_a_failure_is_one_last_frame():
     own = writer()
     frames = own.write(read("openai", chunk("a")).deltas) + own.fail(truncated("cut"))
-    error = {"message": "cut", "type": "upstream_error", "param": None, "code": "upstream_truncated"}
-    assert chunks_of(frames)[-1] == {"error": error}
+    error = {"message": "cut. Try your request again.", "type": "server_error", "code": "upstream_truncated"}
+    assert chunks_of(frames)[-1] == {"error": error | {"param": None}}
     assert b"[DONE]" not in frames and b'"stop"' not in frames
+
+
+def test_a_failure_that_would_come_again_does_not_ask_for_a_retry():
+    [frame] = chunks_of(writer().fail(malformed("odd")))
+    assert (frame["error"]["message"], frame["error"]["type"]) == ("odd", "upstream_error")
 
 
 def test_calls_and_several_choices():

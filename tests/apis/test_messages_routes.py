@@ -9,7 +9,7 @@ from tests.server.wire import upstream_table
 from tests.support.answers import APIS
 from tests.support.gateway import Gateway
 from tests.support.messages import ON_BEDROCK, WEATHER, invoked, result, turn
-from tests.support.samples import HI, anthropic_stream, chat_stream, typed
+from tests.support.samples import HI, anthropic_stream, chat_stream, chunk, typed
 
 KEY, BOUND_KEY = "a-key-for-every-model", "a-key-for-one-model"
 ASKED = {"max_tokens": 100, "messages": HI}
@@ -169,3 +169,22 @@ def test_the_demo_runs_a_tool_loop():
         history = [*HI, turn("assistant", *first.content), turn("user", result(first.content[-1].id))]
         second = ask(messages=[*history, {"role": "system", "content": "A note."}], **asked)
     assert (first.stop_reason, second.stop_reason) == ("tool_use", "end_turn")
+
+
+def test_the_sdk_gets_claudes_details_its_limits_and_a_request_id(client, upstream):
+    details = {"error_code": "thread_not_found", "unsupported": ["x"]}
+    error = {"type": "error", "error": {"type": "not_found_error", "message": "Gone.", "details": details}}
+    limits = {"anthropic-priority-input-tokens-remaining": "5", "anthropic-fast-output-tokens-limit": "7"}
+    upstream.play(json.dumps(error).encode(), status=404, headers=limits)
+    with pytest.raises(anthropic.NotFoundError) as refusal:
+        client.messages.create(model="claude/m", **ASKED)
+    headers = refusal.value.response.headers
+    assert refusal.value.body["error"]["details"] == details
+    assert refusal.value.request_id == headers["x-request-id"]
+    assert {name: headers.get(name) for name in limits} == limits
+
+
+def test_a_cut_tells_the_client_to_ask_again(client, upstream):
+    upstream.play(chunk("a"))
+    with pytest.raises(anthropic.APIStatusError, match="Try your request again"):
+        list(client.messages.create(model="chat/m", stream=True, **ASKED))

@@ -96,3 +96,45 @@ def test_an_alias_can_come_from_the_environment_as_a_list_or_a_table(routing, cl
 def test_a_wrong_alias_is_named_with_its_fault(routing, table, words):
     with pytest.raises(SettingsError, match=rf"aliases\.smart.*{words}"):
         routing(f"aliases.smart = {{ {table} }}")
+
+
+@pytest.mark.parametrize("slip", ["wset", "wst", "wests", "vest", "Wesz", "sewt"])
+def test_a_slip_in_an_upstreams_name_does_not_go_to_the_default(routing, slip):
+    with pytest.raises(GatewayError, match="Did you mean 'west/m'") as refusal:
+        routing('default_upstream = "east"').route(f"{slip}/m", Caller())
+    assert refusal.value.status == 404
+
+
+@pytest.mark.parametrize(
+    ("vendor", "name", "is_served"),
+    [
+        ("openrouter", "meta-llama/llama-4", True),
+        ("anthropic", "hosted_vllm/qwen3", False),
+        ("anthropic", "claude-haiku-4-5", True),
+        ("anthropic", "cloud/odd/name", True),
+        ("gemini", "tunedModels/mine", True),
+        ("gemini", "ollama/qwen3", False),
+        ("bedrock", "arn:aws:bedrock:us-east-1:1:application-inference-profile/k3", True),
+    ],
+)
+def test_the_default_gets_a_name_with_a_slash_only_if_its_vendor_has_such(routing, vendor, name, is_served):
+    cloud = f'upstreams.cloud = {{ vendor = "{vendor}", api_key = "k", base_url = "http://127.0.0.1:1" }}'
+    routes = routing(f'{cloud}\ndefault_upstream = "cloud"')
+    if is_served:
+        assert routes.route(name, Caller()).targets[0].upstream.name == "cloud"
+    else:
+        with pytest.raises(GatewayError, match="Unknown model"):
+            routes.route(name, Caller())
+
+
+def test_vectors_come_only_from_the_first_targets_model(routing):
+    assert names(routing().route("smart", Caller(), for_vectors=True)) == ["east/a", "west/a"]
+    with pytest.raises(GatewayError, match="may not use"):
+        routing().route("smart", Caller(models=["east/b"]), for_vectors=True)
+    alike = routing('aliases.v = { fallbacks = ["east/one", "west/two"], same_model = true }')
+    assert names(alike.route("v", Caller(), for_vectors=True)) == ["east/one", "west/two"]
+
+
+def test_an_issued_key_reaches_only_what_its_client_may_too(routing):
+    caller = Caller(models=["east/*"], client_models=["east/b", "west/*"])
+    assert names(routing().route("smart", caller)) == ["east/b"]

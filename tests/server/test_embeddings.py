@@ -29,7 +29,7 @@ def gateway(shared_upstream):
         )
 
     config = f"""
-        aliases.either = ["claude/x", "small/a", "up/b"]
+        aliases.either = ["claude/a", "small/a", "up/other", "up/a"]
         server.public_metrics = true
         clients.all.keys = ["unused"]
         clients.bound = {{ keys = ["bound"], models = ["up/a"] }}
@@ -146,7 +146,7 @@ def test_an_alias_moves_on_and_never_mixes_two_models_vectors(embed, upstream):
     upstream.respond = respond
     response = embed(["a", "bb", "ccc"], "either")
     assert vectors(response) == [[1, 0.5], [2, 0.5], [3, 0.5]]
-    assert (response.headers["x-ssegate-upstream"], response.json()["model"]) == ("up", "b")
+    assert (response.headers["x-ssegate-upstream"], response.json()["model"]) == ("up", "a")
 
 
 @pytest.mark.parametrize(

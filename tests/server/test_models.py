@@ -28,6 +28,10 @@ def vendors(request):
             )
         case "own" | "own2":
             return page(request.headers["authorization"].removeprefix("Bearer ") + "-model")
+        case "sized":
+            entries = [{"id": "listed", "max_model_len": 4096}, {"id": "served", "meta": {"n_ctx": 2048}}]
+            entries += [{"id": "ruled", "context_length": 9}, {"id": "ft:sk-sized-secret", "n_ctx": "big"}]
+            return Script([json.dumps({"data": entries}).encode()])
         case "dead":
             return Script([b'{"error":{"message":"sk-dead-secret was revoked"}}'], 401)
     return Script([FOR_EVER])
@@ -214,3 +218,21 @@ def test_a_reply_that_is_no_list_is_an_error(upstream, steps, code):
     upstream.play(*steps)
     listing = with_list(upstream, lambda models: models.get(Caller()))
     assert (listing.names, listing.error.code) == ([], code)
+
+
+def test_the_list_shows_windows_and_no_key(upstream):
+    upstream.respond = vendors
+    config = f"""
+        aliases = {{ both = ["s/listed", "s/served"], unknown = ["s/listed", "s/other"] }}
+        [upstreams.s]
+        vendor = "vllm"
+        base_url = "{upstream.url}/sized"
+        api_key = "sk-sized-secret"
+        models.ruled.context_tokens = 1024
+    """
+    with Gateway(config) as gateway:
+        listed = gateway.http.get("/v1/models").json()["data"]
+        one = gateway.http.get("/v1/models/both", headers={"anthropic-version": "2023-06-01"}).json()
+    windows = {"both": 2048, "unknown": None, "s/listed": 4096, "s/served": 2048, "s/ruled": 1024}
+    assert {each["id"]: each.get("context_window") for each in listed} == windows | {"s/ft:[redacted]": None}
+    assert one["max_input_tokens"] == 2048

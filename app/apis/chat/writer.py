@@ -77,7 +77,7 @@ class ChatWriter:
     def fail(self, error: GatewayError) -> bytes:
         for choice in range(self._choices):
             self._let_go(choice)
-        self._frames.append(b"data: %b\n\n" % encode({"error": error.fields()}))
+        self._frames.append(b"data: %b\n\n" % encode({"error": error.for_last_frame().fields()}))
         return self._take()
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from adapters.request import Request
-from app.apis.base import NO_URL, ClientApi, Url, Writer
+from app.apis.base import NO_URL, ClientApi, ListedModel, Url, Writer
 from app.apis.messages.events import Events
 from app.apis.messages.models import model_entry, model_page
 from app.apis.messages.reader import HEADERS, read_request
@@ -22,6 +22,7 @@ class MessagesApi(ClientApi):
     }
     telltale_header = "anthropic-version"
     own_headers = HEADERS
+    request_id_headers = ("x-request-id", "request-id")
 
     def accept(
         self, body: Json, headers: Mapping[str, str], request_id: str, url: Url = NO_URL
@@ -41,8 +42,8 @@ class MessagesApi(ClientApi):
     def error_frame(self, error: GatewayError) -> bytes:
         return b"event: error\n" + super().error_frame(error)
 
-    def model_entry(self, name: str, owner: str) -> Json:
-        return model_entry(name)
+    def model_entry(self, model: ListedModel) -> Json:
+        return model_entry(model)
 
-    def model_page(self, owners: dict[str, str], url: Url) -> Json:
-        return model_page(list(owners), url.query)
+    def model_page(self, models: list[ListedModel], url: Url) -> Json:
+        return model_page(models, url.query)

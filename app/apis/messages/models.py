@@ -1,17 +1,21 @@
 """The list of models in Anthropic's shape."""
 
 from adapters.errors import RequestError
-from adapters.json_values import Json
+from adapters.json_values import Json, without_nulls
+from app.apis.base import ListedModel
 
 
-def model_entry(name: str) -> Json:
+def model_entry(model: ListedModel) -> Json:
     """The epoch is Anthropic's own way to say that a date is not known."""
-    known = {"type": "model", "id": name, "display_name": name}
-    return known | {"created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
+    known = {"type": "model", "id": model.name, "display_name": model.name}
+    window = without_nulls(dict.fromkeys(("max_input_tokens", "context_window"), model.context_window))
+    return known | window | {"created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"}
 
 
-def model_page(names: list[str], asked: dict[str, str]) -> Json:
+def model_page(models: list[ListedModel], asked: dict[str, str]) -> Json:
     """Without a `limit`, one page has them all."""
+    by_name = {model.name: model for model in models}
+    names = list(by_name)
     limit = asked.get("limit", str(len(names) or 1))
     if not (limit.isdecimal() and len(limit) < 10 and int(limit) > 0):
         raise RequestError("Invalid `limit`: It must be a positive number.", "limit")
@@ -23,7 +27,7 @@ def model_page(names: list[str], asked: dict[str, str]) -> Json:
             names = names[at + 1 :] if cursor == "after_id" else names[:at]
     page = names[-int(limit) :] if "before_id" in asked else names[: int(limit)]
     return {
-        "data": [model_entry(name) for name in page],
+        "data": [model_entry(by_name[name]) for name in page],
         "has_more": len(page) < len(names),
         "first_id": page[0] if page else None,
         "last_id": page[-1] if page else None,

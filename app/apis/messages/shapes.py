@@ -34,7 +34,8 @@ def error_fields(error: GatewayError) -> Json:
     if error.code == "context_length_exceeded":
         said = re.fullmatch(rf"(upstream `[^`]*`): ({TOO_LONG}.*)", message, re.DOTALL)
         message = f"{said[2]} ({said[1]})" if said else f"{TOO_LONG}: {message}"
-    return {"type": "error", "error": {"type": kind, "message": message, "code": error.code or error.kind}}
+    fields: Json = {"type": kind, "message": message, "code": error.code or error.kind}
+    return {"type": "error", "error": fields | {"details": error.details} if error.details else fields}
 
 
 def stop_reason(finish: Finish, has_refused: bool) -> str:

@@ -38,7 +38,7 @@ class MessagesWriter:
 
     def fail(self, error: GatewayError) -> bytes:
         """What waits behind a cut call is not sent: Claude Code runs a call once its block is closed."""
-        return joined([_frame(error_fields(error))])
+        return joined([_frame(error_fields(error.for_last_frame()))])
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         for delta in deltas:
