@@ -21,6 +21,7 @@ class Access:
         self._clients = {self._digest(key): Caller() for key in server.client_keys}
         for name, client in settings.clients.items():
             self._clients |= {self._digest(key): Caller(name, client.models) for key in client.keys}
+        self._asks_for_keys = settings.has_client_keys
         self._metrics_key = server.metrics_key and self._digest(server.metrics_key)
         self._lacks_metrics_key = settings.lacks_metrics_key
         self._hosts = {"localhost", server.host.lower(), *server.allowed_hosts}
@@ -33,7 +34,7 @@ class Access:
     ) -> Caller:
         """Raises a 401, 403 or 415."""
         keys, vendor_key = dialect.keys(headers, url), headers.get("x-ssegate-vendor-key")
-        if self._clients:
+        if self._asks_for_keys:
             client, key = self._client_with(keys)
         else:
             self._refuse_web_pages(has_body, headers)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from app.settings.base import Section
-from app.settings.keys import Key, keys_in_file, keys_in_variable
+from app.settings.keys import Key, client_keys_in_file, keys_in_variable
 
 Limit = Annotated[int, Field(gt=0, le=10**12)]
 
@@ -39,10 +39,17 @@ class ClientSettings(Limits):
     keys_file: Path | None = None
     models: list[str] | None = None
 
+    _notes: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes
+
     @model_validator(mode="after")
     def _read_keys(self) -> Self:
         if self.keys_env:
             self.keys += keys_in_variable(self.keys_env, "keys_env")
         if self.keys_file:
-            self.keys += keys_in_file(self.keys_file, "keys_file")
+            keys, self._notes = client_keys_in_file(self.keys_file, "keys_file")
+            self.keys += keys
         return self

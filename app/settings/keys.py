@@ -11,6 +11,8 @@ from app.settings.files import read_text
 
 # A variable's name that is safe to show, since no key looks like it.
 PLAIN_NAME = re.compile(r"[A-Z]{1,12}|[A-Z0-9]{1,12}(_[A-Z0-9]{1,12})+")
+# A shorter line in a file of client keys is the stump of a key, which anyone could guess.
+SHORTEST_KEY = 6
 
 
 def checked_key(key: SecretStr) -> SecretStr:
@@ -34,16 +36,42 @@ def secret_in_variable(variable: str, setting: str) -> str:
 
 
 def keys_in_variable(variable: str, setting: str) -> list[SecretStr]:
-    return _checked(secret_in_variable(variable, setting).split(","), setting)
+    return _at_least_one(_checked(secret_in_variable(variable, setting).split(","), setting), setting)
 
 
 def keys_in_file(path: Path, setting: str) -> list[SecretStr]:
+    return _at_least_one(_listed_in(path, setting), setting)
+
+
+def client_keys_in_file(path: Path, setting: str) -> tuple[list[SecretStr], list[str]]:
+    """The keys, and notes for the operator. To empty or remove the file revokes its keys, and is no error."""
+    listed = _listed_in(path, setting, may_be_missing=True)
+    keys = [key for key in listed if len(key) >= SHORTEST_KEY]
+    if not listed:
+        return [], [f"{_file_name(path)} is empty or missing, so no key from it is accepted."]
+    if len(keys) < len(listed):
+        return keys, [
+            f"{_file_name(path)} has a key of fewer than {SHORTEST_KEY} characters, which is not accepted. "
+            "Was the file written to its end?"
+        ]
+    return keys, []
+
+
+def _file_name(path: Path) -> str:
+    """One long word may be a key that was pasted in the place of a path."""
+    may_be_key = len(path.name) > 16 and not 0 < len(path.suffix) <= 5
+    return "the file that it names" if may_be_key and not os.path.exists(path) else f"the file {path}"
+
+
+def _listed_in(path: Path, setting: str, may_be_missing: bool = False) -> list[SecretStr]:
     """One key a line. Blank lines and those that begin with `#` are passed over."""
     try:
         lines = read_text(path).splitlines()
     except UnicodeError:
         raise ValueError(f"`{setting}` names a file that is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
+        if may_be_missing and isinstance(error, FileNotFoundError):
+            return []
         where = f" in {path.parent}" if os.path.isdir(path.parent) else ""
         raise ValueError(f"`{setting}` names a file{where} that cannot be read: {error.strerror}.") from None
     return _checked([line for line in lines if not line.lstrip().startswith("#")], setting)
@@ -51,9 +79,12 @@ def keys_in_file(path: Path, setting: str) -> list[SecretStr]:
 
 def _checked(texts: list[str], setting: str) -> list[SecretStr]:
     try:
-        keys = [checked_key(SecretStr(text)) for text in texts if text.strip()]
+        return [checked_key(SecretStr(text)) for text in texts if text.strip()]
     except ValueError as error:
         raise ValueError(f"in what `{setting}` names, {error}.") from None
+
+
+def _at_least_one(keys: list[SecretStr], setting: str) -> list[SecretStr]:
     if not keys:
         raise ValueError(f"what `{setting}` names holds no key.")
     return keys

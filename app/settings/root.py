@@ -59,7 +59,8 @@ class Settings(BaseSettings):
 
     @property
     def has_client_keys(self) -> bool:
-        return bool(self.server.client_keys or self.clients)
+        """Whether the gateway asks for a key. It still does when the files of keys have become empty."""
+        return bool(self.server.client_keys or self.server.client_keys_file or self.clients)
 
     @property
     def takes_issued_keys(self) -> bool:
@@ -177,6 +178,9 @@ class Settings(BaseSettings):
             raise ValueError(
                 "server.cors_origins: without client keys, `*` lets any web page spend your keys."
             )
+        self._notes += [f"server.client_keys_file: {note}" for note in server.notes]
+        for name, client in self.clients.items():
+            self._notes += [f"{dotted(('clients', name, 'keys_file'))}: {note}" for note in client.notes]
         if self.lacks_metrics_key:
             self._notes.append("With several clients, /metrics is closed until `server.metrics_key` is set.")
         owners = [server.client_keys, *(client.keys for client in self.clients.values())]

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from app.settings.addresses import is_loopback
 from app.settings.base import Seconds, SecondsOrOff, Section
-from app.settings.keys import Key, keys_in_file, keys_in_variable
+from app.settings.keys import Key, client_keys_in_file, keys_in_file, keys_in_variable
 
 MIN_ADMIN_KEY = 16
 
@@ -50,6 +50,7 @@ class ServerSettings(Section):
     admin_key_file: Path | None = None
 
     max_request_bytes: PositiveInt = 64 * 2**20
+    max_request_values: PositiveInt = 1_000_000
     max_held_bytes: PositiveInt = 256 * 2**20
     max_open_requests: PositiveInt = 8192
     request_timeout: Seconds = 120
@@ -57,11 +58,18 @@ class ServerSettings(Section):
     shutdown_delay: SecondsOrOff = 0
     shutdown_timeout: SecondsOrOff = 300
 
+    _notes: list[str] = []
+
     @model_validator(mode="after")
     def _read_keys(self) -> Self:
         if self.client_keys_file:
-            self.client_keys += keys_in_file(self.client_keys_file, "client_keys_file")
+            keys, self._notes = client_keys_in_file(self.client_keys_file, "client_keys_file")
+            self.client_keys += keys
         return self
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes
 
     @model_validator(mode="after")
     def _read_admin_key(self) -> Self:

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from adapters.errors import GatewayError
+from app.server.access import Access
 from app.settings import source as source_module
 from app.settings.base import SettingsError
 from app.settings.source import SETTLE, Source
@@ -42,7 +44,7 @@ class Running:
 def running(tmp_path, monkeypatch):
     running = Running(tmp_path)
     monkeypatch.setattr(source_module, "monotonic", lambda: running.now)
-    running.write("keys", "old\n")
+    running.write("keys", "old-key\n")
     return running
 
 
@@ -52,21 +54,21 @@ def keys(update):
 
 def test_a_file_is_read_once_it_has_stopped_changing_and_only_once(running):
     running.start(KEYS_IN_A_FILE)
-    for text in ("a", "a\nb", "a\nb\nc"):
+    for text in ("key-a1", "key-a1\nkey-b1", "key-a1\nkey-b1\nkey-c1"):
         running.write("keys", text)
         assert running.after(SETTLE * 0.9) is None
-    assert keys(running.after(SETTLE)) == ["a", "b", "c"]
+    assert keys(running.after(SETTLE)) == ["key-a1", "key-b1", "key-c1"]
     assert running.settled() is None
 
 
 def test_content_counts_and_not_the_time_of_writing(running):
     running.start(KEYS_IN_A_FILE)
     before = (running.folder / "keys").stat()
-    running.write("keys", "old\n")
+    running.write("keys", "old-key\n")
     assert running.settled() is None
-    running.write("keys", "new\n")
+    running.write("keys", "new-key\n")
     os.utime(running.folder / "keys", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert keys(running.settled()) == ["new"]
+    assert keys(running.settled()) == ["new-key"]
 
 
 def test_a_link_that_is_swapped_as_in_kubernetes_is_followed(running):
@@ -78,13 +80,13 @@ def test_a_link_that_is_swapped_as_in_kubernetes_is_followed(running):
         (folder / "..next").replace(folder / "..data")
 
     folder = running.folder
-    publish("..1", "old")
+    publish("..1", "old-key")
     (folder / "keys").unlink()
     for name in ("keys", "config.toml"):
         (folder / name).symlink_to(f"..data/{name}")
     running.start(KEYS_IN_A_FILE)
-    publish("..2", "new")
-    assert keys(running.settled()) == ["new"]
+    publish("..2", "new-key")
+    assert keys(running.settled()) == ["new-key"]
 
 
 @pytest.mark.parametrize(
@@ -93,33 +95,58 @@ def test_a_link_that_is_swapped_as_in_kubernetes_is_followed(running):
 )
 def test_every_kind_of_key_file_is_watched(running, config):
     running.start(config)
-    running.write("keys", "new")
+    running.write("keys", "new-key")
     assert running.settled().settings != running.source.settings
 
 
-@pytest.mark.parametrize("text", ["\ufeffa\r\nb\r\n", "a\rb", "\n# Ann\n a \n\n\tb"])
+@pytest.mark.parametrize(
+    "text", ["\ufeffkey-a1\r\nkey-b1\r\n", "key-a1\rkey-b1", "\n# Ann\n key-a1 \n\n\tkey-b1"]
+)
 def test_keys_are_the_same_however_the_file_was_saved(running, text):
     running.start("\ufeff" + KEYS_IN_A_FILE.replace("\n", "\r\n"))
     running.write("keys", text)
-    assert keys(running.settled()) == ["a", "b"]
+    assert keys(running.settled()) == ["key-a1", "key-b1"]
 
 
-def test_a_missing_file_fails_once_and_is_read_when_it_comes(running):
+@pytest.mark.parametrize("config", [KEYS_IN_A_FILE, 'server.client_keys_file = "keys"\n'])
+@pytest.mark.parametrize(
+    "text", [None, "", "# Ann has left\n", "s"], ids=["removed", "empty", "comment", "stump"]
+)
+def test_a_file_without_keys_revokes_them_at_a_reload_and_a_restart_and_keys_are_still_asked_for(
+    running, config, text
+):
+    running.start(config)
+    (running.folder / "keys").unlink() if text is None else running.write("keys", text)
+    reloaded = running.reload(config + "stream.retries = 5").settings
+    for settings in (reloaded, Source(running.folder / "config.toml").settings):
+        assert settings.stream.retries == 5
+        assert [str(running.folder / "keys") in note for note in settings.notes] == [True]
+        for headers in ({}, {"authorization": "Bearer old-key"}, {"authorization": "Bearer s"}):
+            with pytest.raises(GatewayError) as refusal:
+                Access(settings).admit(False, {"host": "localhost"} | headers)
+            assert refusal.value.status == 401
+
+
+def test_a_key_that_was_pasted_in_the_place_of_a_file_is_not_shown(running):
+    running.start('server.client_keys_file = "sk-0123456789abcdefghij"')
+    assert ["0123456789" in note for note in running.source.settings.notes] == [False]
+
+
+def test_a_missing_file_is_read_when_it_comes(running):
     running.start(KEYS_IN_A_FILE)
-    with pytest.raises(SettingsError, match="cannot be read"):
-        running.reload(KEYS_IN_A_FILE.replace('"keys"', '"later"'))
+    assert keys(running.reload(KEYS_IN_A_FILE.replace('"keys"', '"later"'))) == []
     assert running.settled() is None
-    running.write("later", "new")
-    assert keys(running.settled()) == ["new"]
+    running.write("later", "new-key")
+    assert keys(running.settled()) == ["new-key"]
 
 
 def test_a_pipe_is_read_only_once(running):
     reader, writer = os.pipe()
-    os.write(writer, b"old")
+    os.write(writer, b"old-key")
     os.close(writer)
     running.start(config := f'clients.team.keys_file = "/dev/fd/{reader}"')
     assert running.settled() is None
-    assert keys(running.reload(config)) == ["old"]
+    assert keys(running.reload(config)) == ["old-key"]
     os.close(reader)
 
 
