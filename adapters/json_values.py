@@ -1,10 +1,11 @@
 """JSON values as the gateway reads, tidies and writes them."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+
+from adapters.json_text import without_lone_surrogates
 
 Json = dict[str, Any]
 
@@ -18,7 +19,7 @@ def as_text(value: Any) -> str:
     return encode(value).decode()
 
 
-def load(source: bytes | str, depth: int = 0) -> Any:
+def load(source: bytes | str | msgspec.Raw, depth: int = 0) -> Any:
     """Read a client's JSON, in which half a surrogate pair becomes U+FFFD. Raises ValueError.
 
     `depth` is the number of levels around it, if it is a part of a document.
@@ -26,21 +27,16 @@ def load(source: bytes | str, depth: int = 0) -> Any:
     try:
         try:
             value = decode(source)
-        except msgspec.DecodeError as error:
+        except msgspec.DecodeError:
             # msgspec refuses a lone surrogate escape, which JavaScript leaves when it slices an emoji.
-            value = without_surrogates(json.loads(source, parse_constant=_refuse(error)))
+            value = decode(
+                without_lone_surrogates(source.encode() if isinstance(source, str) else bytes(source))
+            )
         if not nests_deeper(value, MAX_NESTING - depth):
             return value
     except RecursionError:
         pass
     raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
-
-
-def _refuse(error: Exception) -> Any:
-    def refuse(_: str) -> None:
-        raise error
-
-    return refuse
 
 
 def nests_deeper(value: Any, limit: int) -> bool:

@@ -39,5 +39,14 @@ def unpack(call_id: str, *issuers: str) -> tuple[str, list[Json]]:
     return plain, blocks if match[1] in map(_tag, issuers) else []
 
 
+def packed_json(call_id: str) -> bytes:
+    """The text that `unpack` would decode, or none."""
+    match = PACKED.fullmatch(call_id.partition(MARK)[2])
+    try:
+        return base64.urlsafe_b64decode(match[2] + "==") if match else b""
+    except ValueError:
+        return b""
+
+
 def _tag(issuer: str) -> str:
     return f"{zlib.crc32(issuer.encode()):08x}"

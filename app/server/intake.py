@@ -1,23 +1,46 @@
-"""Reads a request's body, within the limits on its size and on the time that it may take."""
+"""Reads a request's body, within the limits on its size, on what it holds and on the time that it takes."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
+import msgspec
 from starlette.types import Receive
 
 from adapters.errors import GatewayError, RequestError
+from adapters.history.packed_ids import MARK, packed_json
+from adapters.json_text import count_values
 from adapters.json_values import Json, load
 from app.errors import client_left
-from app.offload import offload
+from app.offload import LARGE_BODY_BYTES, offload_if
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
 from app.server.body_budget import Hold
-from app.server.large_json import load_in_steps
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
+LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
+
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 async def read_json(receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold) -> Json:
+    pieces = await read_body(receive, headers, limits, hold)
+    try:
+        body = await offload_if(hold.is_large(), decode_body, pieces, limits)
+    except ValueError as error:
+        raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
+    if not isinstance(body, dict):
+        raise RequestError("The body must be a JSON object.", code="invalid_json")
+    return body
+
+
+async def read_body(
+    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold
+) -> list[bytes]:
     """The body's bytes are added to `hold`, which the caller releases."""
     if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
@@ -28,20 +51,12 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Server
     timer = CLOCK.call_at(CLOCK.now() + limits.request_timeout, lambda: scope.cancel(too_slow(limits)))
     try:
         with scope:
-            content = await _read(receive, limits, hold)
+            return await _read(receive, limits, hold)
     finally:
         timer.cancel()
-    try:
-        content = content.removeprefix(BOM)
-        body = await offload(load_in_steps, content) if hold.is_large() else load(content)
-    except ValueError as error:
-        raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
-    if not isinstance(body, dict):
-        raise RequestError("The body must be a JSON object.", code="invalid_json")
-    return body
 
 
-async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> bytes:
+async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> list[bytes]:
     pieces, size = [], 0
     while True:
         message = await receive()
@@ -53,7 +68,59 @@ async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> bytes:
             raise _too_large(limits)
         hold.add(len(message["body"]), limits)
         if not message["more_body"]:
-            return b"".join(pieces)
+            return pieces
+
+
+def decode_body(pieces: list[bytes], limits: ServerSettings) -> Any:
+    """Raises ValueError or a 413. `pieces` is emptied, so that the bytes are not held twice."""
+    content = b"".join(pieces).removeprefix(BOM)
+    pieces.clear()
+    if b"\0" in content[:4]:  # UTF-16, which is how PowerShell saves a file.
+        content = content.decode(json.detect_encoding(content)).encode()
+    if len(content) < 2 * limits.max_request_values:  # A value takes two bytes, with its comma.
+        return load_in_steps(content) if len(content) > LARGE_BODY_BYTES else load(content)
+    # A small value takes a hundred times its bytes once it is decoded, so they are counted first.
+    room = _room_after(content, limits.max_request_values, limits)
+    body = load_in_steps(content)
+    del content
+    for text in _json_in_strings(body):
+        room = _room_after(text, room + 1, limits)  # Its string has been counted as one value.
+    return body
+
+
+def _room_after(text: bytes, room: int, limits: ServerSettings) -> int:
+    if (room := room - count_values(text, room)) < 0:
+        message = (
+            f"The request has more than {limits.max_request_values} JSON values "
+            "(`server.max_request_values`)."
+        )
+        raise GatewayError(413, "request_too_large", message)
+    return room
+
+
+def _json_in_strings(value: Any, name: str = "") -> Iterator[bytes]:
+    """The strings that a translation decodes in their turn: calls' arguments, and state packed in ids."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _json_in_strings(member, key)
+    elif isinstance(value, list):
+        for member in value:
+            yield from _json_in_strings(member)
+    elif isinstance(value, str) and (name == "arguments" or MARK in value):
+        yield value.encode() if name == "arguments" else packed_json(value)
+
+
+def load_in_steps(content: bytes) -> Any:
+    """Gives what `load` gives. In one call, a long history would keep the event loop out all the while."""
+    with suppress(ValueError, RecursionError):
+        return {name: _load_field(field) for name, field in _split_object(content).items()}
+    return load(content)  # It mends lone surrogates, or says what is wrong.
+
+
+def _load_field(field: msgspec.Raw) -> Any:
+    if LIST_OF_OBJECTS.match(field):
+        return [load(member, depth=2) for member in _split_list(field)]
+    return load(field, depth=1)
 
 
 def _too_large(limits: ServerSettings) -> GatewayError:

@@ -6,7 +6,7 @@ from adapters.errors import RequestError
 from adapters.json_values import MAX_NESTING, load
 from app.apis import APIS
 from app.apis.reading import CHECKED_AT_ONCE
-from app.server.large_json import load_in_steps
+from app.server.intake import load_in_steps
 
 
 def nested(levels):
