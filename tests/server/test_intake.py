@@ -1,12 +1,25 @@
-"""A large body is read in steps, which must change nothing of what is read or refused."""
+"""How a body is counted and decoded."""
+
+import json
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from adapters.errors import RequestError
-from adapters.json_values import MAX_NESTING, load
+from adapters import json_text
+from adapters.errors import GatewayError, RequestError
+from adapters.history.packed_ids import pack
+from adapters.json_values import MAX_NESTING, load, without_surrogates
 from app.apis import APIS
 from app.apis.reading import CHECKED_AT_ONCE
-from app.server.intake import load_in_steps
+from app.server.intake import decode_body, load_in_steps
+from app.settings.server import ServerSettings
+
+TRICKY = st.text('"\\,[]{} :aud83\ud83d\ude00é', max_size=12)
+VALUES = st.recursive(
+    st.none() | st.integers() | TRICKY, lambda inner: st.lists(inner) | st.dictionaries(TRICKY, inner)
+)
 
 
 def nested(levels):
@@ -51,3 +64,45 @@ def test_a_fault_late_in_a_long_history_is_named_by_its_place(path, field):
     with pytest.raises(RequestError) as refusal:
         APIS[path].accept({"model": "m", field: [*history, 7]}, {}, "id")
     assert refusal.value.param == f"{field}[{len(history)}]"
+
+
+def values_in(value):
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + sum(map(values_in, members))
+
+
+@given(VALUES, st.integers(1, 9), st.sampled_from([None, 1]))
+def test_values_are_counted_exactly_wherever_the_steps_fall(value, step, indent):
+    text = json.dumps(value, indent=indent).replace("[]", "[  ]").encode()
+    with mock.patch.object(json_text, "STEP", step):
+        assert json_text.count_values(text, values_in(value)) == values_in(value)
+
+
+@given(st.lists(TRICKY))
+def test_only_a_lone_surrogate_is_replaced(texts):
+    assert load(json.dumps(texts).encode()) == without_surrogates(texts)
+
+
+def decoded(value, limit):
+    return decode_body([json.dumps(value).encode()], ServerSettings(max_request_values=limit))
+
+
+@pytest.mark.parametrize(
+    ("value", "count"),
+    [
+        ({"a": [0] * 50, "text": "[,{" * 50}, 53),
+        ({"calls": [{"arguments": json.dumps([{}] * 25)}] * 2}, 56),
+        ({"id": pack("call", "issuer", [{}] * 50)}, 52),
+    ],
+    ids=["plain", "in arguments", "in a packed id"],
+)
+def test_a_body_may_have_as_many_values_as_the_limit_and_no_more(value, count):
+    assert decoded(value, count) == value
+    with pytest.raises(GatewayError, match="max_request_values") as refusal:
+        decoded(value, count - 1)
+    assert refusal.value.status == 413
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_body_is_the_same_however_its_file_was_saved(encoding):
+    assert decode_body(['{"a":\r\n"é"}'.encode(encoding)], ServerSettings()) == {"a": "é"}
