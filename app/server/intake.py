@@ -11,7 +11,7 @@ from starlette.types import Receive
 
 from adapters.errors import GatewayError, RequestError
 from adapters.history.packed_ids import MARK, packed_json
-from adapters.json_text import count_values
+from adapters.json_text import bytes_in_wide_strings, count_values
 from adapters.json_values import Json, load
 from app.errors import client_left
 from app.offload import LARGE_BODY_BYTES, offload_if
@@ -21,6 +21,7 @@ from app.server.body_budget import Hold
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
+WIDE_BYTES = 16 * 2**20  # Strings with an emoji may always have this many.
 LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -81,6 +82,7 @@ def decode_body(pieces: list[bytes], limits: ServerSettings) -> Any:
         return load_in_steps(content) if len(content) > LARGE_BODY_BYTES else load(content)
     # A small value takes a hundred times its bytes once it is decoded, so they are counted first.
     room = _room_after(content, limits.max_request_values, limits)
+    _check_wide_strings(content, max(limits.max_request_bytes // 4, WIDE_BYTES))
     body = load_in_steps(content)
     del content
     for text in _json_in_strings(body):
@@ -96,6 +98,15 @@ def _room_after(text: bytes, room: int, limits: ServerSettings) -> int:
         )
         raise GatewayError(413, "request_too_large", message)
     return room
+
+
+def _check_wide_strings(content: bytes, limit: int) -> None:
+    if len(content) > limit and bytes_in_wide_strings(content) > limit:
+        message = (
+            f"The request has more than {limit} bytes in strings that hold an emoji, or another character "
+            "beyond U+FFFF. They may have a quarter of `server.max_request_bytes`."
+        )
+        raise GatewayError(413, "request_too_large", message)
 
 
 def _json_in_strings(value: Any, name: str = "") -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from adapters.history.packed_ids import pack
 from adapters.json_values import MAX_NESTING, load, without_surrogates
 from app.apis import APIS
 from app.apis.reading import CHECKED_AT_ONCE
-from app.server.intake import decode_body, load_in_steps
+from app.server.intake import WIDE_BYTES, decode_body, load_in_steps
 from app.settings.server import ServerSettings
 
 TRICKY = st.text('"\\,[]{} :aud83\ud83d\ude00é', max_size=12)
@@ -78,9 +78,27 @@ def test_values_are_counted_exactly_wherever_the_steps_fall(value, step, indent)
         assert json_text.count_values(text, values_in(value)) == values_in(value)
 
 
-@given(st.lists(TRICKY))
-def test_only_a_lone_surrogate_is_replaced(texts):
-    assert load(json.dumps(texts).encode()) == without_surrogates(texts)
+@given(st.lists(TRICKY), st.integers(1, 30))
+def test_only_a_lone_surrogate_is_replaced_wherever_the_steps_fall(texts, step):
+    with mock.patch.object(json_text, "STEP", step):
+        assert load(json.dumps(texts).encode()) == without_surrogates(texts)
+
+
+@given(st.lists(st.text('"\\aé😀ud8')), st.integers(1, 30), st.booleans())
+def test_only_the_strings_with_a_wide_character_are_measured(texts, step, is_escaped):
+    def encoded(value):
+        return json.dumps(value, ensure_ascii=is_escaped).encode()
+
+    with mock.patch.object(json_text, "STEP", step):
+        measured = json_text.bytes_in_wide_strings(encoded(texts))
+    assert measured == sum(len(encoded(text)) - 2 for text in texts if "😀" in text)
+
+
+def test_a_long_text_is_refused_only_if_an_emoji_would_make_it_four_times_as_large():
+    long = "a" * WIDE_BYTES
+    assert decoded([long, "😀"], 100) == [long, "😀"]
+    with pytest.raises(GatewayError, match="emoji"):
+        decoded([long + "😀"], 100)
 
 
 def decoded(value, limit):
