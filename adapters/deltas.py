@@ -187,6 +187,13 @@ RawDelta = _Shared | CallPiece | StateMayFollow | VendorToolRun
 Delta = _Shared | CallOpened | CallArguments
 
 
+def is_output(delta: Delta) -> bool:
+    """Text, reasoning, a refusal, media or a tool call. A role or an empty block is not."""
+    if isinstance(delta, VendorFields | NativeEvent):
+        return delta.is_output
+    return isinstance(delta, Prose | CallOpened | CallArguments)
+
+
 def moved(delta: Delta, by: int) -> Delta:
     """The delta with any places that it cites `by` characters further on in the answer's text."""
     match delta:

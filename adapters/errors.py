@@ -12,6 +12,8 @@ from typing import NamedTuple
 from adapters.json_values import Json
 
 KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+# What reading raises when well-formed JSON has the wrong shape.
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
 
 class GatewayError(Exception):
@@ -76,6 +78,7 @@ def unsupported(param: str, vendor: str, what: str | None = None, advice: str = 
 class UpstreamError(GatewayError):
     transient = False  # Whether the same request may work if it is sent again.
     blames_request = False  # The fault is this request's, so it says nothing of the target's health.
+    blames_model = False  # The target works, and its model wrote a bad answer. That is no failure of health.
     ends_tries = False  # Any other target would find the same fault, so none is asked.
 
     @property
@@ -91,6 +94,10 @@ def upstream_error(code: str, message: str, *, status: int = 502, transient: boo
 
 def malformed(message: str) -> UpstreamError:
     return upstream_error("upstream_malformed", message)
+
+
+def too_large(limit: int) -> UpstreamError:
+    return upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
 
 
 def truncated(message: str) -> UpstreamError:

@@ -44,6 +44,11 @@ def unreachable(message: str, status: int = 502) -> UpstreamError:
     return upstream_error("upstream_unreachable", message, status=status, transient=True)
 
 
+def empty_answer() -> UpstreamError:
+    """The reason for another try. No client sees it: if no attempt gives more, it gets the empty answer."""
+    return upstream_error("upstream_empty_answer", "the answer has no output", transient=True)
+
+
 def client_left() -> GatewayError:
     return GatewayError(499, "client_closed", "The client closed the connection.")
 

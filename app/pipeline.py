@@ -1,46 +1,40 @@
-"""The first three stages in a row, for one reply. It does no I/O, so offline tools run it too."""
+"""Framing, the adapter, the stream stages and the normalizer in a row, for one reply.
+
+It does no I/O, so offline tools run it too.
+"""
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
-from adapters.base import Adapter
-from adapters.deltas import Delta, RawDelta
-from adapters.errors import malformed, upstream_error
+from adapters.deltas import Delta, RawDelta, Text, is_output
+from adapters.errors import WRONG_SHAPE, GatewayError, malformed, too_large
 from adapters.replies.vendor_errors import vendor_error
-from adapters.request import Api
 from app.framing.detect import choose_framer, visible_start
 from app.framing.events import SHALLOW_BYTES, Event, Framer, is_too_deep, too_deep
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
-from app.normalizer.filters import add_mender, filters_for
 from app.repairs import Repairs
-from app.settings.stream import StreamSettings
+from app.stages import add_surrogate_joiner, ordered_stages, raw_stages
+from app.stages.base import Context
 
-# What reading raises when well-formed JSON has the wrong shape.
-WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 NOT_ITS_SHAPE = "an event does not have the shape that its protocol gives it"
 
 
 class Pipeline:
-    """Reading may raise an `UpstreamError`; `take` then still gives all that came before it."""
+    """Reading may raise an `UpstreamError`. After `break_off`, `take` then gives all that came before it."""
 
-    def __init__(
-        self,
-        adapter: Adapter,
-        settings: StreamSettings,
-        status: int = 200,
-        *,
-        seed: str = "",
-        choices: int = 1,
-        api: Api = "chat",
-    ) -> None:
-        """`seed` makes the ids of calls that have none differ from other answers'. `api` is the client's."""
-        endpoint = adapter.endpoint
+    def __init__(self, context: Context, status: int = 200) -> None:
+        adapter, settings, endpoint = context.adapter, context.settings, context.adapter.endpoint
+        self.adapter, self.choices = adapter, context.choices
         self.repairs = Repairs(settings.strict)
         translating = adapter.reader()
-        self._reader = translating.for_client(api)
-        call_ids = CallIds(seed, endpoint.issuer, endpoint.max_state_bytes)
-        self.answer = Normalizer(self.repairs, call_ids, choices, is_native=self._reader is not translating)
+        self._reader = translating.for_client(context.api)
+        call_ids = CallIds(context.seed, endpoint.issuer, endpoint.max_state_bytes)
+        is_native = self._reader is not translating
+        self.normalizer = Normalizer(self.repairs, call_ids, context.choices, is_native)
+        self.is_ended = False  # The answer is whole.
+        self.broke_inside_held_text = False  # A stage could not yet tell what the last text was the start of.
         self.last_event: Event | None = None
         self.on_event: Callable[[Event], None] | None = None  # Called before the adapter reads it.
         # If set, a call reads no more events than this and leaves the rest for `resume`.
@@ -48,14 +42,36 @@ class Pipeline:
         self.backlog: Iterator[Event] | None = None
         self._settings = settings
         self._status = status
-        self._framing = adapter.framing
         self._framer: Framer | None = None
-        self._filters = filters_for(endpoint.options)
+        self._raw_stages = raw_stages(context, self.repairs)
+        self._ordered_stages = ordered_stages(context, self.repairs)
+        self._staged: list[Delta] = []  # What has come out of the ordered stages.
+        self._has_staged_output = False
         self._opening = b""
         self._room = settings.max_response_bytes
 
+    @property
+    def has_output(self) -> bool:
+        """Whether model output has come out of the last stage."""
+        if self._ordered_stages:
+            return self._has_staged_output or self.normalizer.has_run_tools
+        return self.normalizer.has_output
+
+    @property
+    def ready(self) -> list[Delta]:
+        """The deltas that are ready for a writer."""
+        return self._staged if self._ordered_stages else self.normalizer.ready
+
+    def take(self) -> list[Delta]:
+        """Hands `ready` over."""
+        if self._ordered_stages:
+            ready, self._staged = self._staged, []
+        else:
+            ready, self.normalizer.ready = self.normalizer.ready, []
+        return ready
+
     def feed(self, data: bytes) -> None:
-        if self.answer.is_ended:
+        if self.is_ended:
             return
         self._room -= len(data)
         if self._room < 0:
@@ -70,23 +86,41 @@ class Pipeline:
 
     def close(self, is_clean: bool = True) -> None:
         """No more bytes will come: the body has ended or, if not `is_clean`, it was cut or given up on."""
-        if not self.answer.is_ended:
+        if not self.is_ended:
             self._read(self._last_events(is_clean))
 
-    def flush(self) -> None:
-        """Let go of what a stage held back in case more came."""
+    def break_off(self) -> None:
+        """The reply has failed, so every stage lets go of what it held back. The first error stands."""
+        with suppress(GatewayError):
+            self._flush_raw_stages()
+        for at, stage in enumerate(self._ordered_stages):
+            with suppress(GatewayError):
+                self._stage_ordered()
+                self._stage_from(at + 1, stage.flush())
+
+    def _flush_raw_stages(self) -> None:
         try:
             held = self._reader.flush()
-            for stage in self._filters:
+            for stage in self._raw_stages:
                 held = [*stage.apply(held), *stage.flush()]
-            self.answer.feed_held(held)
+            self.broke_inside_held_text |= any(type(each) is Text and each.text.strip() for each in held)
+            self.normalizer.feed_held(held)
         except WRONG_SHAPE as error:
             raise malformed(NOT_ITS_SHAPE) from error
 
-    def take(self) -> list[Delta]:
-        """The deltas that are ready for a writer."""
-        ready, self.answer.ready = self.answer.ready, []
-        return ready
+    def _stage_ordered(self) -> None:
+        deltas, self.normalizer.ready = self.normalizer.ready, []
+        self._stage_from(0, deltas)
+
+    def _stage_from(self, first: int, deltas: Iterable[Delta]) -> None:
+        for stage in self._ordered_stages[first:] if first else self._ordered_stages:
+            deltas = stage.apply(deltas)
+        if self._has_staged_output:
+            self._staged += deltas
+            return
+        for delta in deltas:
+            self._staged.append(delta)
+            self._has_staged_output |= is_output(delta)
 
     def _open(self, data: bytes) -> Iterator[Event]:
         data = self._opening + data
@@ -100,21 +134,23 @@ class Pipeline:
     def _last_events(self, is_clean: bool) -> Iterator[Event]:
         framer = self._framer or self._choose_framer(b"")
         yield from framer.close()
-        self.flush()
-        self.answer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+        self._flush_raw_stages()
+        self.normalizer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+        if self._ordered_stages:
+            self._stage_ordered()
+        self.is_ended = True
 
     def _last_events_in_room(self, data: bytes) -> Iterator[Event]:
         yield from self._framer.feed(data) if self._framer else self._open(data)
-        limit = self._settings.max_response_bytes
-        raise upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
+        raise too_large(self._settings.max_response_bytes)
 
     def _choose_framer(self, opening: bytes) -> Framer:
         limit = self._settings.max_event_bytes
-        self._framer = choose_framer(opening, self._status, self._framing, self.repairs, limit)
+        self._framer = choose_framer(opening, self._status, self.adapter.framing, self.repairs, limit)
         return self._framer
 
     def _read(self, events: Iterator[Event]) -> None:
-        answer, reader, count = self.answer, self._reader, 0
+        normalizer, reader, count = self.normalizer, self._reader, 0
         deltas: Iterable[RawDelta]
         for event in events:
             if self.on_event:
@@ -124,19 +160,22 @@ class Pipeline:
             if event.name == "error":
                 raise vendor_error(event.json or event.data.decode(errors="replace"))
             if event.has_surrogates:
-                add_mender(self._filters, self.repairs)
+                add_surrogate_joiner(self._raw_stages, self.repairs)
             try:
                 if event.json is None:
                     deltas = reader.read_text(event.data, event.name)
                 else:
                     deltas = reader.read(event.json, event.name)
-                for stage in self._filters:
+                for stage in self._raw_stages:
                     deltas = stage.apply(deltas)
-                answer.feed(deltas)
+                normalizer.feed(deltas)
             except WRONG_SHAPE as error:
                 raise malformed(NOT_ITS_SHAPE) from error
+            if self._ordered_stages:
+                self._stage_ordered()
             self.last_event = event
-            if answer.is_ended:
+            if normalizer.is_ended:
+                self.is_ended = True
                 return
             if (count := count + 1) == self.events_per_turn:
                 self.backlog = events

@@ -6,8 +6,8 @@ from pathlib import Path
 APP = Path(__file__).parents[1] / "app"
 LAYERS = [
     *("errors", "repairs", "results", "estimates", "offload", "settings"),
-    *("framing", "tools", "normalizer", "pipeline", "apis"),
-    *("upstream", "routing", "observability", "store", "accounting", "capture", "relay"),
+    *("framing", "tools", "normalizer", "upstream", "stages", "pipeline", "apis"),
+    *("routing", "observability", "store", "accounting", "capture", "relay"),
     *("resume", "server", "doctor", "cli"),
 ]
 

@@ -5,9 +5,7 @@ import json
 import pytest
 
 from adapters.deltas import Text
-from app.pipeline import Pipeline
-from app.settings.stream import StreamSettings
-from tests.support.offline import adapter_for, read
+from tests.support.offline import pipeline_for, read
 from tests.support.samples import DONE, chat_stream, chunk, sse
 
 ERROR = {"error": {"message": "No more room", "type": "server_error", "code": "full"}}
@@ -136,7 +134,7 @@ def test_what_google_says_only_in_an_errors_details():
 
 @pytest.mark.parametrize("line_end", [b"\n\n", b""], ids=["when fed", "when closed"])
 def test_a_line_of_many_events_is_read_in_turns(line_end):
-    pipeline, turns = Pipeline(adapter_for("openai-compatible"), StreamSettings()), []
+    pipeline, turns = pipeline_for("openai-compatible"), []
     pipeline.events_per_turn = 2
     pipeline.feed(chat_stream("abcde").replace(b"\n", b"") + line_end)
     if not line_end:
@@ -144,7 +142,7 @@ def test_a_line_of_many_events_is_read_in_turns(line_end):
     while pipeline.backlog:
         turns.append("".join(delta.text for delta in pipeline.take() if isinstance(delta, Text)))
         pipeline.resume()
-    assert turns == ["ab", "cd", "e"] and pipeline.answer.is_ended
+    assert turns == ["ab", "cd", "e"] and pipeline.normalizer.is_ended
 
 
 @pytest.mark.parametrize(("status", "kind"), [(401, "authentication_error"), (429, "rate_limit_error")])

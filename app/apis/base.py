@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal
 from urllib.parse import parse_qsl
 
 from msgspec import Struct
@@ -18,18 +18,25 @@ from app.apis.embeddings import EmbeddingWriter
 Purpose = Literal["answer", "count", "embed", "models", "model"]
 
 
-class Writer(Protocol):
+class Writer(ABC):
     """Serves one request. It gets the normalizer's deltas of one attempt only."""
 
+    content_type: str = "text/event-stream; charset=utf-8"  # Of its stream.
+    keepalive: bytes = b": keepalive\n\n"  # What its clients skip between frames.
+
+    @abstractmethod
     def write(self, deltas: Iterable[Delta]) -> bytes:
         """The frames for these deltas. The first is a `Start`; a whole answer's last is an `End`."""
 
+    @abstractmethod
     def heartbeat(self) -> bytes:
         """A frame that says nothing. It may be asked for before any delta."""
 
+    @abstractmethod
     def fail(self, error: GatewayError) -> bytes:
         """The last frames of a stream that failed."""
 
+    @abstractmethod
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         """The body for a client without `stream`, from all the deltas at once."""
 

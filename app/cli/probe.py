@@ -88,7 +88,7 @@ def probe(
     else:
         assert run.error
         verdict = verdict_without_reply(vendor, run.error)
-    if seen and seen.answer.has_output and not as_json:
+    if seen and seen.normalizer.has_output and not as_json:
         click.echo("\n")
     report.show(verdict, as_json)
     if seen and save:

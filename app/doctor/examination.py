@@ -53,7 +53,7 @@ class Examination:
         self.refused: Seen | None = None  # An event that was whole, and that the adapter failed on.
         self.delta_kinds: set[type[Delta]] = set()
         self._reader = reader = Reader(capture, vendor)
-        self.answer = reader.pipeline.answer
+        self.normalizer = reader.pipeline.normalizer
         self._counts: Counter[str] = Counter()
         self._last_output = 0
         self._event: Event | None = None
@@ -120,9 +120,9 @@ class Examination:
         pipeline, last = self._reader.pipeline, self.events[-1] if self.events else None
         self.delta_kinds.update(map(type, deltas))
         if last:
-            last.has_output |= self.answer.last_output != self._last_output
+            last.has_output |= self.normalizer.last_output != self._last_output
             last.output += "".join(map(spoken, deltas))
-            self._last_output = self.answer.last_output
+            self._last_output = self.normalizer.last_output
         for name, count in pipeline.repairs.counts.items():
             place = last.start if last and name in AFTER_FRAMING else offset
             self.repairs += [Repaired(name, place)] * (count - self._counts[name])

@@ -35,11 +35,11 @@ def summary(seen: Examination, is_repaired: bool) -> str:
 
 
 def _lack(seen: Examination) -> str:
-    if not seen.answer.is_ended:
+    if not seen.normalizer.is_ended:
         return "the capture holds only its start"
-    reason = seen.answer.finish_reason
+    reason = seen.normalizer.finish_reason
     lacks = [f"the answer was stopped early (`{reason}`)"] if reason in EARLY_FINISHES else []
-    if not seen.answer.has_output or _is_only_reasoning(seen):
+    if not seen.normalizer.has_output or _is_only_reasoning(seen):
         lacks.append("has no text" if lacks else "the answer has no text")
     return " and ".join(lacks)
 
@@ -103,14 +103,14 @@ def of_framing(seen: Examination) -> Iterator[str]:
 def of_protocol(seen: Examination, vendor: str | None) -> Iterator[str]:
     if vendor:
         yield f"{vendor}: {counted(len(seen.output_times), 'event')} with model output"
-    is_unread = seen.error and not (seen.output_times or seen.answer.has_finish)
+    is_unread = seen.error and not (seen.output_times or seen.normalizer.has_finish)
     if is_unread and (others := protocols_with_output(seen.capture)):
         yield f"the vendor seems to be wrong: {' or '.join(others)} finds an answer in this body"
 
 
 def of_completion(seen: Examination) -> Iterator[str]:
     capture = seen.capture
-    if seen.answer.is_ended:
+    if seen.normalizer.is_ended:
         yield from _of_finish(seen)
     if capture.ending.end == "partial":
         later = ", ".join(f"{name} ({count})" for name, count in capture.ending.repairs.items())
@@ -127,7 +127,7 @@ def of_completion(seen: Examination) -> Iterator[str]:
 
 
 def _of_finish(seen: Examination) -> Iterator[str]:
-    answer, usage = seen.answer, seen.answer.usage
+    answer, usage = seen.normalizer, seen.normalizer.usage
     tokens = f", {usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out" if usage else ""
     yield f"finished with `{answer.finish_reason}`{tokens}"
     if answer.finish_reason in EARLY_FINISHES:

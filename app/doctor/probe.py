@@ -5,20 +5,18 @@ import math
 import signal
 from collections.abc import Callable, Iterable
 
-from starlette.types import Message
-
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.apis.base import ClientApi
+from app.apis.base import ClientApi, Writer
 from app.capture.format import Capture
 from app.capture.recording import Recording
+from app.doctor.recorder import Recorder
 from app.observability.record import Record
-from app.relay.exchange import Exchange
 from app.relay.generation import Generation
-from app.relay.mends import MendMemory
+from app.relay.job import Exchange
+from app.relay.mend_memory import MendMemory
 from app.relay.relay import Relay
-from app.relay.sink import Sink
 from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.route import Route
@@ -27,7 +25,13 @@ from app.upstream.caller import Caller
 from app.upstream.transport import Transport
 from app.upstream.upstream import create_upstreams
 
-ONE_QUIET_TRY = {"retries": 0, "continuations": 0, "keepalive_interval": 0, "heartbeat_interval": 0}
+ONE_QUIET_TRY = {
+    "retries": 0,
+    "continuations": 0,
+    "hold": "nothing",
+    "keepalive_interval": 0,
+    "heartbeat_interval": 0,
+}
 
 
 class Probe:
@@ -40,13 +44,12 @@ class Probe:
         self.capture: Capture | None = None
         self.error: GatewayError | None = None
         self._show = show
-        self._is_over = asyncio.Event()
 
     async def run(
         self, settings: Settings, api: ClientApi, body: Json, headers: dict[str, str], caller: Caller
     ) -> None:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
-        record = Record("probe")
+        record, client = Record("probe"), Recorder(api)
         request, _ = api.accept(body, headers, record.id)
         async with Transport() as transport:
             whole = Routing(settings, create_upstreams(settings, transport)).route(request.model, caller)
@@ -54,8 +57,8 @@ class Probe:
             upstream = route.fallbacks[0].upstream
             upstream.stream = upstream.stream.model_copy(update=ONE_QUIET_TRY)
             # Ctrl-C is a client that leaves, so a stream that hangs still gets its verdict.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._is_over.set)
-            exchange = Exchange(caller, {}, Sink(self._receive, self._send, None, api), record)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, client.leave)
+            exchange = Exchange(caller, {}, client, record)
             job = Generation(exchange, request, Shown(self._show), route, MendMemory(), self)
             await Relay(job, route, Health()).run()
         self.vendor = (self.capture and self.capture.head.vendor) or upstream.settings.vendor
@@ -65,16 +68,8 @@ class Probe:
         self.capture = recording.capture()
         return None
 
-    async def _receive(self) -> Message:
-        await self._is_over.wait()
-        return {"type": "http.disconnect"}
 
-    async def _send(self, message: Message) -> None:
-        if message["type"] == "http.response.body" and not message.get("more_body"):
-            self._is_over.set()
-
-
-class Shown:
+class Shown(Writer):
     """A writer that shows the deltas, and so has no frames to send."""
 
     def __init__(self, show: Callable[[Delta], None]) -> None:

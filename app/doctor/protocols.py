@@ -53,7 +53,7 @@ def protocols_with_output(capture: Capture) -> list[str]:
 
 def _rank(reader: Reader, size: int) -> int:
     list(reader.read([size]))
-    answer = reader.pipeline.answer
+    answer = reader.pipeline.normalizer
     if answer.is_ended:
         return WHOLE
     if answer.last_output or answer.has_finish:

@@ -10,6 +10,7 @@ from adapters.request import Api
 from app.capture.format import Capture
 from app.pipeline import Pipeline
 from app.settings.stream import StreamSettings
+from app.stages.base import Context
 
 NO_ADDRESS = "http://capture.invalid"  # An adapter wants one, but nothing is sent.
 
@@ -19,7 +20,8 @@ class Reader:
         reading = capture.head.reading
         adapter = create_adapter(vendor, NO_ADDRESS, reading.settings(Options))
         settings = reading.settings(StreamSettings)
-        self.pipeline = Pipeline(adapter, settings, capture.head.status, choices=reading.choices, api=api)
+        context = Context(adapter=adapter, settings=settings, api=api, choices=reading.choices)
+        self.pipeline = Pipeline(context, capture.head.status)
         self.error: GatewayError | None = None
         self.piece = range(0)  # The offsets of the bytes that were fed last. Empty at the body's end.
         self._capture = capture
@@ -32,18 +34,18 @@ class Reader:
                 self.piece = range(self.piece.stop, cut)
                 pipeline.feed(body[self.piece.start : cut])
                 yield pipeline.take()
-                if pipeline.answer.is_ended:
+                if pipeline.is_ended:
                     return
             self.piece = range(len(body), len(body))
             self._end()
         except GatewayError as error:
             self.error = error
+            pipeline.break_off()
         yield pipeline.take()
 
     def _end(self) -> None:
         ending = self._capture.ending
         if ending.cause:
-            self.pipeline.flush()
             status = 504 if ending.cause.code.endswith("_timeout") else 502
             raise upstream_error(ending.cause.code, ending.cause.message, status=status)
         if ending.end != "partial":

@@ -97,7 +97,7 @@ def verdict_on(seen: Examination, vendor: str | None, knows_status: bool = True)
     )
     timing = timing_of(seen) if capture.is_timed else None
     summary = findings.summary(seen, is_repaired=outcome == "repaired")
-    verdict = Verdict(outcome, summary, vendor, boundaries, seen.answer.finish_reason, timing, failure)
+    verdict = Verdict(outcome, summary, vendor, boundaries, seen.normalizer.finish_reason, timing, failure)
     if failure and capture.body:
         verdict.last_event, verdict.stopped_at = _last_event(seen), _stop(seen)
     return verdict
@@ -115,7 +115,7 @@ def _failure(boundary: Name, error: GatewayError) -> Failure:
 def _was_checked(name: Name, seen: Examination, knows_status: bool) -> bool:
     if name == "http":
         return knows_status
-    return seen.answer.is_ended if name == "completion" else bool(seen.events or seen.refused)
+    return seen.normalizer.is_ended if name == "completion" else bool(seen.events or seen.refused)
 
 
 def _boundary_of(error: GatewayError, seen: Examination) -> Name:

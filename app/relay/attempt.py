@@ -1,102 +1,151 @@
-"""One try at one target. It ends in an `AttemptResult`, and two can run at once."""
+"""One try at one target. It keeps what it gets to itself, until the scheduler has named it the winner."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from adapters.base import UpstreamRequest
+from adapters.deltas import Delta
 from adapters.errors import GatewayError, RequestError, UpstreamError, VendorError
-from app.errors import as_error
+from app.errors import LostRaceError
 from app.relay.cancel_scope import CancelScope
-from app.relay.clock import Clock
+from app.relay.clock import CLOCK
+from app.relay.commands import Refusal, Report, Start
 from app.relay.deadlines import Deadline, Deadlines
-from app.relay.exchange import Exchange
-from app.results import AttemptResult, Purpose
-from app.routing.route import Target
+from app.results import AttemptResult
+from app.upstream.caller import Caller
 from app.upstream.reply import Reply
 
+# The names of fields come from the client, so their number and length are bounded.
 MAX_FIELD_NAMES = 32
+MAX_FIELD_NAME_LENGTH = 64
+MAX_HEADER_LENGTH = 1024
 
 
 class Attempt:
     def __init__(
         self,
-        target: Target,
-        purpose: Purpose,
-        number: int,
-        exchange: Exchange,
+        start: Start,
+        caller: Caller,
+        response_headers: dict[str, str],
         total: Deadline,
-        on_output: "Callable[[Attempt], None]",
-        clock: Clock,
+        on_output: Callable[[int], None],
     ) -> None:
-        """`on_output` is called once: at the first model output, or at the end of an answer without any."""
-        self.target = target
-        self.purpose = purpose
-        self.number = number
+        self.start = start
+        self.number = start.number
+        self.target = start.target
         self.scope = CancelScope()
-        self.deadlines = Deadlines(target.upstream.stream, total, self.scope.cancel, clock)
-        self.has_output = False
-        self.mended: Sequence[str] = ()
+        self.deadlines = Deadlines(start.target.upstream.stream, total, self.scope.cancel, CLOCK)
         self.reply: Reply | None = None
-        self._exchange = exchange
-        self._on_output = on_output
-        self._clock = clock
+        self.error: GatewayError | None = None
+        self.has_won = False
+        self.on_win: Callable[[Attempt], None] | None = None
+
+        # The job fills these in. The first two are for the client, if this attempt succeeds.
+        self.body = b""
+        self.unsent: Sequence[Delta] = ()
+        self.facts: dict[str, Any] = {}  # The fields of `AttemptResult` that only the reply's reader knows.
+        # See `Report` for the rest.
+        self.is_committed = self.is_empty = self.is_declined = False
+        self.refusal: Refusal | None = None
+        self.prefill = start.prefill
+
+        self._caller = caller
+        self._response_headers = response_headers
+        self._on_output: Callable[[int], None] | None = on_output
         self._request_bytes = 0
         self._dropped: Sequence[str] = ()
         self._adjusted: Sequence[str] = ()
+
+    # For the job.
 
     async def send(self, request: UpstreamRequest) -> Reply:
         """Returns when the reply's headers are in. Await it inside `scope`."""
         self._request_bytes += len(request.body)
         self._dropped, self._adjusted = _bounded(request.dropped), _bounded(request.adjusted)
-        self._exchange.name_changes(self._dropped, self._adjusted)  # A keepalive may send the headers.
-        self.reply = await self.target.upstream.send(request, self._exchange.caller)
+        self._name_changes()  # A keepalive may send the headers before there is any output.
+        self.reply = await self.target.upstream.send(request, self._caller)
         self.deadlines.note_read()
         return self.reply
 
     def note_output(self) -> None:
-        if not self.has_output:
-            self.has_output = True
-            self._on_output(self)
+        """The first model output has come. Afterwards, `has_won` says whether it may be sent on."""
+        on_output, self._on_output = self._on_output, None
+        if on_output:
+            on_output(self.number)
 
     def sign_response(self) -> None:
-        """This attempt is the one that the client gets, so the response's headers are its own."""
-        assert self.reply
-        self._exchange.name_changes(self._dropped, self._adjusted)
-        headers = self._exchange.sink.headers
-        headers |= self.reply.passed_headers()
-        headers["x-ssegate-upstream"] = self.target.upstream.name
+        """The client gets this attempt's answer, so the response's headers are those of this attempt."""
+        self._name_changes()
+        if self.reply:
+            self._response_headers |= self.reply.passed_headers()
+        self._response_headers["x-ssegate-upstream"] = self.target.upstream.name
 
-    def error_for(self, failure: Exception) -> GatewayError:
-        """What the client may see of a failure of this attempt."""
-        error = as_error(failure, self._exchange.record.id)
-        return self.reply.cleaned(error) if self.reply and isinstance(error, UpstreamError) else error
+    def fail(self, error: GatewayError) -> None:
+        """Keeps the first error, in a form that the client may see."""
+        if not self.error:
+            self.error = (
+                self.reply.cleaned(error) if self.reply and isinstance(error, UpstreamError) else error
+            )
 
-    def end(self, error: GatewayError | None, **facts: Any) -> AttemptResult:
-        """`facts` are the fields of the result that only the reader of the reply knows."""
-        upstream, deadlines, reply = self.target.upstream, self.deadlines, self.reply
+    # For the relay.
+
+    def win(self) -> None:
+        self.has_won = True
+        if self.on_win:
+            self.on_win(self)
+
+    def cancel(self, error: GatewayError) -> None:
+        if isinstance(error, LostRaceError):  # That is its outcome, even if it is about to end by itself.
+            self.error = error
+        self.scope.cancel(error)
+
+    def end(self) -> tuple[AttemptResult, Report]:
+        """What the log and the bill need to know of it, and what the scheduler does."""
+        start, upstream, deadlines, reply = self.start, self.target.upstream, self.deadlines, self.reply
         deadlines.close()
-        if isinstance(error, UpstreamError | RequestError):
-            self._name_upstream(error)
-        return AttemptResult(
+        if reply and self.error:
+            reply.body.close()  # It may have failed before anything began to read it.
+        self._on_output = None
+        if isinstance(self.error, UpstreamError | RequestError):
+            self._name_upstream(self.error)
+        result = AttemptResult(
             upstream=upstream.name,
             vendor=upstream.settings.vendor,
             model=self.target.model,
-            purpose=self.purpose,
-            error=error,
+            purpose=start.purpose,
+            error=self.error,
             started=deadlines.started,
-            ended=self._clock.now(),
+            ended=CLOCK.now(),
             first_output=deadlines.first_output,
             network_silence=deadlines.network_silence,
             content_silence=deadlines.content_silence,
             request_bytes=self._request_bytes,
             dropped=self._dropped,
             adjusted=self._adjusted,
-            mended=self.mended,
+            mended=start.mends[-1].fields if start.purpose == "mend" else (),
             status=reply.status if reply else None,
             request_id=reply.request_id if reply else None,
             content_type=reply.content_type if reply else None,
-            **facts,
+            **self.facts,
         )
+        return result, Report(
+            error=self.error,
+            is_committed=self.is_committed,
+            is_empty=self.is_empty,
+            is_declined=self.is_declined,
+            refusal=self.refusal,
+            prefill=self.prefill,
+        )
+
+    def _name_changes(self) -> None:
+        """Tells the client which of its fields did not go upstream as they were."""
+        for header, fields in (("x-ssegate-dropped", self._dropped), ("x-ssegate-adjusted", self._adjusted)):
+            if fields:
+                names = ", ".join(quote(name, safe="[]") for name in fields)
+                self._response_headers[header] = names[:MAX_HEADER_LENGTH]
+            else:
+                self._response_headers.pop(header, None)
 
     def _name_upstream(self, error: GatewayError) -> None:
         upstream = self.target.upstream
@@ -111,5 +160,4 @@ class Attempt:
 
 
 def _bounded(names: Sequence[str]) -> Sequence[str]:
-    """The names of fields come from the client."""
-    return names and [name[:64] for name in names[:MAX_FIELD_NAMES]]
+    return names and [name[:MAX_FIELD_NAME_LENGTH] for name in names[:MAX_FIELD_NAMES]]

@@ -6,12 +6,11 @@ from adapters.errors import GatewayError, VendorError
 from adapters.json_values import Json, encode
 from adapters.request import Request
 from app.estimates import tokens_in_prompt
-from app.offload import offload
+from app.offload import offload_if
 from app.relay.attempt import Attempt
-from app.relay.exchange import Exchange
-from app.relay.job import Job
-from app.relay.prompt import Prompt
-from app.results import AttemptResult
+from app.relay.job import Exchange, Job
+from app.relay.translation import request_for
+from app.routing.route import Route
 from app.upstream.documents import read_document
 
 MAX_REPLY_BYTES = 2**20
@@ -20,41 +19,37 @@ CANNOT_COUNT = re.compile(r"support count|model identifier is invalid|anthropic.
 
 
 class Counting(Job):
-    def __init__(self, exchange: Exchange, request: Request, prompt: Prompt) -> None:
+    def __init__(self, exchange: Exchange, request: Request, route: Route) -> None:
         super().__init__(exchange)
         self._request = request
-        self._prompt = prompt
+        self._route = route
+        self._estimated: set[int] = set()  # The attempts whose vendor could not count.
 
-    async def run(self, attempt: Attempt) -> AttemptResult:
-        try:
-            with attempt.scope:
-                count = await self._ask_vendor(attempt) or await self._estimate(attempt)
-        except Exception as failure:
-            return attempt.end(attempt.error_for(failure))
-        self.body = encode(count)
-        attempt.note_output()
-        return attempt.end(None)
+    async def run(self, attempt: Attempt) -> None:
+        with attempt.scope:
+            attempt.body = encode(await self._ask_vendor(attempt) or await self._estimate(attempt))
+
+    async def finish(self, attempt: Attempt) -> None:
+        if attempt.number in self._estimated:
+            self.exchange.sink.headers["x-ssegate-estimated"] = "true"
+        await super().finish(attempt)
 
     async def _ask_vendor(self, attempt: Attempt) -> Json | None:
-        adapter = self._prompt.adapter_for(attempt.target)
-        if not (outgoing := await self._prompt.to_count(adapter, attempt.target)):
+        target, is_large = attempt.target, self.exchange.body.is_large()
+        request = request_for(target, self._request, self._route)
+        adapter = target.upstream.adapter.for_request(request, target.model)
+        if not (outgoing := await offload_if(is_large, adapter.count_request, request, target.model)):
             return None
         try:
-            count = await read_document(await attempt.send(outgoing), MAX_REPLY_BYTES, adapter.read_count)
+            return await read_document(await attempt.send(outgoing), MAX_REPLY_BYTES, adapter.read_count)
         except VendorError as refusal:
             if _cannot_count(refusal):
                 return None
             raise
-        attempt.sign_response()
-        return count
 
     async def _estimate(self, attempt: Attempt) -> Json:
-        request, is_large = self._request, self.exchange.has_large_body()
-        tokens = await offload(tokens_in_prompt, request) if is_large else tokens_in_prompt(request)
-        self.exchange.sink.headers |= {
-            "x-ssegate-estimated": "true",
-            "x-ssegate-upstream": attempt.target.upstream.name,
-        }
+        tokens = await offload_if(self.exchange.body.is_large(), tokens_in_prompt, self._request)
+        self._estimated.add(attempt.number)
         return {"input_tokens": tokens * 4 // 3}  # It must err high, since clients compact by it.
 
 

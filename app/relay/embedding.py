@@ -3,17 +3,16 @@
 import asyncio
 from collections import defaultdict
 
-from msgspec.structs import replace
-
 from adapters.base import EmbeddingRequest, UpstreamRequest
 from adapters.deltas import Usage
-from adapters.errors import upstream_error
+from adapters.errors import GatewayError, too_large
 from app.apis.embeddings import Batch, EmbeddingWriter
+from app.offload import offload_if
 from app.relay.attempt import Attempt
 from app.relay.deadlines import Deadlines
-from app.relay.exchange import Exchange
-from app.relay.job import Job
-from app.results import AttemptResult
+from app.relay.job import Exchange, Job
+from app.relay.mend_memory import MendMemory
+from app.relay.translation import Translation
 from app.routing.route import Route, Target
 from app.upstream.body import Body
 from app.upstream.documents import read_document
@@ -23,49 +22,56 @@ BATCHES_AT_ONCE = 4
 
 class Embedding(Job):
     def __init__(
-        self, exchange: Exchange, request: EmbeddingRequest, writer: EmbeddingWriter, route: Route
+        self,
+        exchange: Exchange,
+        request: EmbeddingRequest,
+        writer: EmbeddingWriter,
+        route: Route,
+        mends: MendMemory,
     ) -> None:
         super().__init__(exchange)
         self._request = request
         self._writer = writer
         self._route = route
+        self._mends = mends
         # A retry asks only for the batches that are missing: the others have been paid for.
         self._done: dict[Target, dict[int, Batch]] = defaultdict(dict)
 
-    async def run(self, attempt: Attempt) -> AttemptResult:
-        target, error = attempt.target, None
-        done = self._done[target]
+    async def run(self, attempt: Attempt) -> None:
+        target, done = attempt.target, self._done[attempt.target]
         done_before = set(done)
+        translation = Translation(
+            self._request, self._route, attempt.start, self.exchange.caller, self._mends
+        )
         try:
             with attempt.scope:
-                await self._fetch_missing(attempt, self._outgoing(target), done)
-            batches = [done[at] for at in range(len(done))]
-            tokens = sum(batch.prompt_tokens or 0 for batch in batches)
-            self.body = self._writer.whole(batches, target.model, tokens)
-            attempt.note_output()
-            attempt.sign_response()
-        except Exception as failure:
-            error = attempt.error_for(failure)
-        counts = [count for at in done.keys() - done_before if (count := done[at].prompt_tokens) is not None]
-        usage = Usage(sum(counts), 0) if counts else None
-        return attempt.end(error, answered_model=None if error else target.model, usage=usage)
-
-    def _outgoing(self, target: Target) -> list[UpstreamRequest]:
-        request, adapter = self._request, target.upstream.adapter
-        if request.vendor_params and target.upstream.settings.vendor != self._route.vendor:
-            batches = adapter.embedding_requests(replace(request, vendor_params={}), target.model)
-            return [replace(batch, dropped=[*batch.dropped, "vendor_params"]) for batch in batches]
-        return adapter.embedding_requests(request, target.model)
+                outgoing = await offload_if(self.exchange.body.is_large(), _outgoing, translation, target)
+                await self._fetch_missing(attempt, translation, outgoing)
+        finally:
+            counts = [
+                count for at in done.keys() - done_before if (count := done[at].prompt_tokens) is not None
+            ]
+            attempt.facts["usage"] = Usage(sum(counts), 0) if counts else None
+        translation.confirm()
+        batches = [done[at] for at in range(len(done))]
+        tokens = sum(batch.prompt_tokens or 0 for batch in batches)
+        attempt.body = self._writer.whole(batches, target.model, tokens)
+        attempt.facts["answered_model"] = target.model
 
     async def _fetch_missing(
-        self, attempt: Attempt, outgoing: list[UpstreamRequest], done: dict[int, Batch]
+        self, attempt: Attempt, translation: Translation[EmbeddingRequest], outgoing: list[UpstreamRequest]
     ) -> None:
+        done = self._done[attempt.target]
         missing = ((at, request) for at, request in enumerate(outgoing) if at not in done)
         meter = Meter(attempt.deadlines, attempt.target.upstream.stream.max_response_bytes)
 
         async def work() -> None:
             for at, request in missing:
-                done[at] = await self._fetch(attempt, request, meter)
+                try:
+                    done[at] = await self._fetch(attempt, request, meter)
+                except GatewayError as error:
+                    attempt.refusal = attempt.refusal or translation.refusal(error, request)
+                    raise
 
         workers = [asyncio.create_task(work()) for _ in outgoing[:BATCHES_AT_ONCE]]
         try:
@@ -85,6 +91,11 @@ class Embedding(Job):
         return batch
 
 
+def _outgoing(translation: Translation[EmbeddingRequest], target: Target) -> list[UpstreamRequest]:
+    batches = target.upstream.adapter.embedding_requests(translation.request, target.model)
+    return [translation.fitted(batch) for batch in batches]
+
+
 class Meter:
     """The replies of one attempt share its deadlines and its limit of size."""
 
@@ -96,9 +107,7 @@ class Meter:
         self._deadlines.note_read()
         self._room -= len(data)
         if self._room < 0:
-            raise upstream_error(
-                "upstream_response_too_large", f"the reply is larger than {self.limit} bytes"
-            )
+            raise too_large(self.limit)
         return data
 
 

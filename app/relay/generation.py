@@ -1,24 +1,26 @@
 """The job of getting a model's answer."""
 
-from collections.abc import Sequence
-
 from adapters.base import Adapter, UpstreamRequest
-from adapters.errors import GatewayError, VendorError
+from adapters.deltas import token_count
+from adapters.errors import GatewayError, RequestError
 from adapters.request import Request
 from app.apis.base import Writer
 from app.capture.keeper import Keeper
 from app.capture.recording import Recording
+from app.errors import as_error
+from app.estimates import tokens_in_text
+from app.offload import offload_if
 from app.pipeline import Pipeline
-from app.relay.answer import Answer
 from app.relay.attempt import Attempt
-from app.relay.continuation import Continuation, may_be_continued
-from app.relay.exchange import Exchange
-from app.relay.job import FollowUp, Job
-from app.relay.mends import MendMemory
-from app.relay.prompt import Prompt
-from app.relay.pump import Pump
-from app.results import AttemptResult
-from app.routing.route import Route, Target
+from app.relay.commands import Prefill, Start
+from app.relay.job import Exchange, Job
+from app.relay.mend_memory import MendMemory
+from app.relay.reading import Reading
+from app.relay.responder import Responder
+from app.relay.translation import Translation
+from app.routing.route import Route
+from app.stages.base import Context
+from app.stages.continuation import Continuation, Seam, can_go_on
 from app.upstream.reply import Reply
 
 
@@ -30,87 +32,157 @@ class Generation(Job):
         writer: Writer,
         route: Route,
         mends: MendMemory,
-        keeper: Keeper | None,
+        keeper: Keeper | None = None,
     ) -> None:
         """With a `keeper`, replies are recorded."""
         super().__init__(exchange)
-        self._api = request.api
-        self._choices: int = request.params.get("n", 1)
+        self._request: Request | None = request
+        self._route = route
+        self._mends = mends
         self._keeper = keeper
-        self._prompt = prompt = Prompt(request, route.vendor, exchange, mends)
-        self._continuation: Continuation | None = None
-        if (limit := route.settings.continuations) and may_be_continued(request):
-            self._answer = Answer(writer, exchange.sink, request.stream)
-            self._continuation = Continuation(self._answer, prompt, route.targets + route.overflow, limit)
-        else:
-            self._answer = Answer(writer, exchange.sink, request.stream, on_commit=prompt.release)
-        self._has_run_tools = False
-        # `after_failure` leaves these for the attempt that follows it.
-        self._mended: Sequence[str] = ()
-        self._continuing: UpstreamRequest | None = None
+        self._responder = Responder(writer, exchange.sink, request.stream)
+        self._may_continue = bool(route.settings.continuations) and _may_be_continued(request)
+        # What each attempt sent. It is kept until the attempt has output, since a refusal is read beside it.
+        self._sent: dict[int, tuple[Translation[Request], UpstreamRequest]] = {}
 
-    @property
-    def is_committed(self) -> bool:
-        return self._answer.is_committed or self._has_run_tools  # A retry would run those again.
-
-    async def run(self, attempt: Attempt) -> AttemptResult:
-        attempt.mended, self._mended = self._mended, ()
-        continuing, self._continuing = self._continuing, None
-        self._answer.keep_alive(attempt.target.upstream.stream)
+    async def run(self, attempt: Attempt) -> None:
+        self._responder.keep_alive(attempt.target.upstream.stream)
         try:
-            adapter = self._prompt.adapter_for(attempt.target)
             with attempt.scope:
-                reply = await attempt.send(continuing or await self._prompt.outgoing(adapter, attempt.target))
-        except Exception as failure:
-            return attempt.end(attempt.error_for(failure))
-        return await self._read(attempt, adapter, reply)
+                opened = await self._open(attempt)
+            if opened:
+                await self._read(attempt, *opened)
+        finally:
+            sent = self._sent.pop(attempt.number, None)
+        if sent and attempt.error and not attempt.start.prefill:
+            is_large = self.exchange.body.is_large()
+            attempt.refusal = await offload_if(is_large, sent[0].refusal, attempt.error, sent[1])
 
-    def note_output(self, target: Target) -> None:
-        self._prompt.confirm_mends(target)
-
-    def after_failure(self, target: Target, error: GatewayError) -> FollowUp | GatewayError:
-        if continuation := self._continuation:
-            if sequel := continuation.after_break(target, error):
-                target, self._continuing = sequel
-                return FollowUp(target, "continuation")
-            error = continuation.first_error or error
-        if self.is_committed:
-            return error
-        self._answer.discard()
-        if continuation:
-            continuation.discard()
-        if isinstance(error, VendorError) and (mend := self._prompt.mend(target, error)):
-            self._mended = mend.fields
-            return FollowUp(target, "mend")
-        return error
-
-    async def finish(self) -> None:
-        await self._answer.finish()
+    async def finish(self, attempt: Attempt) -> None:
+        self._release_prompt()
+        await self._responder.finish(attempt.unsent)
 
     async def fail(self, error: GatewayError) -> None:
-        await self._answer.fail(error)
+        self._release_prompt()
+        await self._responder.fail(error)
 
-    async def _read(self, attempt: Attempt, adapter: Adapter, reply: Reply) -> AttemptResult:
-        settings, request_id, choices = attempt.target.upstream.stream, self.exchange.record.id, self._choices
-        pipeline = Pipeline(
-            adapter, settings, reply.status, seed=request_id[-16:], choices=choices, api=self._api
+    async def _open(self, attempt: Attempt) -> tuple[Reply, Pipeline, Continuation | None] | None:
+        """Sends the request. None if the target cannot take the attempt's prefill."""
+        assert self._request
+        exchange, start, target = self.exchange, attempt.start, attempt.target
+        translation = Translation(self._request, self._route, start, exchange.caller, self._mends)
+        is_large = exchange.body.is_large()
+        if not (translated := await offload_if(is_large, _translate, translation, start)):
+            attempt.is_declined = True
+            return None
+        adapter, outgoing = translated
+        self._sent[attempt.number] = translation, outgoing
+        attempt.on_win = self._on_win
+        reply = await attempt.send(outgoing)
+        seam = start.prefill and Seam(outgoing.prefill, outgoing.echo, start.prefill.text)
+        continuation = None
+        if self._may_continue:
+            continuation = Continuation(seam, start.prefill.reported_tokens if start.prefill else 0)
+        context = Context(
+            adapter=adapter,
+            settings=target.upstream.stream,
+            api=translation.request.api,
+            choices=translation.request.params.get("n", 1),
+            model=target.model,
+            request=translation.request,
+            caller=exchange.caller,
+            secrets=reply.secrets,
+            seed=exchange.record.id[-16:],
+            last_stages=[continuation] if continuation else [],
         )
-        pump = Pump(attempt, reply, pipeline, self._continuation or self._answer)
-        error, recording, capture = None, None, None
-        if keeper := self._keeper:
-            recording = Recording(
-                reply, adapter, settings, choices, attempt.deadlines.started, keeper.max_bytes
-            )
+        return reply, await offload_if(is_large, Pipeline, context, reply.status), continuation
+
+    async def _read(
+        self, attempt: Attempt, reply: Reply, pipeline: Pipeline, continuation: Continuation | None
+    ) -> None:
+        settings, request_id, keeper = attempt.target.upstream.stream, self.exchange.record.id, self._keeper
+        recording = keeper and Recording(
+            reply, pipeline.adapter, settings, pipeline.choices, attempt.deadlines.started, keeper.max_bytes
+        )
+        # The start of a held answer has not been sent, so neither may its continuation be.
+        is_held = settings.hold == "answer" or (attempt.start.prefill and attempt.start.prefill.unsent)
+        responder = self._responder if self._responder.is_streamed and not is_held else None
         try:
-            await pump.run()
+            await Reading(attempt, reply, pipeline, responder, self._commit).run()
         except Exception as failure:
-            error = attempt.error_for(failure)
+            attempt.fail(as_error(failure, request_id))
+        _note_output(attempt, pipeline, continuation)
+        _note_facts(attempt, reply, pipeline)
         if keeper and recording:
-            recording.finish(error, pipeline.repairs.counts)
-            capture = keeper.offer(recording, request_id, attempt.number)
-        result = attempt.end(error, capture=capture, **pump.facts())
-        if attempt.has_output:
-            self._has_run_tools |= pipeline.answer.has_run_tools
-            if self._continuation:
-                self._continuation.note_attempt(result, pipeline.answer.is_plain_text)
-        return result
+            recording.finish(attempt.error, pipeline.repairs.counts)
+            attempt.facts["capture"] = keeper.offer(recording, request_id, attempt.number)
+
+    def _on_win(self, attempt: Attempt) -> None:
+        if sent := self._sent.pop(attempt.number, None):
+            sent[0].confirm()
+
+    def _commit(self, attempt: Attempt) -> None:
+        """The client is about to get output, so no other generation may take this one's place."""
+        attempt.is_committed = True
+        attempt.sign_response()
+        self.exchange.sink.commit()
+        if not self._may_continue:
+            self._release_prompt()
+
+    def _release_prompt(self) -> None:
+        """It will not be sent again, and a long stream should not hold a long prompt."""
+        self._request = None
+        self.exchange.body.release()
+
+
+def _may_be_continued(request: Request) -> bool:
+    """Several choices, a grammar's state and logprobs cannot be carried over to another generation."""
+    return not (request.params.get("n", 1) > 1 or request.response_format or request.params.get("logprobs"))
+
+
+def _translate(translation: Translation[Request], start: Start) -> tuple[Adapter, UpstreamRequest] | None:
+    request, target, prefill = translation.request, start.target, start.prefill
+    try:
+        adapter = target.upstream.adapter.for_request(request, target.model)
+        if not prefill:
+            return adapter, translation.fitted(adapter.chat_request(request, target.model))
+        tokens_used = max(prefill.reported_tokens, tokens_in_text(prefill.text))
+        outgoing = adapter.continuation(request, target.model, prefill.text.rstrip(), tokens_used)
+    except RequestError:
+        if not prefill:
+            raise
+        return None
+    return outgoing and (adapter, translation.fitted(outgoing))
+
+
+def _note_output(attempt: Attempt, pipeline: Pipeline, continuation: Continuation | None) -> None:
+    """Leaves what has not been sent in the attempt, and says what may follow it."""
+    normalizer, earlier = pipeline.normalizer, attempt.start.prefill
+    if attempt.is_committed or pipeline.has_output or not attempt.error:
+        attempt.unsent = [*(earlier.unsent if earlier else ()), *pipeline.take()]
+    elif earlier:
+        attempt.unsent = earlier.unsent
+    attempt.is_committed |= normalizer.has_run_tools  # A retry would run those again.
+    if not attempt.error:
+        is_mute = normalizer.finish_reason == "stop" and not normalizer.last_output
+        attempt.is_empty = is_mute and pipeline.adapter.endpoint.is_open_model
+    elif continuation:
+        text = (earlier.text if earlier else "") + continuation.text
+        tokens = token_count(normalizer.usage and normalizer.usage.completion_tokens)
+        tokens += earlier.reported_tokens if earlier else 0
+        may_go_on = normalizer.is_plain_text and not pipeline.broke_inside_held_text and can_go_on(text)
+        attempt.prefill = Prefill(text, tokens, attempt.unsent) if may_go_on else None
+
+
+def _note_facts(attempt: Attempt, reply: Reply, pipeline: Pipeline) -> None:
+    normalizer, event, clean = pipeline.normalizer, pipeline.last_event, reply.secrets.redact
+    attempt.facts |= {
+        "answer_id": normalizer.start.id,
+        "answered_model": normalizer.start.model,
+        "last_event": event and clean(event.kind),
+        "finish_reason": normalizer.finish_reason if pipeline.is_ended else None,
+        "finish_word": normalizer.finish_word and clean(normalizer.finish_word),
+        "usage": normalizer.usage,
+        "output_size": normalizer.output_size,
+        "repairs": pipeline.repairs.counts,
+    }

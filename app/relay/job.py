@@ -1,46 +1,65 @@
-"""What the relay is asked to get: an answer, or a document such as a list of vectors."""
+"""What the relay is asked to get, and the request and response that it works between."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Protocol
 
 from msgspec import Struct
 
 from adapters.errors import GatewayError
+from app.apis.base import NO_URL, Url
+from app.observability.record import Record
 from app.relay.attempt import Attempt
-from app.relay.exchange import Exchange
-from app.results import AttemptResult, Purpose
-from app.routing.route import Target
+from app.relay.sink import Sink
+from app.upstream.caller import Caller
 
 
-class FollowUp(Struct, frozen=True):
-    """An attempt that is made at once, and spends no retry."""
+class HeldBody(Protocol):
+    """The room that a request's body takes in its worker."""
 
-    target: Target
-    purpose: Purpose
+    def is_large(self) -> bool:
+        """The work on a large body is done in a thread."""
+
+    def release(self) -> None:
+        """Called once the prompt is no longer held."""
+
+
+class NoBody:
+    def is_large(self) -> bool:
+        return False
+
+    def release(self) -> None:
+        pass
+
+
+class Exchange(Struct, frozen=True):
+    """One HTTP request, less its body, and the way to its response."""
+
+    caller: Caller
+    headers: Mapping[str, str]
+    sink: Sink
+    record: Record
+    url: Url = NO_URL
+    body: HeldBody = NoBody()
 
 
 class Job(ABC):
+    """It knows what to send and how to read the reply. When and where to send it is the scheduler's matter."""
+
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
-        self.body = b""  # Set by the attempt that succeeds.
 
     @abstractmethod
-    async def run(self, attempt: Attempt) -> AttemptResult:
-        """Never raises: a failure is in the result."""
+    async def run(self, attempt: Attempt) -> None:
+        """Makes one attempt, and raises if it fails. Two may run at once.
 
-    @property
-    def is_committed(self) -> bool:
-        """Whether it is too late to begin again with another attempt."""
-        return False
+        All waiting is done inside `attempt.scope`. What is meant for the client stays in the attempt, unless
+        the attempt has won.
+        """
 
-    def note_output(self, target: Target) -> None:  # noqa: B027
-        """The attempt at this target has given its first output."""
-
-    def after_failure(self, target: Target, error: GatewayError) -> FollowUp | GatewayError:
-        """The attempt that could mend a failure, or else the error that stands."""
-        return error
-
-    async def finish(self) -> None:
-        await self.exchange.sink.respond(self.body)
+    async def finish(self, attempt: Attempt) -> None:
+        """Sends what the successful attempt still holds."""
+        await self.exchange.sink.respond(attempt.body)
 
     async def fail(self, error: GatewayError) -> None:
         await self.exchange.sink.refuse(error)

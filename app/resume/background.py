@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 
 from adapters.errors import RequestError
 from adapters.json_values import Json
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor

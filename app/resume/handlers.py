@@ -11,7 +11,7 @@ from app.apis.base import ClientApi
 from app.apis.responses import ResponsesApi
 from app.errors import as_error, shutting_down
 from app.offload import offload
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor
@@ -52,7 +52,7 @@ class Resuming:
 
     async def _answer(self, api: ClientApi, exchange: Exchange, body: Json, is_background: bool) -> None:
         asked = exchange.caller, exchange.headers.get(KEY, ""), exchange.record.route, body, is_background
-        head = await offload(head_for, *asked) if exchange.has_large_body() else head_for(*asked)
+        head = await offload(head_for, *asked) if exchange.body.is_large() else head_for(*asked)
         work: Awaitable[None]
         if last_id := exchange.headers.get(LAST_EVENT_ID):
             last = EventId.parse(last_id)
@@ -78,7 +78,7 @@ class Resuming:
         )
 
     async def _join(self, cursor: Cursor, asked: Head, exchange: Exchange, splitter: Splitter) -> None:
-        exchange.release_body()
+        exchange.body.release()
         with cursor:
             await cursor.open()
             if not asked.key or cursor.head.key != asked.key:
@@ -102,11 +102,11 @@ class Resuming:
         except (Exception, asyncio.CancelledError) as failure:
             error = as_error(failure, transcript.id) if isinstance(failure, Exception) else shutting_down()
             exchange.record.note_error(error)
-            if not sink.is_streaming:
+            if not sink.status:
                 await sink.refuse(error)
             elif not transcript.is_whole:
                 await sink.end(error_frames(transcript.id, transcript.head, error, b""))
-        exchange.release_body()
+        exchange.body.release()
         await reading
 
 

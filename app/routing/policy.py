@@ -2,15 +2,17 @@
 
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
 from adapters.errors import GatewayError, RequestError, UpstreamError
-from app.routing.health import Breaker
-from app.routing.route import Target
+from app.errors import LostRaceError
+from app.routing.health import Admission, Breaker
+from app.routing.pool import members_in_order
+from app.routing.route import Route, Target
 
 FIRST_BACKOFF = 0.5
 # Beyond this the client had better know, and decide for itself.
@@ -27,20 +29,21 @@ class Policy:
     """Every target is tried before any is tried again. `retries` counts those further rounds."""
 
     def __init__(
-        self,
-        targets: Sequence[Target],
-        overflow: Sequence[Target],
-        breakers: Mapping[Target, Breaker],
-        retries: int,
-        now: float,
+        self, route: Route, breakers: Mapping[Target, Breaker], conversation: bytes, now: float
     ) -> None:
+        """Requests with the same `conversation` go to the same member of a pool first."""
+        members = members_in_order(route.pool, breakers, conversation, now) if route.pool else []
+        targets, retries = members + route.fallbacks, route.settings.retries
+        self._all = targets + route.overflow
         if len(targets) > 1 and all(breakers[target].retry_at - now > MAX_WAIT for target in targets):
             targets, retries = [min(targets, key=lambda target: breakers[target].retry_at)], 0
+        self.breakers = breakers
         self._queue = [Turn(target) for target in targets]
         self._first = targets[0]
-        self._overflow = overflow
-        self._breakers = breakers
+        self._overflow = route.overflow
         self._retries = retries
+        self._failed: list[Target] = []  # Once for each failure in this request.
+        self._ruled_out: list[Target] = []  # They are not asked to continue an answer.
         self._has_retried = self._has_overflowed = self._is_over = False
         self._error: GatewayError | None = None
 
@@ -48,10 +51,38 @@ class Policy:
         """The next turn, or None. `beside` is the target that is being tried, when a hedge is wanted."""
         turns = self._queue
         if beside:  # A hedge is no reason to go against a `Retry-After`.
-            turns = [t for t in turns if t.target != beside and self._breakers[t.target].retry_at <= now]
+            turns = [t for t in turns if t.target != beside and self.breakers[t.target].retry_at <= now]
         if len(turns) < 2:
             return turns[0] if turns else None
-        return min(turns, key=lambda turn: (turn.round, self._breakers[turn.target].is_resting(now)))
+        return min(turns, key=lambda turn: (turn.round, self.breakers[turn.target].is_resting(now)))
+
+    def target_to_continue(self, broken: Target, now: float) -> Target | None:
+        """One with the same model. A resting one is last, and the one that broke comes just before those."""
+        return min(
+            (
+                target
+                for target in self._all
+                if target.model == broken.model and target not in self._ruled_out
+            ),
+            key=lambda t: (self.breakers[t].is_resting(now), t == broken, self._failed.count(t)),
+            default=None,
+        )
+
+    def rule_out(self, target: Target) -> None:
+        self._ruled_out.append(target)
+
+    def note_outcome(
+        self, target: Target, admission: Admission, error: GatewayError | None, now: float
+    ) -> None:
+        """For every attempt that was made. It tells the target's breaker, which other requests share."""
+        if not error:
+            self.breakers[target].note_success()
+        elif is_targets_fault(error):
+            self._failed.append(target)
+            if retry_after(error) or not (is_transient(error) or isinstance(error, LostRaceError)):
+                self.rule_out(target)
+            asked = retry_after(error) if error.status in (429, 503) else 0
+            self.breakers[target].note_failure(admission, now, asked, error.label)
 
     def take(self, turn: Turn) -> None:
         self._queue.remove(turn)
@@ -104,7 +135,9 @@ def is_transient(error: GatewayError) -> bool:
 
 
 def is_targets_fault(error: GatewayError) -> bool:
-    return isinstance(error, UpstreamError) and not error.blames_request
+    if isinstance(error, LostRaceError):
+        return error.was_overtaken
+    return isinstance(error, UpstreamError) and not (error.blames_request or error.blames_model)
 
 
 def retry_after(error: GatewayError) -> float:

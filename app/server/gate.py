@@ -10,7 +10,7 @@ from adapters.json_values import Json
 from app.apis.base import OPENAI, Dialect, Url
 from app.errors import as_error, overloaded, shutting_down
 from app.observability.record import Record
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 from app.relay.sink import SEND_NOW, Sink
 from app.server.access import Access
 from app.server.body_budget import Hold

@@ -16,7 +16,7 @@ from app.apis import CLIENT_APIS
 from app.apis.base import OPENAI, Dialect, Purpose
 from app.capture.keeper import FolderKeeper
 from app.observability.record import Record
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 from app.resume import background
 from app.resume.handlers import Generate, Resuming, never_resume
 from app.routing.names import Routing

@@ -3,7 +3,7 @@
 from adapters.json_values import Json, encode
 from app.accounting.accounts import Accounts
 from app.accounting.refusals import usage_not_kept
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 
 
 async def usage(accounts: Accounts | None, exchange: Exchange, _: Json) -> None:

@@ -10,7 +10,7 @@ from app.accounting.ledger import Ledger
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
-from app.relay.mends import MendMemory
+from app.relay.mend_memory import MendMemory
 from app.resume.archive import Archive
 from app.routing.health import Health
 from app.server.body_budget import BodyBudget

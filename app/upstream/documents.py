@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from adapters.errors import GatewayError, malformed
+from adapters.errors import WRONG_SHAPE, GatewayError, malformed
 from adapters.json_values import Json
 from adapters.replies.vendor_errors import vendor_error
-from app.pipeline import WRONG_SHAPE
 from app.upstream.reply import Reply
 
 Content = TypeVar("Content")

@@ -5,10 +5,8 @@ import json
 import pytest
 
 from app.apis import APIS
-from app.pipeline import Pipeline
-from app.settings.stream import StreamSettings
 from tests.support.aws import encode_frame
-from tests.support.offline import adapter_for, read
+from tests.support.offline import pipeline_for, read
 from tests.support.samples import DONE, HI, anthropic_block, anthropic_message, chunk, sse, typed
 
 
@@ -41,10 +39,10 @@ TOOL_RUNS = {
 
 
 def fed(vendor, *events, api="chat"):
-    pipeline = Pipeline(adapter_for(vendor), StreamSettings(), api=api)
+    pipeline = pipeline_for(vendor, api=api)
     for event in events:
         pipeline.feed(event)
-    return pipeline.answer
+    return pipeline.normalizer
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])

@@ -9,7 +9,7 @@ import zlib
 import openai
 import pytest
 
-from app.relay.pump import EVENTS_PER_TURN
+from app.relay.reading import EVENTS_PER_TURN
 from tests.support.gateway import wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER, Script

@@ -11,6 +11,7 @@ from adapters.registry import create_adapter
 from app.apis import chat
 from app.pipeline import Pipeline
 from app.settings.stream import StreamSettings
+from app.stages.base import Context
 
 BASE_URL = "http://127.0.0.1:9"
 
@@ -72,10 +73,17 @@ def adapter_for(vendor, base_url=BASE_URL, **options):
     return create_adapter(vendor, base_url, Options(**options))
 
 
+def pipeline_for(adapter, status=200, *, choices=1, api="chat", request=None, **settings):
+    adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
+    settings = StreamSettings(**settings)
+    return Pipeline(
+        Context(adapter=adapter, settings=settings, api=api, choices=choices, request=request), status
+    )
+
+
 def read(adapter, body, cuts=(), *, status=200, is_clean=True, choices=1, api="chat", **settings):
     """`adapter` may be a vendor's name. `cuts` are the offsets at which the network cuts `body`."""
-    adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
-    pipeline = Pipeline(adapter, StreamSettings(**settings), status, choices=choices, api=api)
+    pipeline = pipeline_for(adapter, status, choices=choices, api=api, **settings)
     error = None
     try:
         for start, end in pairwise([0, *sorted(cuts), len(body)]):
@@ -84,6 +92,7 @@ def read(adapter, body, cuts=(), *, status=200, is_clean=True, choices=1, api="c
         pipeline.close(is_clean)
     except GatewayError as failure:
         error = failure
+        pipeline.break_off()
     return Outcome(pipeline.take(), pipeline.repairs.counts, error, error and (error.code or error.label))
 
 

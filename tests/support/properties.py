@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.deltas import Text
-from app.pipeline import Pipeline
-from app.settings.stream import StreamSettings
-from tests.support.offline import adapter_for, read
+from tests.support.offline import pipeline_for, read
 
 # Words that have fooled parsers, among any other text.
 TRAPS = ["}\n\n", "data: ", "[DONE]", "\r\n", "\u2028", "\x85", "你", "🌍", '"', "\\", "{", "]", "\ufeff"]
@@ -43,7 +41,7 @@ def check_protocol(vendor, stream_of):
 def _check_memory(vendor, stream_of):
     """Text that was handed on is not kept."""
     body, taken, held = stream_of([f"{number:100}" for number in range(600)]), 0, []
-    pipeline = Pipeline(adapter_for(vendor), StreamSettings())
+    pipeline = pipeline_for(vendor)
     tracemalloc.start()
     try:
         for at in range(0, len(body), 1000):

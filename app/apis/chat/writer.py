@@ -25,6 +25,7 @@ from adapters.deltas import (
 )
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
+from app.apis.base import Writer
 from app.apis.chat.completion import completion
 from app.apis.chat.shapes import PROSE_FIELDS, indexed, names, usage_fields
 from app.apis.extras import annotation, finish_word, gather, logprobs_fields
@@ -41,7 +42,7 @@ BEFORE_PROSE: Final = {
 AFTER_PROSE: Final = b'},"finish_reason":null}]}\n\n'
 
 
-class ChatWriter:
+class ChatWriter(Writer):
     def __init__(self, own_id: str, model: str, include_usage: bool) -> None:
         self._head: Json = {
             "id": own_id,

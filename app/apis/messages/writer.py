@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from adapters.deltas import Delta, Reasoning, Text
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
+from app.apis.base import Writer
 from app.apis.frames import joined
 from app.apis.messages.blocks import FILLED_BY
 from app.apis.messages.events import Events
@@ -15,7 +16,7 @@ from app.apis.order import OneCallAtATime
 PROSE_OF: dict[str, type[Text | Reasoning]] = {"text": Text, "thinking": Reasoning}
 
 
-class MessagesWriter:
+class MessagesWriter(Writer):
     def __init__(self, events: Events) -> None:
         self._events = events
         self._order = OneCallAtATime()

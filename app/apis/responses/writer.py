@@ -27,6 +27,7 @@ from adapters.deltas import (
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Inline, inline
+from app.apis.base import Writer
 from app.apis.extras import Leftovers
 from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
@@ -35,7 +36,7 @@ from app.apis.responses.shapes import INCOMPLETE_REASONS, SEALED, echo, usage_fi
 from app.apis.responses.toolbox import Origin
 
 
-class ResponsesWriter:
+class ResponsesWriter(Writer):
     def __init__(self, request_id: str, body: Json, origins: dict[str, Origin]) -> None:
         self._fields: Json = {
             "id": f"resp_{request_id}",

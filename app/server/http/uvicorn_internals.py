@@ -14,8 +14,8 @@ import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from app.relay.sink import SEND_NOW
 from app.server.http.client_socket import ClientSocket
+from app.server.http.sink import SEND_NOW
 
 
 class BaseProtocol(HttpToolsProtocol):

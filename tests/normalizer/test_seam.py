@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.errors import GatewayError
-from app.relay.seam import Seam
+from app.stages.continuation import Seam
 
 BEGUN = "The quick brown fox"
 

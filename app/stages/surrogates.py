@@ -11,7 +11,7 @@ from app.repairs import Repair, Repairs
 Carrier = Text | Reasoning | Refusal | CallPiece
 
 
-class SurrogateMender:
+class SurrogateJoiner:
     """Only a stream that has shown a surrogate passes through here."""
 
     def __init__(self, repairs: Repairs) -> None:
@@ -47,8 +47,8 @@ class SurrogateMender:
 
     def _replace_lone_halves(self, delta: RawDelta) -> RawDelta:
         fields = asdict(delta)
-        mended = without_surrogates(fields)
-        if mended == fields:
+        replaced = without_surrogates(fields)
+        if replaced == fields:
             return delta
         self._repairs.note(Repair.LONE_SURROGATE)
-        return replace(delta, **mended)
+        return replace(delta, **replaced)

@@ -1,0 +1,76 @@
+"""The response to a client that is connected, sent through ASGI."""
+
+import asyncio
+from collections.abc import Callable
+
+from starlette.types import Message, Receive, Send
+
+from adapters.errors import GatewayError
+from app.apis.base import Dialect
+from app.errors import client_left
+from app.relay.sink import Sink
+
+# The server's ASGI extension: it sends a piece of an open stream if that needs no wait, and says if it did.
+SEND_NOW = "ssegate.send_now"
+SendNow = Callable[[bytes], bool]
+
+NO_BUFFERING = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
+
+
+class AsgiSink(Sink):
+    def __init__(self, receive: Receive, send: Send, send_now: SendNow | None, dialect: Dialect) -> None:
+        super().__init__(dialect)
+        self._receive = receive
+        self._send = send
+        self._send_now = send_now
+        self._buffer = b""
+        self._sending = asyncio.Lock()
+        self._is_done = False
+
+    async def interruption(self) -> GatewayError | None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass  # It is a body that the route has no use for, such as a GET's empty one.
+        return None if self._is_done else client_left()
+
+    async def respond(self, body: bytes, status: int = 200, content_type: str = "application/json") -> None:
+        await self._send(self._start(status, content_type, (b"content-length", b"%d" % len(body))))
+        self.status = status
+        await self._send({"type": "http.response.body", "body": body})
+        self._is_done = True
+
+    def write(self, frames: bytes) -> bool:
+        if self.status and not self._buffer and self._send_now and self._send_now(frames):
+            return True
+        self.is_streaming = True
+        self._buffer += frames
+        return False
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._buffer)
+
+    async def drain(self) -> None:
+        async with self._sending:
+            while self._buffer:
+                await self._send_buffer(more_body=True)
+
+    async def end(self, frames: bytes) -> None:
+        self.is_streaming = True
+        async with self._sending:
+            self._buffer += frames
+            await self._send_buffer(more_body=False)
+        self._is_done = True
+
+    async def _send_buffer(self, more_body: bool) -> None:
+        if self.status is None:
+            await self._send(self._start(200, self.stream_type))
+            self.status = 200
+        frames = self._buffer
+        await self._send({"type": "http.response.body", "body": frames, "more_body": more_body})
+        # Only now, since the wait may be cancelled. And only those, since more may have come meanwhile.
+        self._buffer = self._buffer[len(frames) :]
+
+    def _start(self, status: int, content_type: str, *more: tuple[bytes, bytes]) -> Message:
+        headers = [(name.encode(), value.encode()) for name, value in self.headers.items()]
+        headers += [(b"content-type", content_type.encode()), *more, *NO_BUFFERING]
+        return {"type": "http.response.start", "status": status, "headers": headers}

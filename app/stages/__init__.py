@@ -1,0 +1,41 @@
+"""Stream stages: all that changes an answer's deltas on their way, other than the normalizer.
+
+    adapter -> raw stages -> normalizer -> ordered stages -> writer
+
+A raw stage sees the pieces as the vendor cut them. An ordered stage sees numbered calls, and one finish at
+the end. An attempt has only the stages that its context calls for, so most have none.
+"""
+
+from adapters.deltas import Delta, RawDelta
+from app.repairs import Repairs
+from app.stages.base import Context, Stage
+from app.stages.cumulative import CumulativeText
+from app.stages.kept_thoughts import KeptThoughts
+from app.stages.surrogates import SurrogateJoiner
+from app.stages.think_tags import ThinkTags
+
+
+def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
+    """In the order in which they apply."""
+    options = context.adapter.endpoint.options
+    stages: list[Stage[RawDelta]] = [CumulativeText()] if options.cumulative_text else []
+    if options.think_tags != "off":
+        stages.append(ThinkTags(starts_open=options.think_tags == "open"))
+    if options.replay_reasoning == "always":
+        stages.append(KeptThoughts())
+    return stages
+
+
+def ordered_stages(context: Context, repairs: Repairs) -> list[Stage[Delta]]:
+    """In the order in which they apply."""
+    return [*context.last_stages]
+
+
+def add_surrogate_joiner(stages: list[Stage[RawDelta]], repairs: Repairs) -> None:
+    """Called when a stream shows a surrogate.
+
+    The joiner goes after `CumulativeText`, since it must see each piece of text only once, and before the
+    other stages, since they cannot handle half a character.
+    """
+    if not any(isinstance(stage, SurrogateJoiner) for stage in stages):
+        stages.insert(sum(isinstance(stage, CumulativeText) for stage in stages), SurrogateJoiner(repairs))

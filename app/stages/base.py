@@ -1,0 +1,44 @@
+"""What a stream stage is, and what it may know."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from adapters.base import Adapter
+from adapters.deltas import Delta
+from adapters.request import Api, Request
+from app.settings.stream import StreamSettings
+from app.upstream.caller import Caller
+from app.upstream.secrets import Secrets
+
+Deltas = TypeVar("Deltas")
+
+
+class Stage(Protocol[Deltas]):
+    """It serves one reply, and does no I/O. It may raise an `UpstreamError`, after yielding what came first."""
+
+    def apply(self, deltas: Iterable[Deltas]) -> Iterable[Deltas]:
+        """Takes the deltas of one event."""
+
+    def flush(self) -> Iterable[Deltas]:
+        """What it still holds back, when the reply fails or ends without its terminator."""
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    """One attempt, as its stages see it.
+
+    A stage takes what it needs when it is built, which for a large request happens in a thread. It must not
+    keep the request, since a long stream should not hold a long prompt.
+    """
+
+    adapter: Adapter
+    settings: StreamSettings
+    api: Api = "chat"  # The client's.
+    choices: int = 1
+    model: str = ""
+    request: Request | None = None  # None for a capture, which does not hold its request.
+    caller: Caller | None = None
+    secrets: Secrets | None = None  # The credentials that went upstream.
+    seed: str = ""  # It makes the ids of calls that have none differ from other answers'.
+    last_stages: Sequence[Stage[Delta]] = ()  # Those of the relay and of the client's API.
