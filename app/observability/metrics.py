@@ -57,12 +57,15 @@ class Metrics:
         def histogram(name: str, text: str, *labels: str, buckets: tuple[float, ...] = SECONDS) -> Any:
             return cache(Histogram(name, text, labels, registry=own, buckets=buckets).labels)
 
-        def gauge(name: str, text: str, over_workers: Literal["livesum", "livemax"]) -> Gauge:
-            return Gauge(name, text, registry=own, multiprocess_mode=over_workers)
+        def gauge(name: str, text: str, over_workers: Literal["livesum", "livemax"], *labels: str) -> Gauge:
+            return Gauge(name, text, labels, registry=own, multiprocess_mode=over_workers)
 
         self.open_streams = gauge("ssegate_open_streams", "Requests that are being answered.", "livesum")
         self.store_unavailable = gauge(
             "ssegate_store_unavailable", "1 while limits and spend cannot reach the store.", "livemax"
+        )
+        self.resting_targets = gauge(
+            "ssegate_resting_targets", "Models that rest after failures.", "livemax", "upstream"
         )
         self._requests = counter(
             "ssegate_requests", "Requests by how they ended.", "route", "client", "upstream", "outcome"

@@ -79,7 +79,7 @@ class Generation(Job):
         self._sent[attempt.number] = translation, outgoing
         attempt.on_win = self._on_win
         reply = await attempt.send(outgoing)
-        seam = start.prefill and Seam(outgoing.prefill, outgoing.echo, start.prefill.text)
+        seam = Seam(outgoing.prefill, outgoing.echo, start.prefill.text) if start.prefill else None
         continuation = None
         if self._may_continue:
             continuation = Continuation(seam, start.prefill.reported_tokens if start.prefill else 0)
@@ -152,7 +152,7 @@ def _translate(translation: Translation[Request], start: Start) -> tuple[Adapter
         if not prefill:
             raise
         return None
-    return outgoing and (adapter, translation.fitted(outgoing))
+    return (adapter, translation.fitted(outgoing)) if outgoing else None
 
 
 def _note_output(attempt: Attempt, pipeline: Pipeline, continuation: Continuation | None) -> None:

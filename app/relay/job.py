@@ -44,7 +44,7 @@ class Exchange(Struct, frozen=True):
 
 
 class Job(ABC):
-    """It knows what to send and how to read the reply. When and where to send it is the scheduler's matter."""
+    """It knows what to send and how to read the reply. The scheduler says when and where to send it."""
 
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange

@@ -11,7 +11,7 @@ from app.settings.stream import StreamSettings
 
 class KeepAlive:
     def __init__(self, sink: Sink, keepalive: bytes, heartbeat: Callable[[], bytes] | None = None) -> None:
-        """`keepalive` is bytes that a client skips. A `heartbeat` is a frame, for those that count only these."""
+        """A client skips a `keepalive`. Some time out on those alone, so a `heartbeat` is an empty frame."""
         self._sink = sink
         self._keepalive = keepalive
         self._heartbeat = heartbeat

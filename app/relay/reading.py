@@ -100,7 +100,7 @@ class Reading:
         return True
 
     def _begin_writing(self) -> None:
-        """Output that a stage holds back wins the race, but the answer is committed only when some is sent."""
+        """Output that a stage holds back wins the race, but only output that is sent commits the answer."""
         attempt, pipeline = self._attempt, self._pipeline
         attempt.note_output()
         if attempt.has_won and self._responder and pipeline.has_output and not pipeline.is_ended:

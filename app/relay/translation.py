@@ -1,4 +1,4 @@
-"""The client's request as one attempt's target gets it: with only what is meant for it, and with its mends."""
+"""The client's request as one attempt's target gets it: only what is meant for it, and with its mends."""
 
 from typing import Generic, TypeVar
 
@@ -17,14 +17,15 @@ from app.upstream.caller import Caller
 
 BETAS = "anthropic-beta"
 
-Asked = TypeVar("Asked", Request, EmbeddingRequest)
+Asked = TypeVar("Asked", bound=Request | EmbeddingRequest)
 
 
 def request_for(target: Target, request: Asked, route: Route) -> Asked:
     """`vendor_params` are meant for the route's first vendor, and betas for an upstream that takes them."""
     settings = target.upstream.settings
-    if isinstance(request, Request) and BETAS in request.headers and BETAS not in settings.forward_headers:
-        request = replace(request, headers=non_null_except(request.headers, BETAS))
+    headers = request.headers if isinstance(request, Request) else {}
+    if BETAS in headers and BETAS not in settings.forward_headers:
+        request = replace(request, headers=non_null_except(headers, BETAS))
     if request.vendor_params and settings.vendor != route.vendor:
         request = replace(request, vendor_params={})
     return request

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import Self
 
 from msgspec import Struct
 
@@ -29,23 +30,33 @@ class Policy:
     """Every target is tried before any is tried again. `retries` counts those further rounds."""
 
     def __init__(
-        self, route: Route, breakers: Mapping[Target, Breaker], conversation: bytes, now: float
+        self,
+        targets: list[Target],
+        overflow: list[Target],
+        breakers: Mapping[Target, Breaker],
+        retries: int,
+        now: float,
     ) -> None:
-        """Requests with the same `conversation` go to the same member of a pool first."""
-        members = members_in_order(route.pool, breakers, conversation, now) if route.pool else []
-        targets, retries = members + route.fallbacks, route.settings.retries
-        self._all = targets + route.overflow
+        self._all = targets + overflow
         if len(targets) > 1 and all(breakers[target].retry_at - now > MAX_WAIT for target in targets):
             targets, retries = [min(targets, key=lambda target: breakers[target].retry_at)], 0
         self.breakers = breakers
         self._queue = [Turn(target) for target in targets]
         self._first = targets[0]
-        self._overflow = route.overflow
+        self._overflow = overflow
         self._retries = retries
         self._failed: list[Target] = []  # Once for each failure in this request.
         self._ruled_out: list[Target] = []  # They are not asked to continue an answer.
         self._has_retried = self._has_overflowed = self._is_over = False
         self._error: GatewayError | None = None
+
+    @classmethod
+    def for_route(
+        cls, route: Route, breakers: Mapping[Target, Breaker], conversation: bytes, now: float
+    ) -> Self:
+        """Requests with the same `conversation` go to the same member of a pool first."""
+        members = members_in_order(route.pool, breakers, conversation, now) if route.pool else []
+        return cls(members + route.fallbacks, route.overflow, breakers, route.settings.retries, now)
 
     def peek(self, now: float, beside: Target | None = None) -> Turn | None:
         """The next turn, or None. `beside` is the target that is being tried, when a hedge is wanted."""

@@ -10,6 +10,7 @@ from app.accounting.ledger import Ledger
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
+from app.observability.rests import RestReporter
 from app.relay.mend_memory import MendMemory
 from app.resume.archive import Archive
 from app.routing.health import Health
@@ -30,6 +31,7 @@ class Worker:
         self.transport = transport or Transport()
         self.metrics = Metrics()
         self.health = Health()
+        self.health.on_change = RestReporter(self.health, self.metrics).check
         self.mends = MendMemory()
         self.bodies = BodyBudget()
         self.open_requests = 0

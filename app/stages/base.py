@@ -16,7 +16,7 @@ Deltas = TypeVar("Deltas")
 
 
 class Stage(Protocol[Deltas]):
-    """It serves one reply, and does no I/O. It may raise an `UpstreamError`, after yielding what came first."""
+    """It serves one reply, and does no I/O. It may raise an `UpstreamError` after what it has yielded."""
 
     def apply(self, deltas: Iterable[Deltas]) -> Iterable[Deltas]:
         """Takes the deltas of one event."""

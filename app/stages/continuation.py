@@ -55,7 +55,7 @@ class Continuation:
             elif isinstance(delta, Reasoning):  # A model thinks only at the start of a turn.
                 seam.refuse()
             elif isinstance(delta, Finish) and not (self._has_called or self.text.strip()):
-                # The model may have taken the prefill for a finished turn, so nothing shows that it was whole.
+                # The model may have taken the prefill for a finished turn, though the text was not whole.
                 seam.refuse("adds nothing to")
             elif isinstance(delta, Usage):
                 earlier = self._earlier_tokens
