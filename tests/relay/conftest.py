@@ -2,17 +2,14 @@ import socket
 
 import pytest
 
+from tests.simulation.world import World
 from tests.support.gateway import Gateway
 
 KEY = "sk-the-teams-own-key"
-# Each upstream is the same scripted server, under other clocks and limits.
+# Each upstream is the same scripted server, under other limits.
 STREAMS = {
     "plain": "",
     "retrying": "retries = 1",
-    "chatty": "keepalive_interval = 0.05\nheartbeat_interval = 0.3\nretries = 1",
-    "network": "network_timeout = 1",
-    "content": "content_timeout = 1",
-    "total": "total_timeout = 1\nretries = 5",
     "small": "max_event_bytes = 1000\nmax_response_bytes = 1_000_000",
 }
 
@@ -31,3 +28,10 @@ def gateway(shared_upstream):
         config += '[aliases]\npair = ["retrying/first", "retrying/second"]\n'
         with Gateway(config) as running:
             yield running
+
+
+@pytest.fixture
+def world(gateway):
+    """For a module whose `gateway` is a simulated one."""
+    with World(gateway) as world:
+        yield world

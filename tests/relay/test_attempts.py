@@ -13,7 +13,6 @@ from tests.support.upstream import CUT, Script
 KEY = "sk-live/4f9Qz+Lm2Xw7Rt0Bv5Nc8Hd1Jk6Ps3Ya9Ue"
 OPENING = typed("message_start", message={"id": "msg_1", "model": "claude"})
 SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
-FOUND = anthropic_block(1, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Found."})
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +25,7 @@ def gateway(shared_upstream):
         aliases.searching = ["claude/m", "other/m"]
     """
     config += table("groq", "groq") + table("spare", "groq") + table("other", "openai-compatible")
-    config += table("claude", "anthropic", "stream.content_timeout = 1")
+    config += table("claude", "anthropic")
     with Gateway(config + table("exact", "openai-compatible", "stream.mend_requests = false")) as gateway:
         yield gateway
 
@@ -43,13 +42,6 @@ def test_a_vendors_own_tool_is_not_run_twice(gateway, upstream, is_streamed):
     upstream.play(OPENING + anthropic_block(0, SEARCH), CUT)
     answer = ask(gateway, "chat", "searching", is_streamed)
     assert "was cut" in answer.error and len(upstream.requests) == 1
-
-
-def test_a_long_search_is_not_silence(gateway, upstream):
-    searches = [step for index in range(2, 7) for step in (anthropic_block(index, SEARCH), 0.3)]
-    upstream.play(OPENING, *searches, anthropic_message(FOUND).partition(b"\n\n")[2])
-    answer = ask(gateway, "chat", "claude/m")
-    assert (answer.text, answer.error) == ("Found.", None)
 
 
 def refuse_seed(request):

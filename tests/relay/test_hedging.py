@@ -1,13 +1,10 @@
-"""Slow targets, over real sockets."""
+"""Slow targets, on the simulated clock."""
 
-import threading
-
-import httpx
 import pytest
 
-from tests.server.wire import upstream_table
-from tests.support.gateway import Gateway, wait_for
-from tests.support.samples import HI, chat_stream, chunk, sse
+from tests.simulation.network import HEAD
+from tests.simulation.world import World, gateway_for, upstream
+from tests.support.samples import chat_stream, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER, Script
 
 HANGS = Script([chunk(role="assistant"), FOR_EVER])
@@ -15,113 +12,120 @@ FAILS = Script([b'{"error": {"message": "Busy."}}'], 503)
 
 
 @pytest.fixture(scope="module")
-def gateway(shared_upstream):
-    # Targets remember their failures, so each test asks for a model of its own.
-    config = f"""
-        stream.retries = 0
-        aliases."hedged-*" = {{ fallbacks = ["a/*", "b/*", "c/*"], hedge_after = 0.2 }}
-        aliases."patient-*" = {{ fallbacks = ["a/*", "b/*"], hedge_after = 600 }}
-        aliases."timed-*" = ["timed/*", "b/*"]
-        {"".join(upstream_table(name, shared_upstream.url) for name in ("a", "b", "c", "timed"))}
-        stream.first_output_timeout = 0.2
-    """
-    with Gateway(config) as gateway:
-        yield gateway
-
-
-def script(upstream, **scripts):
-    upstream.respond = lambda request: scripts[request.path.split("/")[1]]
+def gateway():
+    upstreams = {name: upstream(name) for name in "abc"}
+    upstreams["t"] = upstream("t", prefill="vllm", stream={"first_output_timeout": 3, "continuations": 1})
+    upstreams["own"] = upstream("own", use_client_key=True, api_key=None)
+    aliases = {
+        "hedged": {"fallbacks": ["a/m", "b/m", "c/m"], "hedge_after": 2},
+        "pair": {"fallbacks": ["a/m", "b/m"], "hedge_after": 2},
+        "timed": ["t/m", "b/m"],
+        "tied": {"fallbacks": ["t/m", "b/m"], "hedge_after": 2},
+        "own-key": ["own/m", "b/m"],
+    }
+    return gateway_for({"stream": {"retries": 0}, "upstreams": upstreams, "aliases": aliases})
 
 
 def says(text, *first):
     return Script([*first, chat_stream([text])])
 
 
-def ask(gateway, model, **options):
-    response = gateway.http.post("/v1/chat/completions", json={"model": model, "messages": HI}, **options)
-    line = gateway.log_line(response.headers["x-request-id"])
-    return response, {entry["upstream"]: entry["outcome"] for entry in line.get("attempt_log", [])}
+def test_a_hedge_overtakes_a_silent_target_which_is_closed(world):
+    world.script(a=HANGS, b=says("B"))
+    client = world.ask("hedged")
+    assert (client.read().text, client.response_headers["x-ssegate-upstream"]) == ("B", "b")
+    assert world.outcomes == ["a: upstream_overtaken", "b: ok"]
+    assert (world.requests[1].at, world.requests[0].ended_at) == (2, 2)
 
 
-def text(response):
-    return response.json()["choices"][0]["message"]["content"]
+def test_the_first_target_can_still_win_and_no_third_runs_beside_the_two(world):
+    world.script(a=says("A", 9), b=HANGS)
+    assert (world.ask("hedged").read().text, world.outcomes) == ("A", ["a: ok", "b: hedge_cancelled"])
 
 
-def test_a_hedge_overtakes_a_silent_target_which_is_closed(gateway, upstream):
-    script(upstream, a=HANGS, b=says("B"))
-    response, outcomes = ask(gateway, "hedged-overtaken")
-    assert (text(response), response.headers["x-ssegate-upstream"]) == ("B", "b")
-    assert outcomes == {"a": "upstream_overtaken", "b": "ok"}
-    assert upstream.requests[0].was_left.wait(10)
+@pytest.mark.parametrize("stream", [True, False])
+def test_no_hedge_begins_once_there_is_output(world, stream):
+    world.script(a=says("2", chunk("1"), 9))
+    assert (world.ask("hedged", stream=stream).read().text, world.asked) == ("12", "a")
 
 
-def test_the_first_target_can_still_win_and_no_third_runs_beside_the_two(gateway, upstream):
-    script(upstream, a=says("A", 0.8), b=HANGS)
-    response, outcomes = ask(gateway, "hedged-late")
-    assert (text(response), outcomes) == ("A", {"a": "ok", "b": "hedge_cancelled"})
+def test_a_failure_does_not_wait_for_the_hedges_time(world):
+    world.script(a=FAILS, b=says("B"))
+    client = world.ask("hedged")
+    assert (client.read().text, client.ended_at) == ("B", 0)
 
 
-def test_no_hedge_begins_once_there_is_output(gateway, upstream):
-    script(upstream, a=says("2", chunk("1"), 0.6))
-    assert text(ask(gateway, "hedged-slow")[0]) == "12"
-    assert len(upstream.requests) == 1
+def test_a_hedge_that_fails_makes_way_for_the_next(world):
+    world.script(a=HANGS, b=FAILS, c=says("C"))
+    assert world.ask("hedged").read().text == "C"
+    assert world.outcomes == ["a: upstream_overtaken", "b: upstream_http_503", "c: ok"]
 
 
-def test_a_failure_does_not_wait_for_the_hedges_time(gateway, upstream):
-    script(upstream, a=FAILS, b=says("B"))
-    assert text(ask(gateway, "patient-failing")[0]) == "B"
+def test_a_winner_that_breaks_before_anything_is_sent_leaves_no_trace(world):
+    broken = Script([chunk("B"), 1, CUT], headers={"x-ratelimit-remaining-requests": "1"})
+    world.script(a=[HANGS, says("A")], b=broken)
+    client = world.ask("pair", stream=False)
+    assert (client.read().text, world.asked) == ("A", "aba")
+    assert client.response_headers["x-ssegate-upstream"] == "a"
+    assert "x-ratelimit-remaining-requests" not in client.response_headers
 
 
-def test_a_hedge_that_fails_makes_way_for_the_next(gateway, upstream):
-    script(upstream, a=HANGS, b=FAILS, c=says("C"))
-    response, outcomes = ask(gateway, "hedged-third")
-    assert text(response) == "C"
-    assert outcomes == {"a": "upstream_overtaken", "b": "upstream_http_503", "c": "ok"}
+def test_a_target_that_is_overtaken_three_times_rests(world):
+    world.script(a=HANGS, b=says("B"))
+    for _ in range(4):
+        world.ask("hedged")
+    assert world.asked == "abababb"
 
 
-def test_a_winner_that_breaks_before_anything_is_sent_leaves_no_trace(gateway, upstream):
-    script(upstream, a=HANGS, b=Script([chunk("B"), CUT]), c=says("C"))
-    assert text(ask(gateway, "hedged-broken")[0]) == "C"
+def test_a_hedge_that_loses_does_not_rest(world):
+    world.script(a=says("A", 3), b=HANGS)
+    for _ in range(4):
+        world.ask("hedged")
+    assert world.asked == "ab" * 4
 
 
-def test_a_target_that_is_overtaken_three_times_rests(gateway, upstream):
-    script(upstream, a=HANGS, b=says("B"))
-    for _ in range(3):
-        assert "a" in ask(gateway, "hedged-resting")[1]
-    upstream.requests.clear()
-    ask(gateway, "hedged-resting")
-    assert upstream.requests[0].path.startswith("/b")
+def test_one_callers_vendor_key_says_nothing_of_anothers(world):
+    limited = Script([b"{}"], 429, {"retry-after": "100"})
+    world.script(own=lambda sent: limited if "spent" in sent.headers["authorization"] else says("A"), b=says("B"))
+    for key in ("spent", "fresh", "spent"):
+        world.ask("own-key", headers={"x-ssegate-vendor-key": key})
+    assert [sent.upstream for sent in world.requests] == ["own", "b", "own", "b"]
 
 
-def test_what_the_loser_reported_is_counted(gateway, upstream):
+def test_what_the_loser_reported_is_counted(world):
     usage = sse({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 0}})
-    script(upstream, a=Script([usage, FOR_EVER]), b=says("B", 0.2))
-    response, _ = ask(gateway, "hedged-billed")
-    assert gateway.log_line(response.headers["x-request-id"])["prompt_tokens"] == 7
-    assert not response.json().get("usage")
+    world.script(a=Script([usage, FOR_EVER]), b=says("B"))
+    assert b"prompt_tokens" not in world.ask("hedged", stream=False).content
+    assert [attempt.prompt_tokens for attempt in world.records[0].attempts] == [7, 0]
 
 
-def test_a_client_that_leaves_closes_both(gateway, upstream):
-    script(upstream, a=HANGS, b=HANGS)
-    with pytest.raises(httpx.ReadTimeout):
-        ask(gateway, "hedged-left", timeout=1.5)
-    wait_for(lambda: len(upstream.requests) == 2)
-    assert all(request.was_left.wait(10) for request in upstream.requests)
+def test_a_client_that_leaves_closes_both(world):
+    world.script(a=HANGS, b=HANGS)
+    world.ask("hedged", leaves_after=5)
+    assert [(sent.was_left, sent.ended_at) for sent in world.requests] == [(True, 5)] * 2
 
 
-def test_two_that_speak_at_once_give_one_answer(gateway, upstream):
-    for number in range(5):
-        both_are_in = threading.Barrier(2, timeout=10)
-
-        def respond(request, both_are_in=both_are_in):
-            both_are_in.wait()
-            return Script([chat_stream(request.path[1] * 50)])
-
-        upstream.respond = respond
-        assert text(ask(gateway, f"hedged-tie{number}")[0]) in ("a" * 50, "b" * 50)
+@pytest.mark.parametrize("stream", [True, False])
+def test_two_that_speak_at_once_give_one_answer(gateway, stream):
+    texts = set()
+    for seed in range(20):
+        with World(gateway, seed) as world:
+            world.script(a=says("a", 3, chunk("A"), 1), b=says("b", 1, chunk("B"), 1))
+            texts.add(world.ask("hedged", stream=stream).read().text)
+    assert texts == {"Aa", "Bb"}
 
 
-def test_a_target_that_only_pings_times_out_and_the_next_answers(gateway, upstream):
-    script(upstream, timed=Script([b": ping\n\n", 0.02] * 1000), b=says("B"))
-    response, outcomes = ask(gateway, "timed-pings")
-    assert (text(response), outcomes["timed"]) == ("B", "upstream_first_output_timeout")
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_timeout_at_the_instant_of_the_hedges_first_words_leaves_them_whole(gateway, stream):
+    for seed in range(40):
+        with World(gateway, seed) as world:
+            world.script(t=Script([FOR_EVER, HEAD]), b=says("delete it.", 1, chunk("Do NOT "), 1))
+            reading = world.ask("tied", stream=stream).read()
+            assert (reading.text, reading.endings, world.asked) == ("Do NOT delete it.", 1, "tb")
+
+
+def test_a_target_that_only_pings_times_out_and_the_next_answers(world):
+    world.script(t=Script([b": ping\n\n", 0.5] * 100), b=says("B"))
+    client = world.ask("timed")
+    assert (client.read().text, client.ended_at) == ("B", 3)
+    assert world.outcomes == ["t: upstream_first_output_timeout", "b: ok"]

@@ -1,4 +1,4 @@
-"""Clocks, retries and disconnects, over real sockets and as the official SDK sees them."""
+"""Retries, errors and disconnects, over real sockets and as the official SDK sees them."""
 
 import gzip
 import json
@@ -87,50 +87,6 @@ def test_the_text_just_before_a_cut_arrives_and_is_not_asked_for_again(gateway, 
     assert len(upstream.requests) == 1
 
 
-def test_silence_is_filled_with_keepalives_and_heartbeats(gateway, upstream):
-    go_on = threading.Event()
-    upstream.play(go_on, chat_stream("a"))
-    with raw_stream(gateway, "chatty") as response:
-        lines = filter(None, response.iter_lines())
-        fillers = []
-        while ": keepalive" not in fillers or sum(line.startswith("data: ") for line in fillers) < 2:
-            fillers.append(next(lines))
-        go_on.set()
-        *frames, last = (line for line in (*fillers, *lines) if line != ": keepalive")
-    deltas = [json.loads(frame[6:])["choices"][0]["delta"] for frame in frames]
-    assert deltas[:2] == [{"role": "assistant"}, {}]
-    assert ([delta for delta in deltas[1:] if delta], last) == ([{"content": "a"}], "data: [DONE]")
-
-
-def test_a_retry_is_still_possible_after_keepalives(gateway, upstream):
-    upstream.play(chunk(role="assistant"), 0.2, CUT)
-    upstream.play(chat_stream("b"))
-    assert text_and_error(gateway, "chatty") == ("b", None)
-
-
-@pytest.mark.parametrize(
-    ("clock", "noise"),
-    [("network", b""), ("content", b": ping\n\n" + chunk("")), ("total", chunk(reasoning="r"))],
-)
-def test_each_clock_ends_the_answer_with_its_own_code_and_closes_the_upstream(
-    gateway, upstream, clock, noise
-):
-    upstream.play(chunk("a"), *[noise, 0.05] * 1000)
-    assert text_and_error(gateway, clock) == ("a", f"upstream_{clock}_timeout")
-    [request] = upstream.requests
-    assert request.was_left.wait(10)
-
-
-def test_a_timeout_before_any_output_is_a_504(gateway, upstream):
-    upstream.play(FOR_EVER)
-    assert refusal(gateway, "network").status_code == 504
-
-
-def test_a_finished_answer_does_not_wait_for_an_upstream_that_stays_open(gateway, upstream):
-    upstream.play(chunk("a"), STOP, FOR_EVER)
-    assert text_and_error(gateway, "plain") == ("a", None)
-
-
 def test_a_transient_failure_is_retried_and_then_the_sdk_is_told_not_to(gateway, upstream):
     upstream.play(error_body("Busy"), status=503)
     error = refusal(gateway, "retrying")
@@ -172,22 +128,11 @@ def test_a_redirect_is_not_followed(gateway, upstream):
     assert len(upstream.requests) == 1
 
 
-@pytest.mark.parametrize("is_streamed", [True, False])
-def test_a_client_that_leaves_closes_a_silent_upstream(gateway, upstream, is_streamed):
-    upstream.play(FOR_EVER)
-    with pytest.raises(openai.APITimeoutError):
-        ask(gateway, "plain", stream=is_streamed, timeout=0.3)
-    assert wait_for(lambda: upstream.requests)[0].was_left.wait(10)
-
-
-def test_a_slow_client_slows_the_upstream_and_sets_off_no_timeout(gateway, upstream):
-    steps = iter([*[chunk("x" * 100_000)] * 600, STOP, DONE])
-    upstream.respond = lambda _: Script(steps)
-    with raw_stream(gateway, "network") as response:
-        FOR_EVER.wait(1.5)
-        assert operator.length_hint(steps) > 200
-        body = response.read()
-    assert body.endswith(DONE) and body.count(b"x" * 100_000) == 600
+def test_a_client_that_leaves_closes_the_upstream(gateway, upstream):
+    upstream.play(chunk("a"), FOR_EVER)
+    with raw_stream(gateway, "plain") as response:
+        next(response.iter_lines())
+    assert upstream.requests[0].was_left.wait(10)
 
 
 def test_a_compressed_stream_is_read_and_a_bomb_meets_the_limit(gateway, upstream):

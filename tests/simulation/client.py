@@ -1,0 +1,178 @@
+"""A client of the ASGI application, and what it makes of a response on each API."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from msgspec.json import decode, encode
+
+from app.server.http.sink import SEND_NOW
+
+
+@dataclass
+class Reading:
+    text: str = ""
+    arguments: str = ""  # Of all calls, joined.
+    error: str | None = None  # Its code.
+    endings: int = 0  # How often the response said that the answer was whole.
+    openings: int = 0
+
+
+class Chat:
+    path = "/v1/chat/completions"
+
+    def question(self, model, prompt, stream):
+        return {"model": model, "stream": stream, "messages": [{"role": "user", "content": prompt}]}
+
+    def read_event(self, event, reading):
+        for choice in event.get("choices", ()):
+            delta = choice.get("delta") or choice.get("message") or {}
+            reading.text += delta.get("content") or ""
+            reading.arguments += "".join(c["function"]["arguments"] for c in delta.get("tool_calls") or ())
+            reading.openings += "role" in delta
+            reading.endings += bool(choice.get("finish_reason"))
+
+    read_body = read_event
+
+
+class Responses:
+    path = "/v1/responses"
+
+    def question(self, model, prompt, stream):
+        return {"model": model, "stream": stream, "input": prompt}
+
+    def read_event(self, event, reading):
+        kind = event["type"]
+        reading.text += event["delta"] if kind == "response.output_text.delta" else ""
+        reading.arguments += event["delta"] if kind == "response.function_call_arguments.delta" else ""
+        reading.openings += kind == "response.created"
+        reading.endings += kind in ("response.completed", "response.incomplete")
+
+    def read_body(self, body, reading):
+        for item in body["output"]:
+            reading.text += "".join(part["text"] for part in item.get("content") or ())
+            reading.arguments += item.get("arguments", "")
+        reading.openings = reading.endings = 1
+
+
+class Messages(Chat):
+    path = "/v1/messages"
+
+    def question(self, model, prompt, stream):
+        return super().question(model, prompt, stream) | {"max_tokens": 1000}
+
+    def read_event(self, event, reading):
+        if event["type"] == "content_block_delta":
+            reading.text += event["delta"].get("text", "")
+            reading.arguments += event["delta"].get("partial_json", "")
+        reading.openings += event["type"] == "message_start"
+        reading.endings += event["type"] == "message_stop"
+
+    def read_body(self, body, reading):
+        for block in body["content"]:
+            reading.text += block.get("text", "")
+            reading.arguments += encode(block["input"]).decode() if "input" in block else ""
+        reading.openings = reading.endings = 1
+
+
+APIS = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
+
+
+@dataclass(eq=False)
+class Client:
+    api: object
+    body: dict
+    headers: dict = field(default_factory=dict)
+    stalls: tuple = ()  # The spans of time, from its start, in which it reads nothing.
+    leaves_after: float | None = None
+
+    def __post_init__(self):
+        self.status = self.task = self.started = self.left_at = self.ended_at = None
+        self.response_headers = {}
+        self.pieces = []  # With the time at which each came.
+        self._request = [{"type": "http.request", "body": encode(self.body), "more_body": False}]
+
+    @property
+    def content(self):
+        return b"".join(piece for _, piece in self.pieces)
+
+    async def ask(self, application):
+        self._loop, self._is_over = asyncio.get_running_loop(), asyncio.Event()
+        self.started = self._loop.time()
+        headers = {"host": "localhost", "content-type": "application/json"} | self.headers
+        path, _, query = self.api.path.format(**self.body).partition("?")
+        scope = {
+            "type": "http",
+            "method": "POST",
+            "path": path,
+            "query_string": query.encode(),
+            "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
+            "extensions": {SEND_NOW: self._send_now},
+        }
+        timer = self.leaves_after is not None and self._loop.call_later(self.leaves_after, self._leave)
+        try:
+            await application(scope, self._receive, self._send)
+        finally:
+            self._is_over.set()
+            if timer:
+                timer.cancel()
+
+    def read(self, content=None):
+        """A frame that lacks its end is left out, as any client would leave it."""
+        reading, content = Reading(), self.content if content is None else content
+        is_stream = "event-stream" in self.response_headers.get("content-type", "")
+        if is_stream:
+            lines = content[: content.rfind(b"\n\n") + 1].split(b"\n")
+            events = [decode(line.removeprefix(b"data: ")) for line in lines if line.startswith((b"data: {", b"{"))]
+        else:
+            events = [decode(content)] if content else []
+        for event in events:
+            if error := event.get("error"):
+                assert not reading.error, "two errors"
+                reading.error = error.get("code") or error["type"]
+            elif not (reading.error and event.get("type") == "response.failed"):
+                assert not reading.error, "an event after the error"
+                (self.api.read_event if is_stream else self.api.read_body)(event, reading)
+        return reading
+
+    def _leave(self):
+        if not self._is_over.is_set():
+            self.left_at = self._loop.time()
+            self._is_over.set()
+
+    def _stalled_for(self):
+        now = self._loop.time() - self.started
+        return max((end - now for start, end in self.stalls if start <= now < end), default=0)
+
+    async def _receive(self):
+        if self._request:
+            return self._request.pop()
+        await self._is_over.wait()
+        return {"type": "http.disconnect"}
+
+    async def _send(self, message):
+        """As uvicorn's: it waits before it writes, and drops what is sent to a client that has left."""
+        while (seconds := self._stalled_for()) and self.left_at is None:
+            try:
+                async with asyncio.timeout(seconds):
+                    await self._is_over.wait()
+            except TimeoutError:
+                pass
+        if self.left_at is not None:
+            return
+        assert self.ended_at is None, "something was sent after the response's end"
+        if message["type"] == "http.response.start":
+            assert self.status is None, "the head was sent twice"
+            self.status = message["status"]
+            self.response_headers = {name.decode(): value.decode() for name, value in message["headers"]}
+            return
+        self.pieces.append((self._loop.time(), message["body"]))
+        if not message.get("more_body"):
+            self.ended_at = self._loop.time()
+            self._is_over.set()
+
+    def _send_now(self, piece):
+        if self.left_at is not None or (self.stalls and self._stalled_for()):
+            return False
+        assert self.status and self.ended_at is None, "a piece was sent outside the response"
+        self.pieces.append((self._loop.time(), piece))
+        return True

@@ -1,0 +1,125 @@
+"""Replies that are drawn at random. No two have a word in common, so a client's text shows where it is from."""
+
+from dataclasses import dataclass
+
+from msgspec.json import encode
+
+from tests.simulation.loop import TICK
+from tests.simulation.network import HEAD, REFUSED
+from tests.support.upstream import CUT, FOR_EVER, Script
+
+PAUSES = (0, 0, 0, TICK, 0.5, 0.5, 1, 1, 2)  # Like the timeouts, so that the two often meet.
+REFUSALS = {
+    "busy": (503, "Busy.", {}),
+    "limited": (429, "Slow down.", {"retry-after": "1"}),
+    "shut": (429, "Slow down.", {"retry-after": "100"}),
+    "no key": (401, "Wrong key.", {}),
+    "wrong": (400, "That makes no sense.", {}),
+    "too long": (400, "prompt is too long: 300000 tokens > 200000 maximum", {}),
+}
+BREAKS = ("cut", "cut", "cut", "stall", "stall", "pings", "error", "garbage", "short")
+FAULTS = (*BREAKS, *REFUSALS, "unreachable", "silent", "silent", "empty", "lingers")
+
+
+@dataclass
+class Generation:
+    """What a model would write in answer to one request, if nothing broke."""
+
+    sent: object
+    prefill: str
+    text: str = ""  # With the prefill.
+    arguments: str = ""
+    fault: str | None = None
+    seconds: float = 0  # That the reply takes.
+
+
+def frame(payload, name=b""):
+    return b"%bdata: %b\n\n" % (name and b"event: %b\n" % name, encode(payload))
+
+
+def chat_events(pieces, arguments):
+    def chunk(delta, finish=None):
+        return frame({"id": "c", "model": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+
+    events = [chunk({"role": "assistant"}), *(chunk({"content": piece}) for piece in pieces)]
+    if arguments:
+        opening = {"index": 0, "id": "call_1", "function": {"name": "note", "arguments": arguments[:5]}}
+        rest = {"index": 0, "function": {"arguments": arguments[5:]}}
+        events += [chunk({"tool_calls": [opening]}), chunk({"tool_calls": [rest]})]
+    return [*events, chunk({}, "tool_calls" if arguments else "stop"), b"data: [DONE]\n\n"]
+
+
+def anthropic_events(pieces, arguments):
+    def event(kind, **fields):
+        return frame({"type": kind, **fields}, kind.encode())
+
+    def block(index, opening, kind, name, parts):
+        deltas = (event("content_block_delta", index=index, delta={"type": kind, name: p}) for p in parts)
+        start = event("content_block_start", index=index, content_block=opening)
+        return [start, *deltas, event("content_block_stop", index=index)]
+
+    usage = {"input_tokens": 3, "output_tokens": 1}
+    events = [event("message_start", message={"id": "msg_1", "model": "m", "usage": usage})]
+    if pieces:
+        events += block(0, {"type": "text", "text": ""}, "text_delta", "text", pieces)
+    if arguments:
+        opening = {"type": "tool_use", "id": "toolu_1", "name": "note", "input": {}}
+        events += block(1, opening, "input_json_delta", "partial_json", (arguments[:5], arguments[5:]))
+    reason = "tool_use" if arguments else "end_turn"
+    return [*events, event("message_delta", delta={"stop_reason": reason}, usage=usage), event("message_stop")]
+
+
+def refusal(status, message, headers):
+    return Script([encode({"error": {"message": message}})], status, headers)
+
+
+class Vendors:
+    """It answers for all upstreams. The one that is named `claude` speaks Anthropic's protocol."""
+
+    def __init__(self, chance, trouble):
+        """`trouble` is the share of replies that have a fault."""
+        self.generations = []
+        self._chance = chance
+        self._trouble = trouble
+
+    def respond(self, sent):
+        chance, last = self._chance, sent.json["messages"][-1]
+        prefill = last["content"] if last["role"] == "assistant" else ""
+        generation = Generation(sent, prefill if isinstance(prefill, str) else prefill[0]["text"])
+        self.generations.append(generation)
+        if "top_p" in sent.json and sent.upstream != "b":
+            generation.fault, script = "hint", refusal(400, "Unsupported parameter: 'top_p'.", {})
+        else:
+            generation.fault = chance.choice(FAULTS) if chance.random() < self._trouble else None
+            script = self._script(generation)
+        script.steps = [chance.choice(PAUSES), *([] if REFUSED in script.steps else [HEAD]), *script.steps]
+        generation.seconds = sum(step for step in script.steps if isinstance(step, int | float))
+        return script
+
+    def _script(self, generation):
+        chance, fault, number = self._chance, generation.fault, len(self.generations)
+        if fault in REFUSALS:
+            return refusal(*REFUSALS[fault])
+        if fault in ("unreachable", "silent"):
+            return Script([REFUSED if fault == "unreachable" else FOR_EVER])
+        text = "" if fault == "empty" else "".join(f" é{number}.{n}" for n in range(chance.randint(1, 3)))
+        generation.text = generation.prefill + text
+        if text and chance.random() < 0.15:
+            generation.arguments = f'{{"from":{number}}}'
+        events_of = anthropic_events if generation.sent.upstream == "claude" else chat_events
+        events = events_of(self._cut(text, 3), generation.arguments)
+        if fault in BREAKS:
+            del events[chance.randrange(len(events)) :]
+        if fault == "cut":
+            events.append(b'data: {"choices":[{"delta":{"content":"lost'[: chance.randrange(44)])
+        elif fault in ("error", "garbage"):
+            error = frame({"type": "error", "error": {"type": "overloaded_error", "message": "Busy."}})
+            events.append(error if fault == "error" else b"data: {nonsense}\n\n")
+        reads = events if chance.random() < 0.5 else self._cut(b"".join(events), 4)
+        steps = [step for read in reads for step in (read, chance.choice(PAUSES))[: chance.randint(1, 2)]]
+        endings = {"cut": [CUT], "stall": [FOR_EVER], "lingers": [FOR_EVER], "pings": [b":\n\n", 1] * 9}
+        return Script(steps + endings.get(fault, []))
+
+    def _cut(self, whole, most):
+        cuts = sorted({self._chance.randrange(len(whole) + 1) for _ in range(most)} | {0, len(whole)})
+        return [whole[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
