@@ -46,7 +46,9 @@ def unreachable(message: str, status: int = 502) -> UpstreamError:
 
 def empty_answer() -> UpstreamError:
     """The reason for another try. No client sees it: if no attempt gives more, it gets the empty answer."""
-    return upstream_error("upstream_empty_answer", "the answer has no output", transient=True)
+    error = UpstreamError(502, None, "the answer has no output")
+    error.transient = True
+    return error
 
 
 def client_left() -> GatewayError:

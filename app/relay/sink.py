@@ -46,7 +46,7 @@ class Sink(ABC):
 
     @abstractmethod
     async def drain(self) -> None:
-        """It loses nothing if it is cancelled, and several tasks may await it at once."""
+        """Sends the head too. It loses nothing if it is cancelled, and several tasks may await it at once."""
 
     @abstractmethod
     async def end(self, frames: bytes) -> None:

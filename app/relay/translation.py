@@ -50,13 +50,15 @@ class Translation(Generic[Asked]):
         """What an adapter made of `request`, as it is to be sent."""
         if self._has_lost_params:
             outgoing = replace(outgoing, dropped=[*outgoing.dropped, "vendor_params"])
-        return apply_mends(outgoing, self._mends, self.request) if self._mends else outgoing
+        if self._mends and isinstance(self.request, Request):
+            return apply_mends(outgoing, self._mends, self.request)
+        return outgoing
 
     def refusal(self, error: GatewayError, sent: UpstreamRequest) -> Refusal | None:
         """None unless the vendor refused a hint."""
         if not (self._may_mend and isinstance(error, VendorError) and error.blames_request):
             return None
-        if not (mend := find_mend(error, sent, self.request)):
+        if not (isinstance(self.request, Request) and (mend := find_mend(error, sent, self.request))):
             return None
         return Refusal(mend, _fingerprint(sent), _fingerprint(apply_mends(sent, [mend], self.request)))
 

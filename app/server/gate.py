@@ -11,9 +11,10 @@ from app.apis.base import OPENAI, Dialect, Url
 from app.errors import as_error, overloaded, shutting_down
 from app.observability.record import Record
 from app.relay.job import Exchange
-from app.relay.sink import SEND_NOW, Sink
+from app.relay.sink import Sink
 from app.server.access import Access
 from app.server.body_budget import Hold
+from app.server.http.sink import SEND_NOW, AsgiSink
 from app.server.intake import read_json
 from app.server.worker import Worker
 from app.settings.server import ServerSettings
@@ -53,7 +54,7 @@ class Gate:
     async def serve(
         self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        sink = Sink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
+        sink = AsgiSink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
         sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
         hold = self._worker.bodies.hold()
         self._worker.begin_request()
@@ -83,7 +84,7 @@ class Gate:
         if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise overloaded(message)
-        return Exchange(caller, headers, sink, record, url, hold.release, hold.is_large)
+        return Exchange(caller, headers, sink, record, url, hold)
 
 
 class Gated:

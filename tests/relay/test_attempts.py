@@ -7,7 +7,7 @@ import pytest
 from tests.server.wire import HELLO, upstream_table
 from tests.support.answers import APIS, ask
 from tests.support.gateway import Gateway
-from tests.support.samples import DONE, anthropic_block, anthropic_message, chunk, sse, typed
+from tests.support.samples import DONE, anthropic_block, chunk, sse, typed
 from tests.support.upstream import CUT, Script
 
 KEY = "sk-live/4f9Qz+Lm2Xw7Rt0Bv5Nc8Hd1Jk6Ps3Ya9Ue"

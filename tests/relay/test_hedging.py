@@ -86,7 +86,9 @@ def test_a_hedge_that_loses_does_not_rest(world):
 
 def test_one_callers_vendor_key_says_nothing_of_anothers(world):
     limited = Script([b"{}"], 429, {"retry-after": "100"})
-    world.script(own=lambda sent: limited if "spent" in sent.headers["authorization"] else says("A"), b=says("B"))
+    world.script(
+        own=lambda sent: limited if "spent" in sent.headers["authorization"] else says("A"), b=says("B")
+    )
     for key in ("spent", "fresh", "spent"):
         world.ask("own-key", headers={"x-ssegate-vendor-key": key})
     assert [sent.upstream for sent in world.requests] == ["own", "b", "own", "b"]

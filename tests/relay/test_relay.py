@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import operator
 import threading
 import zlib
 
@@ -10,9 +9,8 @@ import openai
 import pytest
 
 from app.relay.reading import EVENTS_PER_TURN
-from tests.support.gateway import wait_for
 from tests.support.samples import DONE, HI, chat_stream, chunk, sse
-from tests.support.upstream import CUT, FOR_EVER, Script
+from tests.support.upstream import CUT, FOR_EVER
 
 STOP = chunk(finish="stop")
 ROUTE = "/v1/chat/completions"

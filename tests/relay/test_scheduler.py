@@ -46,7 +46,9 @@ def started(commands):
 
 def cut(text="", is_committed=True):
     error = truncated(f"cut after {text!r}")
-    return Report(error=error, is_committed=bool(text) and is_committed, prefill=Prefill(text) if text else None)
+    return Report(
+        error=error, is_committed=bool(text) and is_committed, prefill=Prefill(text) if text else None
+    )
 
 
 def refused(mend, before, after):

@@ -65,7 +65,11 @@ def test_a_retry_is_still_possible_after_keepalives(world):
 
 @pytest.mark.parametrize(
     ("name", "noise", "moment"),
-    [("network", b"", 100), ("content", b": ping\n\n" + chunk(""), 200), ("total", chunk(reasoning="r"), 1000)],
+    [
+        ("network", b"", 100),
+        ("content", b": ping\n\n" + chunk(""), 200),
+        ("total", chunk(reasoning="r"), 1000),
+    ],
 )
 def test_each_timeout_ends_the_answer_with_its_own_code_and_closes_the_upstream(world, name, noise, moment):
     world.script(a=Script([chunk("a"), *[noise, 30] * 100]))
@@ -125,7 +129,12 @@ def test_the_body_is_released_at_the_first_output_unless_it_may_be_sent_again(wo
 
 
 def test_the_text_before_a_break_does_not_wait_for_the_continuation(world):
-    world.script(going=[Script([chunk("One") + b"data: " + b'{"error":{"code":503}}\n\n']), Script([9, chat_stream([" two"])])])
+    world.script(
+        going=[
+            Script([chunk("One") + b"data: " + b'{"error":{"code":503}}\n\n']),
+            Script([9, chat_stream([" two"])]),
+        ]
+    )
     client = world.ask("going/m")
     assert (kinds(client)[0], client.read().text) == ((0, "text"), "One two")
 
@@ -139,7 +148,9 @@ def test_a_continuation_that_adds_nothing_has_failed(world, rest, stream):
 
 
 def test_an_answer_that_begins_again_has_nothing_of_the_broken_one(world):
-    world.script(going=[Script([chunk("One"), CUT]), Script([chunk(" two"), CUT]), Script([chat_stream("AB")])])
+    world.script(
+        going=[Script([chunk("One"), CUT]), Script([chunk(" two"), CUT]), Script([chat_stream("AB")])]
+    )
     assert world.ask("going/m", stream=False).read().text == "AB"
     assert [len(sent.json["messages"]) for sent in world.requests] == [1, 2, 1]
 
@@ -164,7 +175,9 @@ def test_a_held_answer_is_not_asked_for_again_once_the_vendor_has_run_a_tool(wor
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(("second", "text"), [(Script([chat_stream("a")]), "a"), (EMPTY, ""), (Script([CUT]), "")])
+@pytest.mark.parametrize(
+    ("second", "text"), [(Script([chat_stream("a")]), "a"), (EMPTY, ""), (Script([CUT]), "")]
+)
 def test_an_open_models_empty_answer_is_tried_again(world, api, second, text):
     world.script(a=[EMPTY, second])
     reading = world.ask("a/m", api).read()

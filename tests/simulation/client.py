@@ -122,7 +122,9 @@ class Client:
         is_stream = "event-stream" in self.response_headers.get("content-type", "")
         if is_stream:
             lines = content[: content.rfind(b"\n\n") + 1].split(b"\n")
-            events = [decode(line.removeprefix(b"data: ")) for line in lines if line.startswith((b"data: {", b"{"))]
+            events = [
+                decode(line.removeprefix(b"data: ")) for line in lines if line.startswith((b"data: {", b"{"))
+            ]
         else:
             events = [decode(content)] if content else []
         for event in events:

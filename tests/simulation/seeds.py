@@ -37,7 +37,7 @@ def settings_of(chance):
         "pool": targets[:pooled],
         "fallbacks": targets[pooled:],
         "overflow": chance.choice(([], [f"large/{OTHER_MODEL}"])),
-        "hedge_after": chance.choice((0, 0.5, 1)),
+        "hedge_after": chance.choice((0, 0.5, 1)) if targets[1:] else 0,
     }
     return {
         "stream": stream,
@@ -145,10 +145,14 @@ class Run:
         if is_there:
             assert reading.endings or reading.error, "the response neither finished nor failed"
         if reading.endings:
-            wholes = [(each.text, each.arguments) for each in generations if each.text or each.fault == "empty"]
+            wholes = [
+                (each.text, each.arguments) for each in generations if each.text or each.fault == "empty"
+            ]
             assert (reading.text, reading.arguments) in wholes, f"{reading} is none of {wholes}"
         else:
-            assert not reading.text or any(each.text.startswith(reading.text) for each in generations), reading
+            assert not reading.text or any(each.text.startswith(reading.text) for each in generations), (
+                reading
+            )
             assert not (self.limits.hold == "answer" and reading.text), "a held answer was sent in part"
         for at, each in enumerate(generations):
             if each.prefill:
@@ -207,6 +211,8 @@ class Run:
             world.loop.run(closing.done, world.loop.now + 60)
             closing.result()
         assert not [task for task in world.loop.tasks if not task.done()], "a task was left"
-        assert not [task.exception() for task in world.loop.tasks if not task.cancelled() and task.exception()]
+        assert not [
+            task.exception() for task in world.loop.tasks if not task.cancelled() and task.exception()
+        ]
         assert not world.loop.timers, "a timer was left"
         assert not world.loop.failures

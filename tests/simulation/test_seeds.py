@@ -6,7 +6,16 @@ from tests.simulation.seeds import run
 
 SEEDS_PER_TEST = 1000
 # A simulation in which these never happen proves nothing about them.
-WANTED = {"whole", "failed", "retry", "hedge", "mend", "continuation", "upstream_overtaken", "hedge_cancelled"}
+WANTED = {
+    "whole",
+    "failed",
+    "retry",
+    "hedge",
+    "mend",
+    "continuation",
+    "upstream_overtaken",
+    "hedge_cancelled",
+}
 WANTED |= {f"upstream_{name}_timeout" for name in ("network", "content", "first_output", "total")}
 WANTED |= {"client_closed", "gateway_shutting_down"}
 

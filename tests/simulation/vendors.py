@@ -1,6 +1,7 @@
-"""Replies that are drawn at random. No two have a word in common, so a client's text shows where it is from."""
+"""Replies that are drawn at random. No two share a word, so a client's text shows where it is from."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from msgspec.json import encode
 
@@ -39,7 +40,9 @@ def frame(payload, name=b""):
 
 def chat_events(pieces, arguments):
     def chunk(delta, finish=None):
-        return frame({"id": "c", "model": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+        return frame(
+            {"id": "c", "model": "m", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+        )
 
     events = [chunk({"role": "assistant"}), *(chunk({"content": piece}) for piece in pieces)]
     if arguments:
@@ -66,7 +69,11 @@ def anthropic_events(pieces, arguments):
         opening = {"type": "tool_use", "id": "toolu_1", "name": "note", "input": {}}
         events += block(1, opening, "input_json_delta", "partial_json", (arguments[:5], arguments[5:]))
     reason = "tool_use" if arguments else "end_turn"
-    return [*events, event("message_delta", delta={"stop_reason": reason}, usage=usage), event("message_stop")]
+    return [
+        *events,
+        event("message_delta", delta={"stop_reason": reason}, usage=usage),
+        event("message_stop"),
+    ]
 
 
 def refusal(status, message, headers):
@@ -122,4 +129,4 @@ class Vendors:
 
     def _cut(self, whole, most):
         cuts = sorted({self._chance.randrange(len(whole) + 1) for _ in range(most)} | {0, len(whole)})
-        return [whole[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+        return [whole[start:end] for start, end in pairwise(cuts)]

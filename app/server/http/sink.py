@@ -50,8 +50,9 @@ class AsgiSink(Sink):
         return bool(self._buffer)
 
     async def drain(self) -> None:
+        self.is_streaming = True
         async with self._sending:
-            while self._buffer:
+            while self._buffer or self.status is None:
                 await self._send_buffer(more_body=True)
 
     async def end(self, frames: bytes) -> None:
