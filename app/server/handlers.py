@@ -13,9 +13,8 @@ from app.estimates import tokens_in_prompt
 from app.offload import offload, offload_if
 from app.relay.counting import Counting
 from app.relay.embedding import Embedding
-from app.relay.exchange import Exchange
 from app.relay.generation import Generation
-from app.relay.prompt import Prompt
+from app.relay.job import Exchange
 from app.relay.relay import Relay
 from app.routing.health import Health
 from app.routing.names import Routing
@@ -44,7 +43,7 @@ class Handlers:
         self._counting_health = Health()  # A count says nothing of whether a target can answer.
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-        if exchange.has_large_body():
+        if exchange.body.is_large():
             return self._answer_large(api, exchange, body)
         return self._answer(exchange, *_accept(api, exchange, body))
 
@@ -68,17 +67,17 @@ class Handlers:
 
     async def count(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
         """No vendor bills a count, so it is charged to no one."""
-        is_large = exchange.has_large_body()
+        is_large = exchange.body.is_large()
         request = await offload_if(is_large, api.accept_count, body, exchange.headers, exchange.url)
         route = self._route(exchange, request, await offload_if(is_large, storage_addresses, body))
-        job = Counting(exchange, request, Prompt(request, route.vendor, exchange, self._worker.mends))
+        job = Counting(exchange, request, route)
         await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
 
     def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         request, writer = api.accept_embedding(body, exchange.url)
         addresses = storage_addresses(request.params) | storage_addresses(request.vendor_params)
         route = self._route(exchange, request, addresses)
-        job = Embedding(exchange, request, writer, route)
+        job = Embedding(exchange, request, writer, route, self._worker.mends)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
         if self._accounts:
             return self._accounts.charge_for(relay.run, exchange.record, tokens_in_prompt(request))

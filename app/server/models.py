@@ -7,7 +7,7 @@ from contextlib import suppress
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from app.apis.base import Dialect, ListedModel
-from app.relay.exchange import Exchange
+from app.relay.job import Exchange
 from app.routing.names import Routing
 from app.routing.route import Target
 from app.server.model_list import NOT_LISTED, Listing, ModelList
