@@ -17,6 +17,7 @@ from adapters.catalog.presets import PRESETS
 from adapters.deltas import RawDelta, token_count
 from adapters.errors import RequestError, malformed, unsupported
 from adapters.json_values import Json
+from adapters.layout import NO_HINTS, Layout
 from adapters.request import Api, Request
 from adapters.translation.prefill import Echo, Form, continued, may_continue
 
@@ -79,6 +80,10 @@ class UpstreamRequest(Struct):
     adjusted: Sequence[str] = ()  # The client's fields that the body holds with another name or value.
     prefill: str = ""  # Of a continuation: all the text that the model is to write on from.
     echo: Echo = "never"  # Whether its reply repeats that text first.
+    # For mending: the body before it was encoded, where its hints are, and the path of `other_protocol`.
+    fields: Json = {}
+    layout: Layout = NO_HINTS
+    other_path: str = ""
 
 
 class ModelPage(Struct):
@@ -143,6 +148,7 @@ class Adapter(ABC):
 
     framing: ClassVar[Framing] = "sse"
     api: ClassVar[Api] = ""  # The client API that is this very protocol, if there is one.
+    layout: ClassVar[Layout] = NO_HINTS
     # What people paste after the address that the vendor's SDK means, as a regular expression.
     pasted_suffix: ClassVar[str] = ""
     auth_header: ClassVar[str] = "authorization"
@@ -168,6 +174,10 @@ class Adapter(ABC):
         """
         return self
 
+    def other_protocol(self, request: Request) -> "Adapter | None":
+        """The adapter to turn to if the vendor says that this request belongs in its other protocol."""
+        return None
+
     @cached_property
     def for_json(self) -> Self:
         """This adapter, for a request whose answer is to be JSON and nothing else."""
@@ -186,12 +196,14 @@ class Adapter(ABC):
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         """A streaming request if the model can stream it. Raises `RequestError` for what it cannot do."""
         try:
-            return self.pass_on(request, model) if self.is_native(request) else self.translate(request, model)
+            outgoing = (self.pass_on if self.is_native(request) else self.translate)(request, model)
         except RequestError as error:
             if not error.param or (name := request.clients_name(error.param)) == error.param:
                 raise
             message = error.message.replace(f"`{error.param}`", f"`{name}`")
             raise RequestError(message, name, error.label) from None
+        outgoing.layout = self.layout
+        return outgoing
 
     @abstractmethod
     def translate(self, request: Request, model: str) -> UpstreamRequest:
@@ -211,7 +223,7 @@ class Adapter(ABC):
         form = self.prefill_form(request, model)
         if not (form and may_continue(request, self.endpoint.rules(model), form)):
             return None
-        if not (going_on := continued(request, form, text, max_tokens_used)):
+        if not (going_on := continued(request, form, text, max_tokens_used, self.layout)):
             return None
         outgoing = self.chat_request(going_on, model)
         outgoing.prefill, outgoing.echo = going_on.messages[-1].text, form.echo

@@ -8,6 +8,7 @@ from adapters.anthropic.stream import AnthropicReader
 from adapters.anthropic.thinking import betas_for
 from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, without_nulls
+from adapters.layout import Layout
 from adapters.request import Request
 from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
@@ -20,6 +21,14 @@ COUNTED = ("model", "system", "messages", "tools", "tool_choice", "thinking", "o
 
 class Anthropic(Adapter):
     api = "messages"
+    layout = Layout(
+        *("temperature", "top_p", "top_k", "max_tokens", "metadata", "service_tier", "thinking", "tools"),
+        user="metadata.user_id",
+        strict="tools.*.strict",
+        reasoning_effort="output_config.effort",
+        thinking_budget="thinking.budget_tokens",
+        betas="anthropic_beta",
+    )
     pasted_suffix = r"(/v1)*(/messages)?"
     auth_header = "x-api-key"
 

@@ -24,6 +24,7 @@ from adapters.bedrock.signing import Signer, verify_extra
 from adapters.bedrock.stream import BedrockReader
 from adapters.catalog.options import Options
 from adapters.json_values import Json, encode, without_nulls
+from adapters.layout import Layout
 from adapters.request import Request
 from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
@@ -35,6 +36,22 @@ PROFILES = "profiles:"
 
 class Bedrock(Adapter):
     framing = "aws-event-stream"
+    layout = Layout(
+        temperature="inferenceConfig.temperature",
+        top_p="inferenceConfig.topP",
+        max_tokens="inferenceConfig.maxTokens",
+        service_tier="serviceTier",
+        tools="toolConfig",
+        strict="toolConfig.tools.*.toolSpec.strict",
+        reasoning_effort="outputConfig.effort",
+    ) | Layout(
+        "top_k",
+        reasoning_effort="reasoning_effort reasoning.effort output_config.effort "
+        "reasoningConfig.maxReasoningEffort",
+        thinking_budget="thinking.budget_tokens",
+        thinking="thinking reasoning reasoningConfig",
+        betas="anthropic_beta",
+    ).inside(OWN_FIELDS)
     pasted_suffix = r"/model(/.+/(converse|invoke)[\w-]*)?|(/openai)?/v1(/chat/completions)?"
 
     def __init__(self, endpoint: Endpoint) -> None:

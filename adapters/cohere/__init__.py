@@ -6,6 +6,7 @@ from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, Stre
 from adapters.cohere.request import build_body
 from adapters.cohere.stream import CohereReader
 from adapters.json_values import Json, encode, without_nulls
+from adapters.layout import Layout
 from adapters.request import Request
 from adapters.translation.params import Params
 from adapters.translation.text_batches import text_batches
@@ -16,6 +17,13 @@ EMBEDDING_BATCH = 96
 
 class Cohere(Adapter):
     pasted_suffix = r"(/compatibility)?(/v[12])*(/chat(/completions)?|/embed)?"
+    layout = Layout(
+        *("temperature", "frequency_penalty", "presence_penalty", "seed", "max_tokens", "thinking", "tools"),
+        top_p="p",
+        top_k="k",
+        strict="strict_tools",
+        thinking_budget="thinking.token_budget",
+    )
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))

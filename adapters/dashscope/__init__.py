@@ -10,6 +10,7 @@ from adapters.dashscope.stream import DashScopeReader
 from adapters.history.calls import IdRule
 from adapters.history.conversation import prepare_history
 from adapters.json_values import Json, encode, merged, without_nulls
+from adapters.layout import Layout
 from adapters.openai_chat.shapes import check_for_error
 from adapters.request import Request, TextPart
 from adapters.translation.params import Params
@@ -25,6 +26,11 @@ MODELS_A_PAGE = 100
 
 class DashScope(Adapter):
     pasted_suffix = r"(?<=/api/v1)(/api/v1|/v1)*(/services/.*)?|/services/aigc/.*"
+    layout = Layout(
+        *("temperature", "top_p", "top_k", "seed", "presence_penalty", "repetition_penalty", "max_tokens"),
+        *("reasoning_effort", "thinking_budget", "parallel_tool_calls", "tools"),
+        thinking="enable_thinking",
+    ).inside("parameters")
 
     @classmethod
     def address(cls, given: str | None, options: Options) -> str:

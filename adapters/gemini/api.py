@@ -16,6 +16,7 @@ from adapters.catalog.options import Options
 from adapters.gemini.request import build_body, in_camel_case
 from adapters.gemini.stream import GeminiReader
 from adapters.json_values import Json, encode, without_nulls
+from adapters.layout import Layout
 from adapters.request import Request
 from adapters.translation.text_batches import text_batches
 
@@ -27,6 +28,18 @@ COUNTED_BY_VERTEX = ("contents", "systemInstruction", "tools", "generationConfig
 class Gemini(Adapter):
     pasted_suffix = r"(/v1(beta|alpha)?)*(/models(/[^/]+)?|/openai(/chat/completions)?)?"
     auth_header = "x-goog-api-key"
+    layout = Layout("tools", service_tier="serviceTier") | Layout(
+        *("temperature", "seed"),
+        top_p="topP",
+        top_k="topK",
+        frequency_penalty="frequencyPenalty",
+        presence_penalty="presencePenalty",
+        max_tokens="maxOutputTokens",
+        reasoning_effort="thinkingConfig.thinkingLevel",
+        reasoning_summary="thinkingConfig.includeThoughts",
+        thinking_budget="thinkingConfig.thinkingBudget",
+        thinking="thinkingConfig",
+    ).inside("generationConfig")
     is_vertex: ClassVar[bool] = False
 
     @classmethod

@@ -2,10 +2,13 @@
 
 import re
 
-from adapters.json_values import Json, decode, encode
+from msgspec.structs import replace
+
+from adapters.base import UpstreamRequest
+from adapters.layout import REMOVED, edited
+from adapters.mending.hints import places_of
 
 HEADER = "anthropic-beta"
-FIELD = "anthropic_beta"  # Bedrock has them in the body.
 REFUSED = re.compile(
     r"(unexpected|unknown|unsupported|invalid).{0,2000}anthropic.beta|invalid beta", re.I | re.S
 )
@@ -18,19 +21,18 @@ ON_BEDROCK = (
 )
 
 
-def betas_in(body: Json, headers: dict[str, str]) -> list[str]:
-    """`body` is one that `read_body` gave."""
-    if FIELD not in body:
-        return [beta for listed in headers.get(HEADER, "").split(",") if (beta := listed.strip())]
-    listed = decode(encode(body[FIELD]))
-    return [beta for beta in listed if isinstance(beta, str)] if isinstance(listed, list) else []
+def betas_in(sent: UpstreamRequest) -> list[str]:
+    """They are in the body if its layout has a place for them, and else in the header."""
+    for _, listed in places_of("betas", sent):
+        return [beta for beta in listed if isinstance(beta, str)] if isinstance(listed, list) else []
+    return [beta for listed in sent.headers.get(HEADER, "").split(",") if (beta := listed.strip())]
 
 
-def set_betas(betas: list[str], body: Json, headers: dict[str, str]) -> None:
-    if body.pop(FIELD, None) is not None:
-        body |= {FIELD: betas} if betas else {}
-    elif headers.pop(HEADER, None) and betas:
-        headers[HEADER] = ",".join(betas)
+def with_betas(betas: list[str], sent: UpstreamRequest) -> UpstreamRequest:
+    for path, _ in places_of("betas", sent):
+        return replace(sent, fields=edited(sent.fields, path, lambda _: betas or REMOVED))
+    headers = {name: value for name, value in sent.headers.items() if name != HEADER}
+    return replace(sent, headers=headers | {HEADER: ",".join(betas)} if betas else headers)
 
 
 def named_in(complaint: str, betas: list[str]) -> tuple[str, ...]:

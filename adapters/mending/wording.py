@@ -1,4 +1,4 @@
-"""What a complaint mentions. Vendors word a refusal freely, but name the same fields, numbers and levels."""
+"""What a complaint mentions. Vendors word a refusal freely, but name the same fields and levels."""
 
 import re
 from functools import cache
@@ -17,7 +17,7 @@ UNSUPPORTED = any_of(
 OBJECTS = any_of(
     UNSUPPORTED.pattern,
     r"invalid|illegal|incompatible|must|should|cannot|can't|\bnot\b|only|expected|exceed|range",
-    r"too (large|long|high)|at most|maximum|exclusive|[<>≤≥]|非法|范围",
+    r"too (large|long|high)|at most|maximum|exclusive|[<>≤≥]|非法|范围|不能|超过|必须",
     r"(more|greater|higher|larger|less) than|(up to|above|over|of) \W?\d|\blimit|instead|mandatory",
 )
 ABOUT_THE_VALUE = any_of(r"\bvalues?\b|\bone of\b|\btoo (long|large|high|low|small)")
@@ -28,11 +28,13 @@ CONDITIONAL = any_of(r"\b(when|while|unless|if)\b(?! you)|\b(thinking|reasoning)
 # A complaint with one of these is about what the request means, whichever hints it names besides.
 MEANING = any_of(
     r"\b(tool.?choice|response.?format|json.?(object|mode)|\w*schema|stop(.?sequences)?|candidate.?count)\b",
-    r"\b(messages|contents|roles?|prompt|images?|signature|blocks?)\b(?![-/])|[.'\"`]content\b",
+    r"\b(dimensions?|guardrails?|safety.?settings)\b",
+    r"\b(messages|contents|roles?|prompt(?! cach)|images?|signature|blocks?)\b(?![-/])|[.'\"`]content\b",
     r"\b(input|system)[.\[]\d|['\"`]n['\"`]|\]\.(\w+\.)*parameters|\bproperties['\".]",
     r"(?<![\w\\'-])n (must|should|is|cannot|[>=])",
 )
 TOOLS = any_of(r"\b(tools?|functions?)\b")
+ADVICE = any_of(r"([.;,] |\bplease )(use|try|set|switch to)\b")
 
 # These are ordinary words too, so they count only where the text treats them as names.
 ORDINARY = ("user", "store", "include", "metadata", "summary", "think", "p", "k")
@@ -40,12 +42,6 @@ AS_A_NAME = (
     r"(?:(?<=['\"`\[./])|(?<=field )|(?<=parameter )|(?<=argument )|(?<=property )|(?<=support )){0}(?![\w-])"
     r"|(?:^|(?<=[:,] )){0}(?=$|[:,.]| (?:is|must|should|cannot)\b)"
     r"|(?<![\w-]){0}(?= (?:field|param|argument))"
-)
-NUMBER = re.compile(r"(?<![\[(\d.])\d{1,3}(?:,\d{3})+(?!\d)|(?<!\d)-?\d{1,20}(?:\.\d+)?(?![\dA-Za-z])")
-NOT_A_QUANTITY = re.compile(
-    r"(?:code|status|error|http)\W{1,3}4\d\d\b|(?:request|trace)?[ _-]?id\W{1,4}\d[\w-]*"
-    r"|\d{4}-\d\d-\d\d|[a-z][\w./-]*",
-    re.I | re.A,
 )
 # A link may hold any word, and a list of the fields that a vendor does know names some that are fine.
 ASIDE = re.compile(
@@ -82,8 +78,8 @@ def mentions(text: str) -> list[Mention]:
 def _pattern(name: str) -> re.Pattern[str]:
     """Any of the hint's names, in snake case, in camel case or as words."""
     forms = []
-    for spelling in sorted({*HINTS[name].keys, *HINTS[name].aliases}, key=lambda word: (-len(word), word)):
-        words = "[ _.-]?".join(re.findall(r"[A-Za-z][a-z]*", spelling))
+    for spelling in sorted((name, *HINTS[name].other_names.split()), key=len, reverse=True):
+        words = spelling.replace("_", "[ _.-]?")
         forms.append(AS_A_NAME.format(words) if spelling in ORDINARY else rf"(?<![\w-]){words}(?![\w-])")
     return re.compile("|".join(forms), re.IGNORECASE | re.ASCII)
 
@@ -93,31 +89,38 @@ def are_listed(text: str, first: Mention, second: Mention) -> bool:
     return bool(re.fullmatch(r"\W*((and|or|nor)\W+)?", text[first.end : second.start]))
 
 
-def numbers(text: str) -> list[float]:
-    """Without those in names, ids, dates and status codes."""
-    found = (number.replace(",", "") for number in NUMBER.findall(NOT_A_QUANTITY.sub(" ", text)))
-    return [float(number) if "." in number else int(number) for number in found]
+def before_advice(text: str) -> int:
+    """Where the vendor stops saying what is wrong, and begins to say what to send instead."""
+    return found.start() if (found := ADVICE.search(text)) else len(text)
 
 
-def names_one_value(text: str) -> bool:
-    """As in "only 1 is allowed", and not in "at most 1"."""
-    is_exact = re.search(r"\bonly\b|\b(be|to|equal) \W?\d", text, re.IGNORECASE)
-    return bool(is_exact and not re.search(r"than|[<>]|up to|at (most|least)|between|range", text))
+def steps_after(key: str, text: str) -> list[str]:
+    """The rest of a dotted path that goes through this key, as in `thinking.enabled.display`."""
+    found = re.search(rf"(?<![\w-]){_in_any_case(key)}((?:\.[^\s.:,'\"`]+)+)", text, re.IGNORECASE)
+    return found[1].split(".")[1:] if found else []
 
 
-def is_excluded(bound: float, text: str) -> bool:
-    """Whether the text's first mention of this bound leaves the bound itself out."""
-    number = rf"(?<![\d.]){re.escape(str(bound))}(?!\.?\d)"
-    if not (found := re.search(number, text)):
-        return False
-    before, after = text[: found.start()], text[found.end() :]
-    is_strict = re.search(r"(be|value) (strictly )?((less|lower|smaller|greater) than|below|[<>]) $", before)
-    is_open_end = re.search(r"[\[(][-\d.]+, ?$", before) and after.startswith(")")
-    is_open_start = before.endswith("(") and after.startswith(",")
-    is_negated = re.search(r"(not|n't) be [\w <>]+$", before)
-    return bool(
-        (is_strict and not is_negated) or is_open_end or is_open_start or re.match(r"\W*exclusive", after)
-    )
+def named_at(key: str, text: str) -> int | None:
+    """Where the text names this key. One that may be an ordinary word counts only if it is set off."""
+    if not key or _letters(key) not in _letters(text):
+        return None
+    name = rf"(?<![\w-]){_in_any_case(key)}(?![\w-])"
+    if key.isalpha() and key.islower():
+        name = rf"(?:['\"`\[]|(?:field|key|parameter|argument|property):? ){name}"
+    return found.start() if (found := re.search(name, text, re.IGNORECASE)) else None
+
+
+def is_same_key(one: str, other: str) -> bool:
+    return _letters(one) == _letters(other)
+
+
+def _letters(key: str) -> str:
+    """Google takes a key in camel case, and names it in snake case."""
+    return key.replace("_", "").lower()
+
+
+def _in_any_case(key: str) -> str:
+    return "_?".join(map(re.escape, key.replace("_", "")))
 
 
 def recommends(name: str, text: str) -> bool:
@@ -127,3 +130,14 @@ def recommends(name: str, text: str) -> bool:
 def levels(text: str) -> list[str]:
     words = re.findall(r"[\w-]+", text.lower())
     return [level for level in EFFORTS if level in words]
+
+
+def advised_mode(text: str) -> str | None:
+    """The `type` of thinking that the vendor says to use instead."""
+    found = re.search(r"thinking\.type\W{1,4}([a-z_]{1,30})\b", text[before_advice(text) :])
+    return found[1] if found else None
+
+
+def advises_path(path: str, text: str) -> bool:
+    """As in "use /v1/responses", and "only supported in v1/responses"."""
+    return bool(re.search(rf"(\buse|\bonly\b[\w ]{{0,30}}) \W?(the )?(/?v1)?{path}\b", text, re.IGNORECASE))

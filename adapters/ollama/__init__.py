@@ -2,7 +2,8 @@
 
 from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, encode, merged, without_nulls
-from adapters.ollama.request import build_body
+from adapters.layout import Layout
+from adapters.ollama.request import SAMPLING, build_body
 from adapters.ollama.stream import OllamaReader
 from adapters.openai_chat.shapes import check_for_error
 from adapters.request import Request
@@ -13,6 +14,7 @@ from adapters.translation.text_batches import text_batches
 class Ollama(Adapter):
     framing = "ndjson"
     pasted_suffix = r"(/api)+(/chat|/generate)?|(/v1)+(/chat/completions)?"
+    layout = Layout("tools", thinking="think") | Layout(*SAMPLING, max_tokens="num_predict").inside("options")
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))

@@ -4,7 +4,7 @@ import dataclasses
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from adapters.base import Adapter, Endpoint
+from adapters.base import Adapter, Endpoint, UpstreamRequest
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json
 from adapters.openai_chat import OpenAICompatible
@@ -28,12 +28,20 @@ class Responses(OpenAIResponses):
 
 class OpenAI(OpenAICompatible):
     def for_request(self, request: Request, model: str) -> Adapter:
-        if not self.endpoint.options.responses_api or _needs_chat(request):
+        if not self.other_protocol(request):
             return self
         is_native = self._responses.is_native(request) and self.prefers_responses(model)
         if self._needs_responses(request, model) or (is_native and not self._loop_began_in_chat(request)):
             return self._responses
         return self
+
+    def other_protocol(self, request: Request) -> Adapter | None:
+        return self._responses if self.endpoint.options.responses_api and not _needs_chat(request) else None
+
+    def chat_request(self, request: Request, model: str) -> UpstreamRequest:
+        outgoing = super().chat_request(request, model)
+        outgoing.other_path = "/responses" if self.other_protocol(request) else ""
+        return outgoing
 
     def prefers_responses(self, model: str) -> bool:
         """Whether a client of that API reaches it also where Chat Completions would do."""

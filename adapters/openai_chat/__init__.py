@@ -3,6 +3,7 @@
 import re
 
 from adapters.base import StreamReader, UpstreamRequest
+from adapters.layout import Layout
 from adapters.openai_chat.request import build_body
 from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_chat.stream import ChatReader
@@ -13,6 +14,19 @@ from adapters.translation.prefill import FORMS, Form
 
 class OpenAICompatible(OpenAIStyle):
     api = "chat"
+    layout = Layout(
+        *("temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty"),
+        *("repetition_penalty", "user", "safety_identifier", "metadata", "store", "stream_options"),
+        *("service_tier", "prompt_cache_key", "prompt_cache_retention", "verbosity"),
+        *("parallel_tool_calls", "tools"),
+        seed="seed random_seed",
+        max_tokens="max_tokens max_completion_tokens max_new_tokens n_predict",
+        strict="tools.*.function.strict",
+        reasoning_effort="reasoning_effort reasoning.effort chat_template_kwargs.reasoning_effort",
+        reasoning_summary="reasoning.summary",
+        thinking_budget="thinking_budget thinking.budget_tokens",
+        thinking="thinking think enable_thinking reasoning chat_template_kwargs.enable_thinking",
+    )
     pasted_suffix = r"(?<=/v\d)(/v1)*(/chat/completions|/embeddings)?|/chat/completions"
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:

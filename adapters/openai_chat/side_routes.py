@@ -8,7 +8,10 @@ from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, Upst
 from adapters.catalog.options import Options
 from adapters.errors import malformed, unsupported
 from adapters.json_values import Json, encode, merged, non_null_except, without_nulls
+from adapters.layout import Layout
 from adapters.openai_chat.shapes import check_for_error, count
+
+EMBEDDING_LAYOUT = Layout("user", "safety_identifier", "metadata", "service_tier")
 
 
 class OpenAIStyle(Adapter):
@@ -34,9 +37,12 @@ class OpenAIStyle(Adapter):
         given = non_null_except(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
         fields = merged(renamed(given, options), request.vendor_params) | {"model": model}
         url, size = self.url("/embeddings", model), options.embedding_batch_size
+        bodies = (
+            fields | {"input": request.inputs[at : at + size]} for at in range(0, len(request.inputs), size)
+        )
         return [
-            UpstreamRequest(url, encode(fields | {"input": request.inputs[at : at + size]}), dropped=dropped)
-            for at in range(0, len(request.inputs), size)
+            UpstreamRequest(url, encode(body), dropped=dropped, fields=body, layout=EMBEDDING_LAYOUT)
+            for body in bodies
         ]
 
     def read_embeddings(self, payload: Json) -> Embeddings:

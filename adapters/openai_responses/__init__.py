@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from adapters.base import Endpoint, StreamReader, UpstreamRequest
 from adapters.json_values import Json, decode, encode
+from adapters.layout import Layout
 from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.openai_responses.request import passed_on, translated
 from adapters.openai_responses.stream import ResponsesReader
@@ -27,6 +28,17 @@ COUNTED = (
 
 class OpenAIResponses(OpenAIStyle):
     api = "responses"
+    layout = Layout(
+        *("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed", "user"),
+        *("safety_identifier", "metadata", "store", "stream_options", "service_tier", "prompt_cache_key"),
+        *("prompt_cache_retention", "parallel_tool_calls", "include", "tools"),
+        max_tokens="max_output_tokens",
+        verbosity="text.verbosity",
+        strict="tools.*.strict tools.*.tools.*.strict",
+        reasoning_effort="reasoning.effort",
+        reasoning_summary="reasoning.summary",
+        thinking="reasoning",
+    )
     pasted_suffix = r"(?<=/v1)(/v1)*(/responses|/chat/completions)?|/responses|/chat/completions"
 
     @property

@@ -170,7 +170,7 @@ class Params:
     def outgoing(self, url: str, body: Json, headers: dict[str, str] | None = None) -> UpstreamRequest:
         """The request with a body that `close` gave, and the names of the fields that it differs in."""
         dropped, adjusted = self._for_client(self.dropped), self._for_client(self.adjusted)
-        return UpstreamRequest(url, encode(body), headers or {}, dropped, adjusted=adjusted)
+        return UpstreamRequest(url, encode(body), headers or {}, dropped, adjusted=adjusted, fields=body)
 
     def _source_of(self, name: str) -> str:
         return self._effort_name if name == "reasoning_effort" else name

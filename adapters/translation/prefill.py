@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.options import PrefillForm
 from adapters.json_values import Json
+from adapters.layout import Layout, edited, values_at
 from adapters.request import Message, Request, TextPart
 
 Echo = Literal["always", "maybe", "never"]
@@ -47,10 +48,15 @@ def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
     return form.takes_tools or not (request.tools or any(message.calls for message in request.messages))
 
 
-def continued(request: Request, form: Form, text: str, tokens_used: int) -> Request | None:
+def continued(request: Request, form: Form, text: str, tokens_used: int, layout: Layout) -> Request | None:
     """The request with `text` in its last message. None if the token limit is spent."""
     limits = {name: limit - tokens_used for name, limit in token_limits(request).items() if limit > 0}
-    if any(limit <= 0 for limit in limits.values()):
+    own, left = request.vendor_params, list(limits.values())
+    for path in layout.paths("max_tokens"):
+        if (given := values_at(own, path)) and type(given[0]) is int and given[0] > 0:
+            left.append(given[0] - tokens_used)
+            own = edited(own, path, lambda limit: limit - tokens_used)
+    if any(limit <= 0 for limit in left):
         return None
     earlier, begun = request.messages, Message("assistant")
     if earlier and _is_prefill(earlier[-1], request, form):
@@ -63,7 +69,7 @@ def continued(request: Request, form: Form, text: str, tokens_used: int) -> Requ
     return request.with_params(
         limits,
         messages=[*earlier, replace(begun, content=whole, extra=begun.extra | form.in_message)],
-        vendor_params=request.vendor_params | form.in_body,
+        vendor_params=own | form.in_body,
         answer_so_far=text,
     )
 

@@ -104,3 +104,19 @@ def test_what_cannot_be_continued(upstream, model, fields):
 def test_a_form_that_the_protocol_lacks_is_a_settings_error():
     with pytest.raises(ValidationError, match='`prefill` is "anthropic" or "none"'):
         UpstreamSettings(vendor="anthropic", api_key="k", prefill="vllm")
+
+
+@pytest.mark.parametrize(
+    ("vendor", "model", "section", "key"),
+    [
+        ("vllm", "m", None, "max_tokens"),
+        ("llama.cpp", "m", None, "n_predict"),
+        ("dashscope", "qwen-plus", "parameters", "max_tokens"),
+        ("bedrock", "anthropic.claude-haiku-4-5", "inferenceConfig", "maxTokens"),
+    ],
+)
+def test_a_limit_in_vendor_params_is_lowered_too(vendor, model, section, key):
+    own = {section: {key: 50}} if section else {key: 50}
+    body = go_on(vendor, model, "Once", tokens_used=20, vendor_params=own).body
+    assert body.get(section, body)[key] == 30
+    assert go_on(vendor, model, "Once", tokens_used=50, vendor_params=own) is None
