@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from adapters.billing import Bill
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.models import overridden, rules_for
 from adapters.catalog.options import Options
@@ -142,6 +143,10 @@ class StreamReader(ABC):
         """What the reader still holds back, when the reply ends without its terminator."""
         return ()
 
+    def bill(self) -> Bill | None:
+        """For all that was read, however the reply ended. None if its `Usage` says it all."""
+        return None
+
 
 class Adapter(ABC):
     """One instance serves one upstream, for all its requests."""
@@ -166,6 +171,10 @@ class Adapter(ABC):
 
     def verify(self, has_key: bool) -> None:  # noqa: B027
         """Called at start-up. Raises ValueError if the upstream cannot work, as for want of an extra."""
+
+    def premium(self, model: str) -> float:
+        """What this upstream's region adds to the listed price of a model's tokens, as a factor."""
+        return 1
 
     def for_request(self, request: Request, model: str) -> "Adapter":
         """The adapter that sends this request and reads its reply, at a vendor with several protocols.

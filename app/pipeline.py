@@ -7,6 +7,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
+from adapters.billing import Bill, bill_for_tokens
 from adapters.deltas import Delta, RawDelta, Text, is_output
 from adapters.errors import WRONG_SHAPE, GatewayError, malformed, too_large
 from adapters.replies.vendor_errors import vendor_error
@@ -61,6 +62,15 @@ class Pipeline:
     def ready(self) -> list[Delta]:
         """The deltas that are ready for a writer."""
         return self._staged if self._ordered_stages else self.normalizer.ready
+
+    def bill(self) -> Bill | None:
+        """What the vendor bills for all that was read, however the reply ended."""
+        try:
+            return self._reader.bill()
+        except WRONG_SHAPE:
+            bill = bill_for_tokens(self.normalizer.usage)
+            bill.has_unpriced = True
+            return bill
 
     def take(self) -> list[Delta]:
         """Hands `ready` over."""

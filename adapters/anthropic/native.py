@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from adapters.base import StreamReader
+from adapters.billing import Bill
 from adapters.deltas import BlockEnd, BlockStart, Citation, NativeEvent, RawDelta, State, VendorFields
 from adapters.errors import malformed
 from adapters.json_values import Json, as_text, non_null_except
@@ -45,6 +46,9 @@ class NativeReader(StreamReader):
                 _check_objects(payload, "message", "delta", "usage")
         is_event = isinstance(kind, str) and kind != "message" and EVENT_TYPE.fullmatch(kind)
         return [NativeEvent({"type": kind} | payload), *typed] if is_event else typed
+
+    def bill(self) -> Bill | None:
+        return self._translating.bill()
 
     def _read_each(self, events: Iterator[Json]) -> list[RawDelta]:
         return [delta for event in events for delta in self.read(event, "message")]

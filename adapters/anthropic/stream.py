@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from adapters.anthropic.billing import Meter
 from adapters.anthropic.native import NativeReader
 from adapters.base import StreamReader
+from adapters.billing import Bill
 from adapters.deltas import (
     CallPiece,
     Citation,
@@ -18,7 +20,6 @@ from adapters.deltas import (
     Start,
     State,
     Text,
-    Usage,
     VendorFields,
     VendorToolRun,
     vendor_citation,
@@ -75,7 +76,7 @@ class AnthropicReader(StreamReader):
         self._failures = failures
         self._blocks: dict[Any, Block] = {}
         self._text_length = 0
-        self._usage: Json = {}
+        self._meter = Meter()
         self._stop_reason: Any = None
 
     def for_client(self, api: Api) -> StreamReader:
@@ -101,6 +102,9 @@ class AnthropicReader(StreamReader):
                 raise vendor_error(payload)
         return ()
 
+    def bill(self) -> Bill:
+        return self._meter.bill()
+
     def _open_message(self, message: Json) -> Iterator[RawDelta]:
         yield Start(message.get("id"), message.get("model"))
         for index, block in enumerate(message.get("content") or ()):
@@ -110,13 +114,16 @@ class AnthropicReader(StreamReader):
 
     def _update(self, fields: Json, usage: Any) -> Iterator[RawDelta]:
         self._stop_reason = fields.get("stop_reason") or self._stop_reason
+        if usage:
+            self._meter.counts |= without_nulls(usage)
+        if fields.get("stop_reason") == "refusal":
+            self._meter.note_refusal(fields.get("stop_details"))
         if self._stop_reason and self._stop_reason in self._failures:
             raise failed_finish(self._stop_reason)
         if own := non_null_except(fields, *MESSAGE_FIELDS):
             yield VendorFields("choice", own)
         if usage:
-            self._usage |= without_nulls(usage)
-            yield _usage(self._usage)
+            yield self._meter.usage()
 
     def _close_message(self) -> Iterator[RawDelta]:
         for index in list(self._blocks):
@@ -134,6 +141,7 @@ class AnthropicReader(StreamReader):
                 return (Reasoning(fields.get("thinking") or ""),)
             case "tool_use":
                 return (CallPiece(index, fields.get("id"), fields["name"], name_is_whole=True),)
+        self._meter.note_block(fields)
         return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
     def _continue_block(self, index: Any, delta: Json) -> Sequence[RawDelta]:
@@ -180,15 +188,3 @@ class AnthropicReader(StreamReader):
             if url := citation.get("url"):
                 yield Citation(url, citation.get("title") or "", start, end)
             yield vendor_citation(citation, start, end)
-
-
-def _usage(counts: Json) -> Usage:
-    read, written = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
-    thinking = (counts.get("output_tokens_details") or {}).get("thinking_tokens")
-    return Usage(
-        prompt_tokens=counts.get("input_tokens", 0) + (read or 0) + (written or 0),
-        completion_tokens=counts.get("output_tokens", 0),
-        prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
-        completion_details=without_nulls({"reasoning_tokens": thinking}),
-        extra=non_null_except(counts, "input_tokens", "output_tokens", "output_tokens_details"),
-    )

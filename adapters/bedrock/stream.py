@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from adapters.anthropic.stream import AnthropicReader
 from adapters.base import StreamReader
+from adapters.bedrock.billing import converse_bill, read_usage
 from adapters.bedrock.blocks import Block
 from adapters.bedrock.tools import ANSWER_TOOL
 from adapters.bedrock.whole import as_events
+from adapters.billing import Bill
 from adapters.deltas import (
     CallPiece,
     End,
@@ -19,7 +21,6 @@ from adapters.deltas import (
     RawDelta,
     Reasoning,
     Text,
-    Usage,
     VendorFields,
     VendorToolRun,
 )
@@ -52,6 +53,8 @@ class BedrockReader(StreamReader):
         self._text_block: int | None = None  # The last one that had text.
         self._text_start = self._text_length = 0
         self._is_stopped = False
+        self._metadata: Json = {}
+        self._ran_tools = False
 
     def for_client(self, api: Api) -> StreamReader:
         return BedrockReader(self._claude.for_client(api)) if api == "messages" else self
@@ -81,6 +84,9 @@ class BedrockReader(StreamReader):
                 raise vendor_error(payload if name == "message" else payload | {"type": name})
         return ()
 
+    def bill(self) -> Bill | None:
+        return converse_bill(self._metadata, self._ran_tools) if self._metadata else self._claude.bill()
+
     def _text(self, index: int, text: str) -> Sequence[RawDelta]:
         if index != self._text_block:
             self._text_block, self._text_start = index, self._text_length
@@ -98,6 +104,7 @@ class BedrockReader(StreamReader):
                 return ()
         self._blocks[index] = Block(start)
         is_vendors_tool = "toolResult" in start or (use and use.get("type") == "server_tool_use")
+        self._ran_tools |= bool(is_vendors_tool)
         return (VendorToolRun(),) if is_vendors_tool else ()
 
     def _continue_block(self, index: int, delta: Json) -> Sequence[RawDelta]:
@@ -149,19 +156,10 @@ class BedrockReader(StreamReader):
         yield Finish(FINISH_REASONS.get(word), word)
 
     def _read_metadata(self, fields: Json) -> Iterator[RawDelta]:
+        self._metadata |= fields
         if own := non_null_except(fields, "usage", PADDING):
             yield VendorFields("chunk", own)
         if usage := fields.get("usage"):
-            yield _usage(usage)
+            yield read_usage(usage)
         if self._is_stopped:
             yield End()
-
-
-def _usage(counts: Json) -> Usage:
-    read, written = counts.get("cacheReadInputTokens"), counts.get("cacheWriteInputTokens")
-    return Usage(
-        prompt_tokens=int(counts.get("inputTokens", 0) + (read or 0) + (written or 0)),
-        completion_tokens=int(counts.get("outputTokens", 0)),
-        prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
-        extra=non_null_except(counts, "inputTokens", "outputTokens", "totalTokens"),
-    )

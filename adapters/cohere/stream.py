@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
+from adapters.billing import Bill, bill_for_tokens, fields_of, quantity, shows_work
 from adapters.deltas import (
     CallPiece,
     Citation,
@@ -32,6 +33,19 @@ FAILURES = ("ERROR", "TIMEOUT")
 class CohereReader(StreamReader):
     event_names = ("message", "content-", "tool-", "citation-")
 
+    def __init__(self) -> None:
+        self._counts: Json = {}
+
+    def bill(self) -> Bill:
+        usage = _usage(self._counts)
+        if not (units := fields_of(self._counts.get("billed_units"))):
+            bill = bill_for_tokens(usage)
+            bill.has_unpriced = True  # The counts have Cohere's own prompt in them, which it does not bill.
+            return bill
+        billed = Usage(quantity(units.get("input_tokens")), quantity(units.get("output_tokens")))
+        has_others = shows_work(non_null_except(units, "input_tokens", "output_tokens"))
+        return Bill(usage or billed, bill_for_tokens(billed).items, has_unpriced=has_others)
+
     def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         match payload.get("type", name):
             case "content-delta" | "content-start":
@@ -48,8 +62,11 @@ class CohereReader(StreamReader):
             case "message-start":
                 return (Start(payload.get("id")),)
             case "message-end":
-                return _end(payload.get("delta") or {})
+                ending = payload.get("delta") or {}
+                self._counts = fields_of(ending.get("usage"))
+                return _end(ending)
             case "message" if "finish_reason" in payload:  # The whole answer in place of a stream.
+                self._counts = fields_of(payload.get("usage"))
                 return _whole(payload)
             case kind if kind == "error" or payload.get("error") or _is_bare_error(payload):
                 raise vendor_error(payload)
@@ -121,15 +138,20 @@ def _end(fields: Json) -> Iterator[RawDelta]:
     word = fields.get("finish_reason")
     if word in FAILURES or fields.get("error"):
         raise failed_finish(word if word in FAILURES else "ERROR", fields.get("error"))
-    usage = fields.get("usage") or {}
-    if tokens := usage.get("tokens"):  # `billed_units` leaves out Cohere's own prompt.
-        cached = usage.get("cached_tokens")
-        yield Usage(
-            prompt_tokens=int(tokens.get("input_tokens") or 0),
-            completion_tokens=int(tokens.get("output_tokens") or 0),
-            prompt_details=without_nulls({"cached_tokens": cached and int(cached)}),
-            extra=non_null_except(usage, "tokens", "cached_tokens"),
-        )
+    if usage := _usage(fields.get("usage") or {}):
+        yield usage
     if word:
         yield Finish(FINISH_REASONS.get(word), word)
     yield End()
+
+
+def _usage(counts: Json) -> Usage | None:
+    if not (tokens := counts.get("tokens")):
+        return None
+    cached = counts.get("cached_tokens")
+    return Usage(
+        prompt_tokens=int(tokens.get("input_tokens") or 0),
+        completion_tokens=int(tokens.get("output_tokens") or 0),
+        prompt_details=without_nulls({"cached_tokens": cached and int(cached)}),
+        extra=non_null_except(counts, "tokens", "cached_tokens"),
+    )

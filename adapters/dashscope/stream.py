@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
+from adapters.billing import Bill
 from adapters.deltas import (
     CallPiece,
     Citation,
@@ -16,6 +17,7 @@ from adapters.deltas import (
     VendorToolRun,
 )
 from adapters.json_values import Json, non_null_except
+from adapters.openai_chat.billing import chat_bill
 from adapters.openai_chat.shapes import check_for_error, read_logprobs, read_usage
 from adapters.openai_chat.stream import FINISH_REASONS
 
@@ -55,6 +57,9 @@ class DashScopeReader(StreamReader):
         if self._has_finish and self._usage:
             deltas += _read_usage(list(self._usage.values()))
         return deltas
+
+    def bill(self) -> Bill:
+        return chat_bill(next(_read_usage(list(self._usage.values())), None) if self._usage else None)
 
     def _read_choice(self, choice: Json, index: int, deltas: list[RawDelta]) -> None:
         if logprobs := choice.get("logprobs"):

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
-from adapters.deltas import End, Finish, RawDelta, Start, Text, Usage, VendorFields
+from adapters.billing import Bill
+from adapters.deltas import End, Finish, RawDelta, Start, Text, VendorFields
+from adapters.gemini.billing import COMPLETION_COUNTS, PROMPT_COUNTS, Meter
 from adapters.gemini.candidate import Candidate
-from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.json_values import Json, non_null_except
 from adapters.replies.vendor_errors import vendor_error
 
 READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
-PROMPT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
-COMPLETION_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
 _ANY_COUNT = frozenset((*PROMPT_COUNTS, *COMPLETION_COUNTS))
 _USUAL_IN_EVENT = frozenset(READ_HERE)
 _USUAL_IN_CANDIDATE = frozenset(("content", "index"))
@@ -22,13 +22,13 @@ class GeminiReader(StreamReader):
     def __init__(self) -> None:
         self._candidates: dict[int, Candidate] = {}
         self._mid_answer: Candidate | None = None  # The first candidate, from its start to any finish.
-        self._counts: Json = {}
+        self._meter = Meter()
         self._remarks: Json = {}
 
     def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         # On Vertex, most events have this field without any count in it.
         if (counts := payload.get("usageMetadata")) and not _ANY_COUNT.isdisjoint(counts):
-            self._counts = counts
+            self._meter.counts = counts
         # Most events are a piece of text and nothing else.
         if self._mid_answer and _USUAL_IN_EVENT.issuperset(payload):
             try:
@@ -42,16 +42,20 @@ class GeminiReader(StreamReader):
                 return (Text(text),)
         return self._read(payload)
 
+    def bill(self) -> Bill:
+        return self._meter.bill()
+
     def _read(self, payload: Json) -> Iterator[RawDelta]:
         """Lazy, so that the text in an event goes out before the failure that ends it."""
         if payload.get("error"):
             raise vendor_error(payload)
+        self._meter.model = payload.get("modelVersion") or self._meter.model
         yield Start(payload.get("responseId"), payload.get("modelVersion"))
         if (remarks := non_null_except(payload, *READ_HERE)) and remarks != self._remarks:
             self._remarks = remarks
             yield VendorFields("chunk", remarks)
-        if self._counts:
-            yield _usage(self._counts)
+        if self._meter.counts:
+            yield self._meter.usage()
         for fields in payload.get("candidates") or ():
             index = fields.get("index") or 0
             if index not in self._candidates:
@@ -59,30 +63,9 @@ class GeminiReader(StreamReader):
                 self._mid_answer = self._mid_answer if index else self._candidates[0]
             if fields.get("finishReason"):
                 self._mid_answer = None
+            self._meter.note_candidate(fields)
             yield from self._candidates[index].read(fields)
         blocked = (payload.get("promptFeedback") or {}).get("blockReason")
         if blocked and not blocked.endswith("_UNSPECIFIED"):
             yield from (Finish("content_filter", blocked, index) for index in self._candidates or (0,))
             yield End()  # No more candidates will come, however many were asked for.
-
-
-def _usage(counts: Json) -> Usage:
-    cached, thoughts = counts.get("cachedContentTokenCount"), counts.get("thoughtsTokenCount")
-    return Usage(
-        prompt_tokens=sum(counts.get(name) or 0 for name in PROMPT_COUNTS),
-        completion_tokens=sum(counts.get(name) or 0 for name in COMPLETION_COUNTS),
-        prompt_details=without_nulls({"cached_tokens": cached}) | _media(counts.get("promptTokensDetails")),
-        completion_details=without_nulls({"reasoning_tokens": thoughts})
-        | _media(counts.get("candidatesTokensDetails")),
-        extra=non_null_except(
-            counts, "promptTokenCount", *COMPLETION_COUNTS, "totalTokenCount", "cachedContentTokenCount"
-        ),
-    )
-
-
-def _media(details: list[Json] | None) -> Json:
-    return {
-        f"{entry['modality'].lower()}_tokens": entry.get("tokenCount", 0)
-        for entry in details or ()
-        if entry.get("modality") in ("AUDIO", "IMAGE")
-    }

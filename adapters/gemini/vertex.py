@@ -31,6 +31,9 @@ LOCATION_IN_HOST = re.compile(r"//(?:([\w-]+)-aiplatform|aiplatform\.(\w+)\.rep)
 MODEL_PREFIX = re.compile(r"\A(?:publishers/google/models|google|models)/")
 # A `predict` takes 20,000 tokens, and up to 2,048 of each input.
 PREDICT_BATCH = 9
+# Anywhere but at the global endpoint, Gemini from version 3 and Claude from 4.5 cost a tenth more.
+REGIONAL_PREMIUM = 1.1
+DEARER_IN_A_REGION = re.compile(r"gemini-(?![12]\.|embedding|live-2)|claude-[a-z]+-(4[-.][5-9]\b|[5-9])")
 
 
 class Vertex(Gemini):
@@ -48,6 +51,7 @@ class Vertex(Gemini):
         super().__init__(replace(endpoint, base_url=base_url))
         # Without a project it is express mode, where the key says whose request it is.
         self._scope = f"/projects/{project}/locations/{location}" if project else ""
+        self._is_regional = location != "global"
         self._default_credentials = DefaultCredentials()
         self._claude = VertexClaude(self.endpoint, self._scope)
 
@@ -66,6 +70,9 @@ class Vertex(Gemini):
         if not self._scope:
             raise ValueError("it needs `project` (or GOOGLE_CLOUD_PROJECT), or an `api_key`.")
         verify_setup()
+
+    def premium(self, model: str) -> float:
+        return REGIONAL_PREMIUM if self._is_regional and DEARER_IN_A_REGION.match(model) else 1
 
     def for_request(self, request: Request, model: str) -> Adapter:
         return self._claude.for_request(request, model) if is_claude(model) else self

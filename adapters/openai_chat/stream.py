@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from adapters.base import StreamReader
+from adapters.billing import Bill
 from adapters.deltas import (
     CallPiece,
     End,
@@ -16,11 +17,13 @@ from adapters.deltas import (
     Start,
     State,
     Text,
+    Usage,
     VendorFields,
     VendorToolRun,
 )
 from adapters.errors import malformed
 from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.openai_chat.billing import chat_bill
 from adapters.openai_chat.reasoning_details import ReasoningDetails
 from adapters.openai_chat.shapes import (
     check_for_error,
@@ -47,6 +50,9 @@ class ChatReader(StreamReader):
         self._is_named = False
         self._has_deltas = False
         self._chunk_fields: Json = {}
+        self._usage: Usage | None = None
+        self._tier: object = None
+        self._ran_tools = False
         self._details: dict[int, ReasoningDetails] = defaultdict(ReasoningDetails)
 
     def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
@@ -57,6 +63,8 @@ class ChatReader(StreamReader):
             check_for_error(payload, alone=name == "message")
             return ()
         deltas: list[RawDelta] = []
+        if usage:  # It is billed also if this chunk ends in an error.
+            self._note_usage(usage, self._reasoning_counted_apart)
         # The random padding changes with each chunk. All else tends to repeat, and is then passed over.
         payload.pop("obfuscation", None)
         if payload != self._chunk_fields:
@@ -64,8 +72,8 @@ class ChatReader(StreamReader):
         is_whole_answer = not self._has_deltas and choices and "message" in choices[0]
         for choice in choices or ():
             self._read_choice(choice, deltas)
-        if usage:
-            deltas += read_usage(usage, self._reasoning_counted_apart)
+        if usage and self._usage:
+            deltas.append(self._usage)
         if is_whole_answer and not self._has_deltas and payload.get("object") != "chat.completion.chunk":
             deltas += [*self.flush(), End()]
         return deltas
@@ -75,6 +83,15 @@ class ChatReader(StreamReader):
 
     def flush(self) -> Sequence[RawDelta]:
         return [delta for index, details in self._details.items() for delta in details.close(index)]
+
+    def bill(self) -> Bill:
+        bill = chat_bill(self._usage, self._tier)
+        # OpenAI's search models have a fee for each call, and report none.
+        bill.has_unpriced |= self._ran_tools or "-search-" in str(self._chunk_fields.get("model"))
+        return bill
+
+    def _note_usage(self, usage: Json, reasoning_counted_apart: bool = False) -> None:
+        self._usage = next(read_usage(usage, reasoning_counted_apart), self._usage)
 
     def _read_chunk_fields(self, fields: Json, deltas: list[RawDelta]) -> Any:
         """Returns the usage that Groq keeps here."""
@@ -86,7 +103,10 @@ class ChatReader(StreamReader):
         if own := chunk_extras(changed):
             deltas.append(VendorFields("chunk", own))
         self._chunk_fields = fields
-        return (fields.get("x_groq") or {}).get("usage")
+        self._tier = fields.get("service_tier") or self._tier
+        if usage := (fields.get("x_groq") or {}).get("usage"):
+            self._note_usage(usage, self._reasoning_counted_apart)
+        return usage
 
     def _read_choice(self, choice: Json, deltas: list[RawDelta]) -> None:
         index = choice.pop("index", None) or 0
@@ -100,6 +120,9 @@ class ChatReader(StreamReader):
         if logprobs := choice.pop("logprobs", None):
             deltas += read_logprobs(logprobs, index)
         if choice:
+            if usage := choice.get("usage"):
+                self._note_usage(usage)
+                deltas += [self._usage] if self._usage else []
             deltas += _read_choice_fields(choice, index)
         if delta:
             content = delta.pop("content", None)
@@ -130,6 +153,7 @@ class ChatReader(StreamReader):
             is_output = any(own.get(name) for name in ("audio", "images", "function_call"))
             yield VendorFields("delta", own, index, is_output)
             if own.get("executed_tools"):  # Groq's.
+                self._ran_tools = True
                 yield VendorToolRun(index)
         if reasoning:
             yield Reasoning(reasoning, index)
@@ -158,8 +182,6 @@ def _as_delta(choice: Json) -> Json:
 def _read_choice_fields(choice: Json, index: int) -> Iterator[RawDelta]:
     if choice.get("error"):
         raise vendor_error({"error": choice["error"]})
-    if usage := choice.get("usage"):
-        yield from read_usage(usage)
     if own := {
         name: value
         for name, value in non_null_except(choice, "message", "text", "usage").items()

@@ -4,15 +4,7 @@ from collections.abc import Iterator
 
 from adapters.deltas import End, Finish, RawDelta
 from adapters.json_values import Json
-from adapters.openai_chat.shapes import read_usage
 from adapters.replies.vendor_errors import failed_finish, vendor_error
-
-USAGE_NAMES = {
-    "input_tokens": "prompt_tokens",
-    "input_tokens_details": "prompt_tokens_details",
-    "output_tokens": "completion_tokens",
-    "output_tokens_details": "completion_tokens_details",
-}
 
 
 def check_success(response: Json, status: str) -> None:
@@ -23,8 +15,6 @@ def check_success(response: Json, status: str) -> None:
 
 
 def read_ending(response: Json, status: str) -> Iterator[RawDelta]:
-    if usage := response.get("usage"):
-        yield from read_usage({USAGE_NAMES.get(name, name): value for name, value in usage.items()})
     # Whatever the reason, an incomplete answer must not look whole.
     reason = (response.get("incomplete_details") or {}).get("reason")
     if status == "completed":

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from adapters.base import StreamReader
+from adapters.billing import Bill
 from adapters.deltas import CallPiece, RawDelta, Reasoning, Refusal, Start, State, Text, VendorToolRun
 from adapters.errors import malformed
 from adapters.json_values import Json, as_text, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
+from adapters.openai_responses.billing import Meter
 from adapters.openai_responses.ending import check_success, read_ending
 from adapters.openai_responses.forms import OUR_ITEMS, NativeForm, TranslatedForm
 from adapters.openai_responses.items import Item, Items
@@ -25,6 +27,7 @@ class ResponsesReader(StreamReader):
     def __init__(self, form: TranslatedForm | None = None) -> None:
         self._form = form or TranslatedForm()
         self._items = Items()
+        self._meter = Meter()
         self._text_length = 0
         self._passage: object = None  # The part of the reasoning that the last piece was in.
         self._has_state = False  # Whether reasoning waits for the next call.
@@ -47,6 +50,7 @@ class ResponsesReader(StreamReader):
             case "response.output_item.done":
                 return self._read_done(payload["item"], payload.get("output_index"))
             case "response.created":
+                self._meter.note_response(payload["response"])
                 return (_start(payload["response"]),)
             case kind if kind in ENDINGS:
                 return list(self._end(payload["response"], kind.removeprefix("response.")))
@@ -58,6 +62,9 @@ class ResponsesReader(StreamReader):
             case kind:
                 check_for_error(payload, alone=name == "message")
                 return self._pass_on(str(kind), payload)
+
+    def bill(self) -> Bill:
+        return self._meter.bill()
 
     def _continue(self, kind: str, event: Json, delta_type: type) -> Sequence[RawDelta]:
         text, keys = event["delta"], (event.get("item_id"), event.get("output_index"))
@@ -112,6 +119,7 @@ class ResponsesReader(StreamReader):
             )
             yield _call(item, fields, rest)
         else:
+            self._meter.note_tool(fields)
             yield VendorToolRun()
             yield from self._form.item_end(item, fields)
             yield State(fields)
@@ -159,6 +167,7 @@ class ResponsesReader(StreamReader):
     def _end(self, response: Json, event_status: str) -> Iterator[RawDelta]:
         says_more = event_status == "completed" and response.get("status") not in (None, "in_progress")
         status = response["status"] if says_more else event_status
+        self._meter.note_response(response)
         check_success(response, status)
         yield _start(response)
         counts: Counter[str] = Counter()  # Ids may differ here, so items are matched by kind and order.
@@ -168,6 +177,8 @@ class ResponsesReader(StreamReader):
             yield from self._close(known[at] if at < len(known) else None, fields)
         own = non_null_except(response, "output", "output_text", "usage", "instructions", "tools")
         yield from self._form.response_fields(own, status)
+        if self._meter.usage:
+            yield self._meter.usage
         yield from read_ending(response, status)
 
 

@@ -1,27 +1,44 @@
 """The table that comes with genai-prices. Its updater, the one part that uses the network, is never run.
 
-The library takes 300 µs for a calculation, so the usual case of text tokens is worked out from cached rates.
+The library takes 300 µs for a calculation, so only its rates are used.
 """
 
 import re
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
-from time import time
 
-from genai_prices import Usage as Units
 from genai_prices.data import providers
 from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
-from adapters.catalog.billing import PRICE_PROVIDERS, service_level, special_units
-from adapters.deltas import Usage
-from app.accounting.rates import Rates
-from app.accounting.tokens import Tokens
+from adapters.billing import Kind
+from adapters.catalog.billing import PRICE_PROVIDERS
+from app.accounting.rates import MILLION, Rates, UnitPrices, completed
 
 PROVIDERS = {provider.id: provider for provider in providers}
-RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
-# What a request of text alone may have to pay beside those.
-SURCHARGES = ("requests_kcount", "output_reasoning_mtok")
+# The table's name for the price of each kind, and how many units that price is for.
+COLUMNS: dict[Kind, tuple[str, int]] = {
+    "input": ("input_mtok", MILLION),
+    "input_audio": ("input_audio_mtok", MILLION),
+    "input_image": ("input_image_mtok", MILLION),
+    "input_video": ("input_video_mtok", MILLION),
+    "cache_read": ("cache_read_mtok", MILLION),
+    "cache_read_audio": ("cache_audio_read_mtok", MILLION),
+    "cache_read_image": ("cache_image_read_mtok", MILLION),
+    "cache_read_video": ("cache_video_read_mtok", MILLION),
+    "cache_write": ("cache_write_mtok", MILLION),
+    "cache_write_1h": ("cache_write_1h_mtok", MILLION),
+    "output": ("output_mtok", MILLION),
+    "output_audio": ("output_audio_mtok", MILLION),
+    "output_image": ("output_image_mtok", MILLION),
+    "output_video": ("output_video_mtok", MILLION),
+    "reasoning": ("output_reasoning_mtok", MILLION),
+    "citation": ("output_citation_mtok", MILLION),
+    "web_search": ("web_searches_kcount", 1000),
+    "file_search": ("storage_searches_kcount", 1000),
+}
+# The table files a tier under one of these, as its vendor does.
+TIER_FIELDS = ("service_tier", "speed", "processing")
 
 
 def provider_of(vendor: str, base_url: str) -> str | None:
@@ -30,62 +47,45 @@ def provider_of(vendor: str, base_url: str) -> str | None:
     return next(by_address, PRICE_PROVIDERS.get(vendor))
 
 
-def has_price(provider: str, model: str) -> bool:
-    return bool(_tiers(provider, model, _minute()))
-
-
-def cost(provider: str, model: str, tokens: Tokens, usage: Usage | None) -> float | None:
-    minute = _minute()
-    if not (found := _tiers(provider, model, minute)):
-        return None
-    tiers, has_surcharge = found
-    units, level = (special_units(usage), service_level(usage)) if usage else ({}, {})
-    if units or level or has_surcharge:
-        units |= {
-            "input_tokens": tokens.prompt,
-            "output_tokens": tokens.completion,
-            "cache_read_tokens": tokens.cache_read,
-            "cache_write_tokens": tokens.cache_write,
-            "output_reasoning_tokens": tokens.reasoning,
-        }
-        with suppress(ValueError):  # The counts contradict each other, or do not say how they overlap.
-            price = _price(provider, model, minute, level)
-            return float(price.calc_price(Units(**units))["total_price"])
-    return next(rates for start, rates in tiers if tokens.prompt > start).cost(tokens)
-
-
-def _minute() -> int:
-    """Prices change at the start of a day, or for off-peak hours, of a minute."""
-    return int(time() // 60)
-
-
 @lru_cache(maxsize=4096)
-def _model(provider: str, name: str) -> ModelInfo | None:
+def find_model(provider: str, name: str) -> ModelInfo | None:
     return PROVIDERS[provider].find_model(name, all_providers=providers) if provider in PROVIDERS else None
 
 
-def _price(provider: str, name: str, minute: int, level: dict[str, str] | None = None) -> ModelPrice:
-    model = _model(provider, name)
-    return model.get_prices(datetime.fromtimestamp(minute * 60, UTC), level) if model else ModelPrice()
+def rates_of(provider: str, model: ModelInfo, tier: str | None, when: datetime) -> Rates:
+    """`tier` is None for the standard one, which also stands in for any that the table lacks."""
+    context = dict.fromkeys(TIER_FIELDS, tier) if tier and _has_tier(provider, model, tier, when) else None
+    price = model.get_prices(when, context)
+    listed = (getattr(price, column) for column, _ in COLUMNS.values())
+    starts = {step.start for rate in listed if isinstance(rate, TieredPrices) for step in rate.tiers}
+    return Rates(
+        _prices_past(-1, price),
+        [(start, _prices_past(start, price)) for start in sorted(starts, reverse=True)],
+        _rate_past(-1, price.requests_kcount or 0) / 1000,
+        is_exact=bool(context) or not tier,
+    )
 
 
-@lru_cache(maxsize=4096)
-def _tiers(provider: str, model: str, minute: int) -> tuple[list[tuple[int, Rates]], bool] | None:
-    """The rates for a prompt longer than each size, longest first, and whether there is more to pay."""
-    price = _price(provider, model, minute)
-    if price.input_mtok is None:
-        return None
-    listed = [getattr(price, name) for name in RATES]
-    starts = {tier.start for rate in listed if isinstance(rate, TieredPrices) for tier in rate.tiers}
-    tiers = []
-    for start in sorted({-1, *starts}, reverse=True):
-        prompt, output, read, write = (_rate_past(start, rate) for rate in listed)
-        assert prompt is not None
-        tiers.append((start, Rates.of(prompt, output or 0, read, write)))
-    return tiers, any(getattr(price, name) for name in SURCHARGES)
+def _has_tier(provider: str, model: ModelInfo, tier: str, when: datetime) -> bool:
+    """A cloud that resells a model has its standard prices, but not always its tiers."""
+    return any(model is own for own in PROVIDERS[provider].models) and any(
+        all(name in TIER_FIELDS and value == tier for name, value in variant.when.items())
+        and (not variant.constraint or variant.constraint.active(when))
+        for variant in model.price_variants or ()
+    )
 
 
-def _rate_past(start: int, rate: TieredPrices | float | None) -> float | None:
+def _prices_past(start: int, price: ModelPrice) -> UnitPrices:
+    return completed(
+        {
+            kind: _rate_past(start, rate) / units
+            for kind, (column, units) in COLUMNS.items()
+            if (rate := getattr(price, column)) is not None
+        }
+    )
+
+
+def _rate_past(start: int, rate: TieredPrices | Decimal | float) -> float:
     if isinstance(rate, TieredPrices):
-        return float(next((tier.price for tier in reversed(rate.tiers) if tier.start <= start), rate.base))
-    return None if rate is None else float(rate)
+        return float(next((step.price for step in reversed(rate.tiers) if step.start <= start), rate.base))
+    return float(rate)

@@ -183,6 +183,7 @@ def _note_facts(attempt: Attempt, reply: Reply, pipeline: Pipeline) -> None:
         "finish_reason": normalizer.finish_reason if pipeline.is_ended else None,
         "finish_word": normalizer.finish_word and clean(normalizer.finish_word),
         "usage": normalizer.usage,
+        "bill": pipeline.bill(),
         "output_size": normalizer.output_size,
         "repairs": pipeline.repairs.counts,
     }

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import pytest
 from genai_prices import Usage as Units
-from genai_prices import calc_price
 from pydantic import ValidationError
 
 from adapters.catalog.billing import PRICE_PROVIDERS
@@ -15,9 +14,10 @@ from adapters.catalog.presets import PRESETS
 from adapters.deltas import Usage
 from adapters.errors import GatewayError, VendorError, truncated, upstream_error
 from app.accounting import periods, price_table
-from app.accounting.tokens import Tokens
+from app.accounting.accounts import load_prices
+from app.accounting.charges import charge_of
 from app.observability.request_log import cost_fields
-from tests.accounting.attempts import a_worker, attempt, settings
+from tests.accounting.attempts import attempt, settings
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
 
@@ -27,9 +27,7 @@ SONNET = "claude/claude-sonnet-4-5"
 
 
 async def charged(*attempts, prices=OWN):
-    async with a_worker(settings(prices=prices)) as accounts:
-        ticket = await accounts.admit(None, 100)
-        return cost_fields(accounts.settle(ticket, attempts))
+    return cost_fields(charge_of(attempts, 100, load_prices(settings(prices=prices))))
 
 
 async def millionths(*attempts, **more):
@@ -46,14 +44,6 @@ async def test_cached_tokens_have_their_own_prices():
     }
 
 
-async def test_the_operator_comes_before_the_vendor_and_the_vendor_before_the_table():
-    target, own = "router/openai/gpt-4o", {"Router/openai/*": {"input": 7, "output": 0}}
-    reported = Usage(1, 1, extra={"cost": 5e-6})
-    assert await millionths(attempt(target, reported), prices=own) == 7
-    assert await millionths(attempt(target, reported)) == 5
-    assert await millionths(attempt(target, Usage(1, 1))) == 12.5
-
-
 async def test_the_most_exact_name_gives_the_price():
     names = {"local/*": 1, "local/qwen*": 2, "local/qwen3": 3, "local/q[1]": 4}
     prices = {name: {"input": price, "output": 0} for name, price in names.items()}
@@ -61,64 +51,39 @@ async def test_the_most_exact_name_gives_the_price():
         assert await millionths(attempt(f"local/{model}", Usage(1, 0)), prices=prices) == price
 
 
-@pytest.mark.parametrize(
-    "extra",
-    [
-        {"cost": 3e-6, "is_byok": False, "cost_details": {"upstream_inference_cost": 3e-6}},
-        {"cost": 1e-6, "is_byok": True, "cost_details": {"upstream_inference_cost": 2e-6}},
-        {"cost": {"request_cost": 1e-6, "total_cost": 3e-6}},
-        {"cost_in_usd_ticks": 30_000},
-        {"estimated_cost": 3e-6},
-    ],
-)
-async def test_each_vendors_way_to_report_a_cost(extra):
-    assert await millionths(attempt("local/other", Usage(1, 1, extra=extra))) == 3
-
-
-@pytest.mark.parametrize("cost", [None, -1, float("nan"), 1e300, "0", {"total_cost": None}])
-async def test_an_unknown_cost_is_left_out(cost):
-    assert "cost_usd" not in await charged(attempt("local/gpt-4o", Usage(1, 1, extra={"cost": cost})))
-
-
 async def test_a_compatible_upstream_is_known_by_its_address():
     assert await millionths(attempt("relay/deepseek-chat", Usage(1000, 1))) > 0
 
 
-async def test_a_deployment_is_priced_by_the_model_that_answered():
-    assert await millionths(attempt("claude/prod", Usage(10, 1), answered_model="claude-sonnet-4-5")) == 45
-
-
-async def test_a_long_prompt_is_priced_by_its_tier():
-    assert await millionths(attempt(SONNET, Usage(200_000, 1))) == 200_000 * 3 + 15
-    assert await millionths(attempt(SONNET, Usage(200_001, 1))) == 200_001 * 6 + 22.5
-
-
-async def test_hour_long_cache_writes_and_searches_cost_more():
-    extra = {
-        "cache_creation": {"ephemeral_1h_input_tokens": 60},
-        "server_tool_use": {"web_search_requests": 1},
-    }
-    usage = Usage(100, 0, None, {"cache_write_tokens": 100}, extra=extra)
-    assert await millionths(attempt(SONNET, usage)) == 60 * 6 + 40 * 3.75 + 10_000
-
-
 @pytest.mark.parametrize("moment", ["2025-06-01T03:00", "2025-06-01T18:00", "2026-12-01T12:00"])
-def test_cached_rates_agree_with_the_library(moment, monkeypatch):
+def test_the_rates_agree_with_the_library(moment):
     when, chance, compared = datetime.fromisoformat(moment).replace(tzinfo=UTC), random.Random(moment), 0
-    monkeypatch.setattr(price_table, "time", when.timestamp)
     for provider in sorted(set(PRICE_PROVIDERS.values()) - {"openrouter"}):
         for model in price_table.PROVIDERS[provider].models:
-            tokens = Tokens(chance.choice([5000, 150_000, 900_000]), 700, 2000, 1000, 300)
-            if (cost := price_table.cost(provider, model.id, tokens, None)) is not None:
+            tier, fresh = chance.choice([None, "flex", "priority"]), chance.choice([5000, 150_000, 900_000])
+            rates = price_table.rates_of(provider, model, tier, when)
+            if "input" in rates.usual:
+                ours = {
+                    "input": fresh,
+                    "output": 400,
+                    "reasoning": 300,
+                    "cache_read": 2000,
+                    "cache_write": 600,
+                }
                 units = Units(
-                    input_tokens=tokens.prompt,
+                    input_tokens=fresh + 3000,
                     output_tokens=700,
                     cache_read_tokens=2000,
                     cache_write_tokens=1000,
+                    cache_write_1h_tokens=400,
                     output_reasoning_tokens=300,
+                    web_searches=2,
                 )
-                theirs = calc_price(units, model.id, provider_id=provider, genai_request_timestamp=when)
-                assert cost == pytest.approx(float(theirs.total_price)), model.id
+                theirs = model.get_prices(when, tier and {"service_tier": tier}).calc_price(units)[
+                    "total_price"
+                ]
+                cost, _ = rates.cost(ours | {"cache_write_1h": 400, "web_search": 2})
+                assert cost == pytest.approx(float(theirs)), model.id
                 compared += 1
     assert compared > 300
 
@@ -140,6 +105,9 @@ async def test_a_failed_attempt_that_reported_usage_costs_too():
         ({"output_size": 400, "error": truncated("")}, 100, 100),
         ({"output_size": 400, "error": LEFT, "usage": Usage(70, 1)}, 70, 100),
         ({"error": LEFT}, 100, 0),
+        ({"error": truncated("")}, 100, 0),
+        ({"error": truncated(""), "status": None}, 100, 0),
+        ({"error": upstream_error("upstream_network_timeout", "", status=504), "status": None}, 100, 0),
         ({"error": LEFT, "status": None}, 100, 0),
         ({"error": upstream_error("upstream_content_timeout", "", status=504)}, 100, 0),
     ],
@@ -155,6 +123,8 @@ async def test_what_the_vendor_did_not_report_is_estimated(fields, prompt, compl
         {"error": VendorError(429, None, ""), "status": 429},
         {"error": VendorError(529, None, "")},
         {"error": upstream_error("upstream_unreachable", ""), "status": None},
+        {"error": upstream_error("upstream_unreachable", "", status=504), "status": None},
+        {"error": VendorError(504, None, "")},
         {"error": LEFT, "status": None, "request_bytes": 0},
     ],
 )
@@ -173,6 +143,23 @@ def test_periods_end_by_the_calendar(period, end):
 def test_a_price_must_name_an_upstream(name):
     with pytest.raises(ValidationError, match="UPSTREAM/MODEL"):
         settings(prices={name: {"input": 1, "output": 1}})
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"), [({"input": 2.5e-6}, "for a million tokens.*write 2.5"), ({}, "has no price")]
+)
+def test_a_price_that_cannot_be_meant_is_refused(entry, words):
+    with pytest.raises(ValidationError, match=words):
+        settings(prices={"local/m": entry})
+
+
+async def test_a_reply_without_tokens_has_a_price_for_each_request():
+    flat = {"local/m": {"per_request": 0.002}}
+    assert await millionths(attempt(), prices=flat) == 2000
+    assert "cost_estimated" not in await charged(attempt(), prices=flat)
+    assert await millionths(attempt(usage=Usage(5, 5)), prices=flat) == 2000
+    assert await charged(attempt(error=VendorError(400, None, ""), status=400), prices=flat) == {}
+    assert load_prices(settings(prices=flat)).quote("local", "m", 10, 10) == 0.002
 
 
 def test_a_gateway_without_any_of_this_loads_none_of_it():
