@@ -8,7 +8,7 @@ from adapters.json_values import Json, non_null_except, without_nulls
 
 PROMPT_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount")
 COMPLETION_COUNTS = ("candidatesTokenCount", "thoughtsTokenCount")
-# These have one fee for a grounded prompt. Later models have one for each query.
+# These have one fee for a grounded prompt. Later models have one for each query, which covers what it finds.
 BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\.")
 
 
@@ -53,13 +53,14 @@ class Meter:
         cached_media = {"audio_tokens": 0} | _media(cache) if cache else None
         bill = bill_for_tokens(self.usage() if counts else None, cached_media)
         results = quantity(counts.get("toolUsePromptTokenCount"))
-        if self._queries and not self._has_other_tools:
-            bill.add("input", -results)  # The fee for a search covers what it found.
+        is_one_fee = bool(self._queries and BEFORE_GEMINI_3.search(str(self.model)))
+        finds_are_free = bool(self._queries) and not is_one_fee
+        if finds_are_free and not self._has_other_tools:
+            bill.add("input", -results)
         elif results:
             audio = _media(counts.get("toolUsePromptTokensDetails")).get("audio_tokens")
             bill.reclassify("input_audio", "input", quantity(audio))
-            bill.has_unpriced |= bool(self._queries)  # The count does not tell the tools apart.
-        is_one_fee = self._queries and BEFORE_GEMINI_3.search(str(self.model))
+            bill.has_unpriced |= finds_are_free  # The count does not tell the tools apart.
         bill.add("web_search", 1 if is_one_fee else len(self._queries))
         traffic = str(counts.get("trafficType") or "")  # Vertex's name for the tier.
         traffic = traffic.removeprefix("ON_DEMAND_").removeprefix("TRAFFIC_TYPE_")

@@ -2,7 +2,11 @@
 
 import json
 from base64 import b64encode
+from datetime import UTC, datetime
 from functools import lru_cache
+from unittest.mock import patch
+
+import pytest
 
 from adapters.errors import GatewayError
 from app.accounting.charges import charge_of
@@ -18,10 +22,18 @@ VENDORS = ("openai", "openai-responses", "azure", "openrouter", "anthropic", "be
 UPSTREAMS = {
     **{vendor: {"vendor": vendor} for vendor in VENDORS},
     "local": {"vendor": "openai-compatible"},
+    "ollama": {"vendor": "ollama"},
     "vertex": {"vendor": "vertex", "project": "p", "location": "global"},
     "europe": {"vendor": "vertex", "project": "p", "location": "europe-west4"},
 }
 PROMPT_ESTIMATE = 100
+
+
+@pytest.fixture(scope="module")
+def fixed_prices():
+    """The table has prices that change on a date."""
+    with patch("app.accounting.prices.time", datetime(2026, 12, 15, 12, tzinfo=UTC).timestamp):
+        yield
 
 
 @lru_cache

@@ -1,12 +1,9 @@
 """Each vendor's reply, from its bytes to its cost. Sums are in millionths of a dollar."""
 
-from datetime import UTC, datetime
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.accounting import prices
 from app.accounting.charges import charge_of
 from tests.accounting.replies import (
     attempt_with,
@@ -22,19 +19,13 @@ from tests.accounting.replies import (
 )
 from tests.support.samples import anthropic_block, sse, typed
 
+pytestmark = pytest.mark.usefixtures("fixed_prices")
+
 FABLE, OPUS, SONNET = "claude-fable-5", "claude-opus-4-8", "claude-sonnet-4-6"
 CHAT = {"prompt_tokens": 1000, "completion_tokens": 100}
 PLAIN = {"input_tokens": 1000, "output_tokens": 100}
 GOOGLE = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
 SEARCH = {"type": "web_search_call", "id": "s", "action": {"type": "search"}}
-
-
-@pytest.fixture(autouse=True, scope="module")
-def fixed_date():
-    """The table has prices that change on a date."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prices, "time", datetime(2026, 12, 15, 12, tzinfo=UTC).timestamp)
-        yield
 
 
 def run(kind, fresh, output, model=None):
@@ -169,13 +160,23 @@ def test_an_image_tool_has_the_price_of_its_own_model():
     assert charged("openai-responses/gpt-5", reply) == (2250 + 20 * 5 + 10 * 10 + 1000 * 40, False)
 
 
-def test_gemini_bills_searches_by_its_generation_and_not_what_they_found():
+def test_gemini_bills_searches_by_its_generation():
     def searched(model):
         grounding = {"webSearchQueries": ["a", "b", "", "a"]}
         return gemini(GOOGLE | {"toolUsePromptTokenCount": 5000}, model, groundingMetadata=grounding)
 
     assert charged("gemini/x", searched("gemini-3.5-flash")) == (2400 + 2 * 14_000, False)
-    assert charged("gemini/x", searched("gemini-2.5-flash-lite")) == (140 + 35_000, False)
+    assert charged("gemini/x", searched("gemini-2.5-flash-lite")) == (140 + 500 + 35_000, False)
+
+
+@pytest.mark.parametrize("tier", [{"serviceTier": "flex"}, {"trafficType": "ON_DEMAND_FLEX"}])
+def test_both_of_googles_names_for_a_tier(tier):
+    assert charged("vertex/gemini-4-neon", gemini(GOOGLE | tier)) == (1500 + 750, False)
+
+
+def test_an_image_in_an_answer_has_its_own_price():
+    usage = GOOGLE | {"candidatesTokensDetails": [{"modality": "IMAGE", "tokenCount": 90}]}
+    assert charged("gemini/gemini-2.5-flash-image", gemini(usage)) == (300 + 10 * 2.5 + 90 * 30, False)
 
 
 def test_cached_audio_has_its_own_price():

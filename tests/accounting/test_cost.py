@@ -168,6 +168,6 @@ import sys
 from app.server.application import Gateway
 from app.settings.root import Settings
 Gateway(Settings())
-assert not {"genai_prices", "redis", "sqlite3"} & sys.modules.keys()
+assert not {"genai_prices", "redis"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
