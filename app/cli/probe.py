@@ -14,7 +14,8 @@ from app.cli import inputs, outputs, report
 from app.cli.config import config_option, settings_from
 from app.cli.errors import UnusableInput
 from app.doctor.apis import NAMED_APIS
-from app.doctor.examination import Examination, spoken
+from app.doctor.examination import Examination
+from app.doctor.output import spoken
 from app.doctor.probe import Probe
 from app.doctor.terminal import allow_any_character, inert, one_line
 from app.doctor.verdict import verdict_on, verdict_without_reply

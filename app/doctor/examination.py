@@ -9,9 +9,10 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from adapters.deltas import CallArguments, CallOpened, Delta, Reasoning, Refusal, Text
+from adapters.deltas import Delta
 from app.capture.format import Capture
 from app.capture.frames import frames_of
+from app.doctor.output import Piece, pieces_of
 from app.doctor.reading import Reader
 from app.framing.events import Event
 from app.repairs import Repair
@@ -37,7 +38,7 @@ class Seen:
     kind: str
     is_json: bool
     has_output: bool = False
-    output: str = ""
+    output: tuple[Piece, ...] = ()
 
 
 class Repaired(Struct):
@@ -121,18 +122,12 @@ class Examination:
         self.delta_kinds.update(map(type, deltas))
         if last:
             last.has_output |= self.normalizer.last_output != self._last_output
-            last.output += "".join(map(spoken, deltas))
             self._last_output = self.normalizer.last_output
+            last.output += tuple(piece for delta in deltas for piece in pieces_of(delta))
         for name, count in pipeline.repairs.counts.items():
             place = last.start if last and name in AFTER_FRAMING else offset
             self.repairs += [Repaired(name, place)] * (count - self._counts[name])
             self._counts[name] = count
-
-
-def spoken(delta: Delta) -> str:
-    if isinstance(delta, CallOpened):
-        return f"\n{delta.name} "
-    return delta.text if isinstance(delta, Text | Reasoning | Refusal | CallArguments) else ""
 
 
 def _unit_ends(body: bytes) -> Iterator[int]:

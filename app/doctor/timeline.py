@@ -26,9 +26,9 @@ def timeline_page(seen: Examination, verdict: Verdict) -> str:
         "body": b64encode(capture.body).decode(),
         "cuts": capture.cuts,
         "times": [at for at, _ in capture.reads],
-        "events": [(e.start, e.end, e.kind, e.output if e.has_output else None) for e in events],
+        "events": [(e.start, e.end, e.kind, e.output if e.has_output or e.output else None) for e in events],
         "splits": seen.split_characters,
-        "bursts": [at for at, _ in bursts(seen)],
+        "bursts": bursts(seen),
         "silence": content_silence(seen)._asdict(),
     }
     folder = files("app.doctor") / "page"

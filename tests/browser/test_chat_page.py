@@ -295,3 +295,19 @@ def test_the_demo_shows_a_continuation_with_the_settings_that_the_page_gives(pag
 def test_the_page_names_every_model_of_the_demo(page):
     page.goto(PAGE.as_uri())
     assert [name for name in demo.MODELS if f"demo/{name}" not in page.inner_text("#hint")] == []
+
+
+@pytest.mark.parametrize("height", [480, 640])
+def test_on_a_phone_the_status_does_not_cover_the_form(page, ask, upstream, height):
+    page.set_viewport_size({"width": 360, "height": height})
+    upstream.play(chunk("A line.\n" * 100), Event())
+    ask()
+    expect(page.locator("#answer")).to_contain_text("A line.", timeout=PATIENCE)
+    expect(page.locator("#status")).to_be_in_viewport()
+    for top in (0, 150):
+        page.evaluate("(top) => scrollTo(0, top)", top)
+        form, status = (page.locator(name).bounding_box() for name in ("form", "#status"))
+        assert status["y"] >= form["y"] + form["height"]
+    page.click("[name=stop]")
+    assert ending(page)[1] == "Stopped."
+    expect(page.locator("#status")).to_be_in_viewport()

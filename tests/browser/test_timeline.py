@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from app.capture.format import Cause, Ending
-from tests.doctor.streams import captured
+from tests.doctor.streams import call_piece, captured
 from tests.support.gateway import COMMAND, ENVIRONMENT
-from tests.support.samples import DONE, chunk, sse
+from tests.support.samples import DONE, anthropic_block, anthropic_message, chunk, sse, typed
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 END = chunk(finish="stop") + DONE
@@ -25,9 +25,9 @@ MARKS, READS, EVENTS, OUTPUT = 14, 92, 172, 252  # A height in each.
 
 @pytest.fixture
 def show(page, tmp_path):
-    def open_timeline(content):
+    def open_timeline(content, vendor="openai"):
         path, requests = tmp_path / "timeline.html", []
-        command = [COMMAND, "inspect", "-", "--vendor", "openai", "--html", path]
+        command = [COMMAND, "inspect", "-", "--vendor", vendor, "--html", path]
         subprocess.run(command, input=content, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
@@ -230,3 +230,68 @@ def test_on_a_phone_the_detail_is_in_sight(page, show):
     expect(page.locator("#detail")).to_be_in_viewport(ratio=0.99)
     expect(page.get_by_text("▶")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def all_output(page):
+    page.get_by_text("All output").click()
+    expect(page.locator("#all-output pre").first).to_be_visible()
+    return dict(
+        zip(*(page.locator(f"#all-output {tag}").all_text_contents() for tag in ("h3", "pre")), strict=True)
+    )
+
+
+def test_all_output_keeps_choices_reasoning_and_calls_apart(page, show):
+    show(
+        chunk("Uno", index=1)
+        + chunk(reasoning_content="Hm")
+        + chunk("One")
+        + chunk(" dos", index=1)
+        + call_piece("{}", 0, "count", "a")
+        + chunk(finish="stop", index=1)
+        + END
+    )
+    assert all_output(page) == {
+        "Choice 0 · Reasoning": "Hm",
+        "Choice 0 · Text": "One",
+        "Choice 0 · Tool call 1": "count {}",
+        "Choice 1 · Text": "Uno dos",
+    }
+
+
+@pytest.mark.parametrize("at", [0, 2])
+def test_zoom_parts_the_events_of_one_read(page, show, at):
+    show(captured([(at, chunk("b") * 40), (3, END)]))
+    assert len(runs(page, "output", OUTPUT)) == 1
+    keys(page, "ArrowDown", *"+" * 11)
+    assert len(runs(page, "output", OUTPUT)) > 15
+    assert f"at {at}.000 s" in detail(page)
+
+
+def test_the_button_for_a_burst_shows_each_of_its_events(page, show):
+    show(captured([(2, chunk("b") * 40), (3, END)]))
+    press(page, "Burst")
+    assert len(runs(page, "output", OUTPUT)) == 40
+    assert detail(page).startswith("Output 1 of 40")
+
+
+def test_a_vendors_own_tool_is_not_blank(page, show):
+    use = {"type": "server_tool_use", "id": "s", "name": "web_search"}
+    query = {"type": "input_json_delta", "partial_json": '{"query": "tides"}'}
+    show(anthropic_message(anthropic_block(0, use, query)), "anthropic")
+    keys(page, "ArrowDown", "ArrowDown", "Home")
+    assert "web_search" in shown(page)
+    assert page.evaluate("lanes[OUTPUT].items.every(lanes[OUTPUT].label)")
+    assert '"query":"tides"' in all_output(page)["The vendor's own tools"]
+
+
+def test_the_keys_work_wherever_the_focus_is(page, show):
+    show(captured([(1, chunk("a")), (2, chunk("b")), (3, END)]))
+    for number, place in enumerate(("h1", "summary"), 2):
+        page.click(place)
+        keys(page, "ArrowRight")
+        assert detail(page).startswith(f"Read {number} of")
+
+
+def test_a_cut_names_the_last_whole_event(page, show):
+    show(typed("message_start", message={}) + typed("ping") + b'data: {"type": "cont', "anthropic")
+    assert "the last whole event is number 2, ping" in detail(page)

@@ -2,8 +2,8 @@
 
 function look(from, span) {
   const whole = extent();
-  span = Math.min(Math.max(span, view.byTime ? 1e-4 : 16), whole);
-  view.from = Math.min(Math.max(from, 0), whole - span);
+  span = Math.min(Math.max(span, view.byTime ? closest : 16), whole - beginning());
+  view.from = Math.min(Math.max(from, beginning()), whole - span);
   view.to = view.from + span;
   byId("by-time").ariaPressed = view.byTime;
   byId("by-bytes").ariaPressed = !view.byTime;
@@ -16,7 +16,7 @@ function zoom(factor, around = (view.from + view.to) / 2) {
 
 function showWhole(byTime = view.byTime) {
   view.byTime = byTime;
-  look(0, extent());
+  look(beginning(), Infinity);
 }
 
 /** The item of a lane that lies at a place, or nearest to it. */
@@ -66,6 +66,12 @@ function goToTime(from, span, note) {
   select(OUTPUT, nearest(OUTPUT, from), note);
 }
 
+function goToBurst([at, count]) {
+  const { items } = lanes[OUTPUT], first = search(items.length, (n) => items[n].at >= at);
+  const from = items[first].place;
+  goToTime(from, items[first + count - 1].place - from, `the first of a burst of ${number(count)}`);
+}
+
 function selectFailure() {
   select(READS, holderOf(READS, stop.start), "", stop.start);
   showFailure();
@@ -79,7 +85,7 @@ function goToFailure() {
 const page = () => Math.ceil(lanes[view.lane].items.length / 10);
 const selectedPlace = () => {
   const item = lanes[view.lane].items[view.index];
-  const place = item && (view.byTime ? item.at : view.byte);
+  const place = item && (view.byTime ? placeOf(item) : view.byte);
   return place >= view.from && place <= view.to ? place : undefined;
 };
 const keys = {
@@ -107,7 +113,7 @@ function offer(title, places, go) {
 }
 
 offer("Split character", stream.splits, (cut) => goToByte(cut - 1, READS, "ends inside a character"));
-offer("Burst", stream.bursts, (at) => goToTime(at, 0.05, "the first of a burst"));
+offer("Burst", stream.bursts, goToBurst);
 offer("Longest silence", verdict.timing ? [stream.silence] : [], (gap) => goToTime(gap.start, gap.seconds));
 offer("Repair", repairs, ({ name, offset }) => goToByte(offset, EVENTS, name));
 offer("Where it stopped", marks.stop, goToFailure);
@@ -137,8 +143,11 @@ canvas.onwheel = (event) => {
   event.preventDefault();
   zoom(Math.exp(event.deltaY / 400), placeAt(event.offsetX));
 };
-// Only in the lanes and their buttons: elsewhere these keys scroll the page, and with Ctrl they are the browser's.
-byId("viewer").onkeydown = (event) => {
+const SCROLLING = ["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Home", "End"];
+// A long text that has the focus keeps the keys that scroll it, and with Ctrl they are the browser's.
+document.onkeydown = (event) => {
+  const { target } = event, isLongText = target.matches("pre") && target.scrollHeight > target.clientHeight;
+  if (isLongText && SCROLLING.includes(event.key)) return;
   const action = keys[event.key] ?? keys[event.key.toLowerCase()];
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();

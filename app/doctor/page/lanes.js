@@ -46,7 +46,7 @@ function drawAxis() {
     paint("line");
     pen.fillRect(x, TOP, 1, BOTTOM - TOP + 4);
     paint("faint");
-    const text = view.byTime ? `${+(n * step).toFixed(6)} s` : number(n * step);
+    const text = view.byTime ? `${+(n * step).toFixed(9)} s` : number(n * step);
     if (x + pen.measureText(text).width < canvas.clientWidth - 4) pen.fillText(text, x + 4, BOTTOM + 6);
   }
 }

@@ -43,6 +43,10 @@ function showDetail(facts, nodes, whole = null) {
   more.onclick = () => showDetail(facts, [whole()]);
 }
 
+const hasChoices = events.some((event) => event.pieces?.some(([choice]) => choice));
+const strandOf = ([choice, strand]) => (hasChoices ? `Choice ${choice} · ${strand}` : strand);
+const strandsOf = (event) => [...new Set(event.pieces.map(strandOf))].join(", ");
+
 function showItem(lane, index, note) {
   const { items, noun } = lanes[lane], { start, end, kind, at, output } = items[index];
   const facts = [
@@ -50,23 +54,27 @@ function showItem(lane, index, note) {
     kind && visible(kind),
     `bytes ${number(start)} to ${number(end)}`,
     verdict.timing && `at ${seconds(at)}`,
+    lane === OUTPUT && (strandsOf(items[index]) || "no text, so the event is shown"),
     note,
   ];
-  const [from, to, part] = lane === OUTPUT
+  const isText = lane === OUTPUT && output;
+  const [from, to, part] = isText
     ? [0, output.length, (from, to) => visible(output.slice(from, to))]
     : [start, end, bytesAsText];
   if (to - from <= MAX_SHOWN) return showDetail(facts, [part(from, to)]);
-  const edge = lane === OUTPUT ? (offset) => offset : characterStart;
+  const edge = isText ? (offset) => offset : characterStart;
   const ends = [part(from, edge(from + MAX_SHOWN / 2)), element("i", " … "), part(edge(to - MAX_SHOWN / 2), to)];
   showDetail(facts, ends, () => part(from, to));
 }
 
 function showFailure() {
   const { start, at } = stop, { code, message } = verdict.error;
+  const whole = search(events.length, (n) => events[n].end > start);
   const facts = [
     verdict.timing ? `Failed at ${seconds(at)}` : "Failed",
     visible(`${code}: ${message}`),
     `reading stopped at byte ${number(start)}${start < binary.length ? "" : ", the end of the body"}`,
+    whole ? `the last whole event is number ${number(whole)}, ${visible(events[whole - 1].kind)}` : "no event was whole",
   ];
   const before = bytesAsText(characterStart(start - AROUND_STOP), start);
   const after = bytesAsText(start, Math.max(characterStart(start + AROUND_STOP), start));
@@ -81,8 +89,13 @@ function showUnlabelled(count) {
 }
 
 function showAllOutput() {
-  const text = lanes[OUTPUT].items.map((event) => event.output).join("");
-  byId("all-output").querySelector("pre").textContent = text.split("\n").map(visible).join("\n");
+  const pieces = lanes[OUTPUT].items.flatMap((event) => event.pieces).sort(([one], [other]) => one - other);
+  byId("strands").replaceChildren();
+  for (const [title, own] of Map.groupBy(pieces, strandOf)) {
+    const lines = own.map(([, , text]) => text).join("").split("\n");
+    byId("strands").append(element("h3", title), element("pre", lines.map(visible).join("\n")));
+  }
+  if (!pieces.length) byId("strands").append("There is no text.");
 }
 
 function showVerdict() {
