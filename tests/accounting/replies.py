@@ -11,11 +11,10 @@ import pytest
 from adapters.errors import GatewayError
 from app.accounting.charges import charge_of
 from app.accounting.prices import Prices
-from app.pipeline import Pipeline
 from app.results import AttemptResult
 from app.settings.root import Settings
-from app.settings.stream import StreamSettings
 from tests.support.aws import encode_frame
+from tests.support.offline import pipeline_for
 from tests.support.samples import DONE, anthropic_block, sse, typed
 
 VENDORS = ("openai", "openai-responses", "azure", "openrouter", "anthropic", "bedrock", "cohere", "gemini")
@@ -54,13 +53,13 @@ def attempt_with(target, body, api="chat"):
     adapter = _configured("{}")[0].upstreams[upstream].adapter()
     if upstream in ("vertex", "europe") and model.startswith("claude"):
         adapter = _configured("{}")[0].upstreams["anthropic"].adapter()
-    pipeline, error = Pipeline(adapter, StreamSettings(), api=api), None
+    pipeline, error = pipeline_for(adapter, api=api), None
     try:
         pipeline.feed(body)
         pipeline.close()
     except GatewayError as failure:
         error = failure
-    answer = pipeline.answer
+    answer = pipeline.normalizer
     return AttemptResult(
         upstream=upstream, vendor=upstream, model=model, started=0, ended=1, request_bytes=400, status=200,
         error=error, answered_model=answer.start.model, finish_reason=answer.finish_reason,
