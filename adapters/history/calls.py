@@ -13,6 +13,8 @@ from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import MAX_NESTING, Json, as_text, decode, encode, load
 from adapters.request import Message, ToolCall
 
+NO_ARGUMENTS = re.compile(r"\s*+(\{\s*+\}|null)?\s*+")
+
 
 @dataclass(frozen=True)
 class IdRule:
@@ -97,7 +99,7 @@ def arguments_text(call: ToolCall) -> str:
 
 
 def _is_empty(call: ToolCall) -> bool:
-    return "".join(call.arguments.split()) in ("", "{}", "null")
+    return bool(NO_ARGUMENTS.fullmatch(call.arguments))
 
 
 def _parsed(arguments: str) -> Json | None:

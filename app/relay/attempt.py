@@ -61,10 +61,13 @@ class Attempt:
 
     async def send(self, request: UpstreamRequest) -> Reply:
         """Returns when the reply's headers are in. Await it inside `scope`."""
-        self._request_bytes += len(request.body)
+
+        def note_sent() -> None:
+            self._request_bytes += len(request.body)
+
         self._dropped, self._adjusted = _bounded(request.dropped), _bounded(request.adjusted)
         self._name_changes()  # A keepalive may send the headers before there is any output.
-        self.reply = await self.target.upstream.send(request, self._caller)
+        self.reply = await self.target.upstream.send(request, self._caller, note_sent)
         self.deadlines.note_read()
         return self.reply
 

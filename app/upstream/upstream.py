@@ -1,5 +1,6 @@
 """One configured upstream: its adapter, its limits, and the headers that it gets."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -15,6 +16,7 @@ from app.upstream import demo
 from app.upstream.caller import Caller
 from app.upstream.reply import Reply
 from app.upstream.secrets import Secrets
+from app.upstream.transport import ON_SENT, Transport
 
 USUAL_HEADERS = {
     "content-type": "application/json",
@@ -46,8 +48,13 @@ class Upstream:
         ]
         self._timeout = {"connect": self.stream.connect_timeout}
 
-    async def send(self, request: UpstreamRequest, caller: Caller) -> Reply:
-        """Returns when the reply's headers are in. Whoever calls this closes the reply's body."""
+    async def send(
+        self, request: UpstreamRequest, caller: Caller, on_sent: Callable[[], None] = lambda: None
+    ) -> Reply:
+        """Returns when the reply's headers are in. Whoever calls this closes the reply's body.
+
+        `on_sent` is called once, when the request has a connection, since from then on it may cost money.
+        """
         credentials = await self.adapter.credentials(request, self._key_for(caller))
         headers = USUAL_HEADERS | request.headers
         forwarded = {
@@ -69,9 +76,11 @@ class Upstream:
             url,
             headers=framing | headers | credentials,
             stream=httpx.ByteStream(request.body),
-            extensions={"timeout": self._timeout},
+            extensions={"timeout": self._timeout, ON_SENT: on_sent},
         )
         secrets = Secrets([*credentials.values(), *self._secrets])
+        if not isinstance(self._transport, Transport):  # No other transport tells.
+            on_sent()
         try:
             return Reply(await self._transport.handle_async_request(outgoing), secrets)
         except httpx.TransportError as failure:

@@ -8,6 +8,7 @@ adds is cookies and redirects, and a proxy must keep and follow none.
 import asyncio
 import time
 import urllib.request
+from collections.abc import Callable
 
 import httpx
 
@@ -21,6 +22,8 @@ KEEP_IDLE = 15.0
 # A reused connection that dies this soon after a request was already closing. If it dies later, the vendor
 # may have worked on the request, so to send it again is an attempt of its own.
 DIED_IDLE = 1.0
+# An extension of a request: a function that is called when the request is first written to a connection.
+ON_SENT = "ssegate.on_sent"
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -35,7 +38,8 @@ class Transport(httpx.AsyncBaseTransport):
         if not (pool := self._pools.get(origin)):
             pool = self._pools[origin] = Pool(Dialer(url, self._tls, self._proxies))
         head = pool.dialer.head_of(request)
-        response = await pool.ask(head, request.read(), request.extensions["timeout"]["connect"])
+        connect_timeout, on_sent = request.extensions["timeout"]["connect"], request.extensions.get(ON_SENT)
+        response = await pool.ask(head, request.read(), connect_timeout, on_sent)
         return httpx.Response(response.status, headers=response.headers, stream=response)
 
     async def aclose(self) -> None:
@@ -51,8 +55,13 @@ class Pool:
         self.dialer = dialer
         self._idle: dict[Connection, asyncio.TimerHandle] = {}
 
-    async def ask(self, head: bytes, body: bytes, connect_timeout: float) -> Response:
+    async def ask(
+        self, head: bytes, body: bytes, connect_timeout: float, on_sent: Callable[[], None] | None
+    ) -> Response:
         if connection := self.take():
+            if on_sent:
+                on_sent()
+                on_sent = None
             asked = time.monotonic()
             try:
                 return await connection.ask(head, body)
@@ -62,6 +71,8 @@ class Pool:
             # It died while it was idle. The other idle ones may have too, so a new one is dialled.
         connection = await self.dialer.connect(connect_timeout)
         connection.on_end = self.give_back
+        if on_sent:
+            on_sent()
         return await connection.ask(head, body)
 
     def take(self) -> Connection | None:
