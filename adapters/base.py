@@ -110,6 +110,9 @@ class EmbeddingRequest(Struct):
     dimensions: int | None = None
     params: Json = {}
     vendor_params: Json = {}
+    # Of a request in Gemini's form, each input as it came. Its `params` mean nothing to another vendor.
+    original: list[Json] = []
+    has_media: bool = False  # `inputs` holds only the text.
 
 
 class Embeddings(Struct):

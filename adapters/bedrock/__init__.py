@@ -86,6 +86,14 @@ class Bedrock(Adapter):
         is_streamed = params.rules.streams_tools or "toolConfig" not in body
         return params.outgoing(self._url(model, "converse-stream" if is_streamed else "converse"), body)
 
+    def count_request(self, request: Request, model: str) -> UpstreamRequest | None:
+        """Claude's prompt is counted as a Messages request, which cannot hold Converse's reasoning state."""
+        stateless = BedrockClaude(replace(self.endpoint, issuer="", former_issuer=""))
+        return stateless.count_request(request, model) if family_of(model).is_claude else None
+
+    def read_count(self, payload: Json) -> Json:
+        return self._claude.read_count(payload)
+
     def prefill_form(self, request: Request, model: str) -> Form | None:
         may_think = OWN_FIELDS in request.vendor_params
         return (

@@ -13,11 +13,14 @@ from adapters.base import (
     path_segment,
 )
 from adapters.catalog.options import Options
+from adapters.gemini.own_request import passed_on
 from adapters.gemini.request import build_body, in_camel_case
+from adapters.gemini.spelling import camel
 from adapters.gemini.stream import GeminiReader
-from adapters.json_values import Json, encode, without_nulls
+from adapters.json_values import Json, encode, non_null_except, without_nulls
 from adapters.layout import Layout
 from adapters.request import Request
+from adapters.translation.params import Params
 from adapters.translation.text_batches import text_batches
 
 SERVED_METHODS = frozenset(("generateContent", "embedContent"))
@@ -26,6 +29,7 @@ COUNTED_BY_VERTEX = ("contents", "systemInstruction", "tools", "generationConfig
 
 
 class Gemini(Adapter):
+    api = "gemini"
     pasted_suffix = r"(/v1(beta|alpha)?)*(/models(/[^/]+)?|/openai(/chat/completions)?)?"
     auth_header = "x-goog-api-key"
     layout = Layout("tools", service_tier="serviceTier") | Layout(
@@ -54,20 +58,26 @@ class Gemini(Adapter):
         return self.endpoint.url(f"/v1beta/models/{name}:{method}", query)
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
-        url = self.model_url(model, "streamGenerateContent", "alt=sse")
-        body, params = build_body(request, model, self.endpoint, self.is_vertex)
-        return params.outgoing(url, body)
+        return self._to_answer(model, *build_body(request, model, self.endpoint, self.is_vertex))
+
+    def pass_on(self, request: Request, model: str) -> UpstreamRequest:
+        return self._to_answer(model, *passed_on(request, model, self.endpoint, self.is_vertex))
+
+    def _to_answer(self, model: str, body: Json, params: Params) -> UpstreamRequest:
+        return params.outgoing(self.model_url(model, "streamGenerateContent", "alt=sse"), body)
 
     def count_request(self, request: Request, model: str) -> UpstreamRequest:
-        body, params = build_body(request, model, self.endpoint, self.is_vertex)
+        build = passed_on if self.is_native(request) else build_body
+        body, params = build(request, model, self.endpoint, self.is_vertex)
         if self.is_vertex:
-            body = {name: body[name] for name in COUNTED_BY_VERTEX if name in body}
+            given = camel(body)
+            body = {name: given[name] for name in COUNTED_BY_VERTEX if name in given}
         else:
             body = {"generateContentRequest": body | {"model": f"models/{model.removeprefix('models/')}"}}
         return params.outgoing(self.model_url(model, "countTokens"), body)
 
     def read_count(self, payload: Json) -> Json:
-        return {"input_tokens": int(payload["totalTokens"])}
+        return {**payload, "input_tokens": int(payload["totalTokens"])}
 
     def reader(self) -> StreamReader:
         return GeminiReader()
@@ -86,12 +96,22 @@ class Gemini(Adapter):
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
         url = self.model_url(model, "batchEmbedContents")
-        config = embedding_config(request) | {"model": f"models/{model.removeprefix('models/')}"}
-        bodies = (
-            {"requests": [config | as_content(text) for text in batch]}
-            for batch in text_batches(request, self.endpoint.vendor, EMBEDDING_BATCH)
-        )
-        return [UpstreamRequest(url, encode(body), dropped=list(request.params)) for body in bodies]
+        named = {"model": f"models/{model.removeprefix('models/')}"}
+        entries = [config | named | {"content": content} for content, config in self.to_embed(request)]
+        return [
+            embedding_request(url, {"requests": entries[at : at + EMBEDDING_BATCH]}, request)
+            for at in range(0, len(entries), EMBEDDING_BATCH)
+        ]
+
+    def to_embed(self, request: EmbeddingRequest) -> list[tuple[Json, Json]]:
+        """Each input's content, and its settings. `vendor_params`, such as `taskType`, hold for them all."""
+        own = in_camel_case(request.vendor_params)
+        if request.original:
+            return [(entry["content"], non_null_except(entry, "content") | own) for entry in request.original]
+        config = without_nulls({"outputDimensionality": request.dimensions}) | own
+        return [
+            ({"parts": [{"text": text}]}, config) for [text] in text_batches(request, self.endpoint.vendor, 1)
+        ]
 
     def read_embeddings(self, payload: Json) -> Embeddings:
         embeddings = [payload["embedding"]] if "embedding" in payload else payload["embeddings"]
@@ -99,10 +119,5 @@ class Gemini(Adapter):
         return Embeddings([embedding["values"] for embedding in embeddings], tokens)
 
 
-def embedding_config(request: EmbeddingRequest) -> Json:
-    """`vendor_params`, such as `taskType`, hold for each input."""
-    return without_nulls({"outputDimensionality": request.dimensions}) | in_camel_case(request.vendor_params)
-
-
-def as_content(text: str) -> Json:
-    return {"content": {"parts": [{"text": text}]}}
+def embedding_request(url: str, body: Json, request: EmbeddingRequest) -> UpstreamRequest:
+    return UpstreamRequest(url, encode(body), dropped=[] if request.original else list(request.params))

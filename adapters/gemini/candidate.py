@@ -93,8 +93,7 @@ class Candidate:
             yield self._block(own)
 
     def _call(self, call: Json, signature: str | None) -> Iterator[RawDelta]:
-        if call.get("willContinue") or call.get("partialArgs"):
-            raise malformed("a call's arguments come in pieces: leave `streamFunctionCallArguments` off")
+        check_whole(call)
         if signature:
             yield State({SIGNATURE: signature}, self.choice)
         self._calls += 1
@@ -119,6 +118,11 @@ class Candidate:
     def _block(self, fields: Json, is_output: bool = False) -> RawDelta:
         block = {"type": next(iter(fields)), **fields}
         return VendorFields("delta", {"vendor_blocks": [block]}, self.choice, is_output)
+
+
+def check_whole(call: Json) -> None:
+    if call.get("willContinue") or call.get("partialArgs"):
+        raise malformed("a call's arguments come in pieces: leave `streamFunctionCallArguments` off")
 
 
 def _logprobs(result: Json) -> list[Json]:

@@ -1,6 +1,4 @@
-"""The body of a `streamGenerateContent` request."""
-
-import re
+"""The body of a `streamGenerateContent` request, for a client of another API."""
 
 from msgspec.structs import replace
 
@@ -9,6 +7,7 @@ from adapters.errors import RequestError
 from adapters.gemini.contents import Contents
 from adapters.gemini.generation import generation_config
 from adapters.gemini.schema import gemini_schema
+from adapters.gemini.spelling import camel_name
 from adapters.history.calls import IdRule
 from adapters.history.conversation import prepare_history
 from adapters.history.turns import split_turns
@@ -54,7 +53,7 @@ def in_camel_case(vendor_params: Json) -> Json:
     """Google takes both spellings of a name, but not both at once, so they have to merge with ours."""
     spelled = {}
     for name, value in vendor_params.items():
-        name = re.sub(r"_([a-z])", lambda found: found[1].upper(), name)
+        name = camel_name(name)
         if name in NAMES_OTHER_MODELS:
             raise RequestError(f"`vendor_params` may not set `{name}`.", "vendor_params")
         spelled[name] = in_camel_case(value) if name.endswith("Config") and isinstance(value, dict) else value

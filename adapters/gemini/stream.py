@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
 from adapters.billing import Bill
-from adapters.deltas import End, Finish, RawDelta, Start, Text, VendorFields
+from adapters.deltas import End, Finish, RawDelta, Start, Text, Usage, VendorFields, VendorToolRun
 from adapters.gemini.billing import COMPLETION_COUNTS, PROMPT_COUNTS, Meter
 from adapters.gemini.candidate import Candidate
+from adapters.gemini.native import NativeForm
 from adapters.json_values import Json, non_null_except
 from adapters.replies.vendor_errors import vendor_error
+from adapters.request import Api
 
 READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
 _ANY_COUNT = frozenset((*PROMPT_COUNTS, *COMPLETION_COUNTS))
@@ -24,6 +26,9 @@ class GeminiReader(StreamReader):
         self._mid_answer: Candidate | None = None  # The first candidate, from its start to any finish.
         self._meter = Meter()
         self._remarks: Json = {}
+
+    def for_client(self, api: Api) -> StreamReader:
+        return NativeReader() if api == "gemini" else self
 
     def read(self, payload: Json, name: str) -> Iterable[RawDelta]:
         # On Vertex, most events have this field without any count in it.
@@ -65,7 +70,27 @@ class GeminiReader(StreamReader):
                 self._mid_answer = None
             self._meter.note_candidate(fields)
             yield from self._candidates[index].read(fields)
-        blocked = (payload.get("promptFeedback") or {}).get("blockReason")
-        if blocked and not blocked.endswith("_UNSPECIFIED"):
+        if blocked := block_reason(payload):
             yield from (Finish("content_filter", blocked, index) for index in self._candidates or (0,))
             yield End()  # No more candidates will come, however many were asked for.
+
+
+class NativeReader(GeminiReader):
+    """Takes only the answer's usage, its ending and its failures from the translation."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._form = NativeForm()
+
+    def _read(self, payload: Json) -> Iterator[RawDelta]:
+        translated = super()._read(payload)
+        yield next(translated)  # The `Start`.
+        yield from self._form.read(payload, self._meter.counts)
+        yield from (delta for delta in translated if isinstance(delta, Usage | VendorToolRun | Finish | End))
+
+
+def block_reason(response: Json) -> str | None:
+    match response.get("promptFeedback"):
+        case {"blockReason": str(reason)} if not reason.endswith("_UNSPECIFIED"):
+            return reason
+    return None

@@ -18,9 +18,9 @@ from adapters.base import (
     path_segment,
 )
 from adapters.catalog.options import Options
-from adapters.gemini.api import Gemini, as_content, embedding_config
+from adapters.gemini.api import Gemini, embedding_request
 from adapters.gemini.credentials import DefaultCredentials, verify_setup
-from adapters.json_values import Json, encode, without_nulls
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import Request
 from adapters.translation.text_batches import text_batches
 
@@ -98,21 +98,21 @@ class Vertex(Gemini):
         return ModelPage(served, payload.get("nextPageToken"))
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
-        vendor, config = self.endpoint.vendor, embedding_config(request)
+        inputs = self.to_embed(request)
         if "gemini" in model or "maas" in model:
             url = self.model_url(model, "embedContent")
-            own = {"embedContentConfig": config} if config else {}
-            bodies = [as_content(text) | own for [text] in text_batches(request, vendor, 1)]
-        else:
-            url = self.model_url(model, "predict")
-            each = without_nulls(
-                {"task_type": config.pop("taskType", None), "title": config.pop("title", None)}
-            )
-            bodies = [
-                {"instances": [{"content": text, **each} for text in batch], "parameters": config}
-                for batch in text_batches(request, vendor, PREDICT_BATCH)
+            bodies: list[Json] = [
+                {"content": content} | ({"embedContentConfig": config} if config else {})
+                for content, config in inputs
             ]
-        return [UpstreamRequest(url, encode(body), dropped=list(request.params)) for body in bodies]
+        else:
+            url, configs = self.model_url(model, "predict"), (config for _, config in inputs)
+            parameters = non_null_except(inputs[0][1], "taskType", "title")
+            bodies = [
+                {"instances": [_instance(text, next(configs)) for text in batch], "parameters": parameters}
+                for batch in text_batches(request, self.endpoint.vendor, PREDICT_BATCH)
+            ]
+        return [embedding_request(url, body, request) for body in bodies]
 
     def read_embeddings(self, payload: Json) -> Embeddings:
         if "predictions" not in payload:
@@ -120,6 +120,10 @@ class Vertex(Gemini):
         embeddings = [prediction["embeddings"] for prediction in payload["predictions"]]
         tokens = sum(embedding.get("statistics", {}).get("token_count", 0) for embedding in embeddings)
         return Embeddings([embedding["values"] for embedding in embeddings], int(tokens) or None)
+
+
+def _instance(text: str, config: Json) -> Json:
+    return without_nulls({"content": text, "task_type": config.get("taskType"), "title": config.get("title")})
 
 
 def _from_environment(option: str) -> str | None:

@@ -15,7 +15,10 @@ from adapters.translation.params import Params
 from adapters.translation.schemas import with_items
 
 # What a request from another API has in common with this one.
-SHARED_PARAMS = (*SAMPLING, "stop", "reasoning_effort", "parallel_tool_calls", "user")
+SHARED_PARAMS = (
+    *(*SAMPLING, "stop", "reasoning_effort", "parallel_tool_calls", "user"),
+    *("n", "seed", "modalities", "audio"),
+)
 # A vendor with one of these does not know `thinking`.
 OWN_SWITCHES = ("enable_thinking", "reasoning", "chat_template_kwargs")
 

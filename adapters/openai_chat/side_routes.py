@@ -10,6 +10,7 @@ from adapters.errors import malformed, unsupported
 from adapters.json_values import Json, encode, merged, non_null_except, without_nulls
 from adapters.layout import Layout
 from adapters.openai_chat.shapes import check_for_error, count
+from adapters.translation.text_batches import refuse_media
 
 EMBEDDING_LAYOUT = Layout("user", "safety_identifier", "metadata", "service_tier")
 
@@ -33,7 +34,8 @@ class OpenAIStyle(Adapter):
             return super().embedding_requests(request, model)
         if request.dimensions and "dimensions" in options.drop_params:
             raise unsupported("dimensions", self.endpoint.vendor)
-        dropped = [name for name in request.params if name in options.drop_params]
+        refuse_media(request, self.endpoint.vendor)
+        dropped = [name for name in request.params if request.original or name in options.drop_params]
         given = non_null_except(request.params, *dropped) | without_nulls({"dimensions": request.dimensions})
         fields = merged(renamed(given, options), request.vendor_params) | {"model": model}
         url, size = self.url("/embeddings", model), options.embedding_batch_size

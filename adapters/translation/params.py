@@ -125,7 +125,8 @@ class Params:
             if name in HELD_APART and getattr(self._request, name):
                 raise unsupported(name, self._vendor)
             if isinstance(value := self._left.get(name), Native):
-                raise unsupported(name, self._vendor, f"`{name}` of type {value.kind}")
+                what = f"`{name}` of type {value.kind}" if "type" in value.fields else None
+                raise unsupported(name, self._vendor, what)
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
                 if name in CHANGES_MEANING:
                     raise unsupported(name, self._vendor)

@@ -6,7 +6,13 @@ from adapters.base import EmbeddingRequest
 from adapters.errors import unsupported
 
 
+def refuse_media(request: EmbeddingRequest, vendor: str) -> None:
+    if request.has_media:
+        raise unsupported("content", vendor, "anything but text in `content` on this model")
+
+
 def text_batches(request: EmbeddingRequest, vendor: str, size: int) -> list[list[str]]:
+    refuse_media(request, vendor)
     if not all(isinstance(text, str) for text in request.inputs):
         advice = "Send text. In LangChain, set `check_embedding_ctx_length=False`."
         raise unsupported("input", vendor, "token arrays as `input`", advice)

@@ -44,6 +44,7 @@ class Writer(ABC):
 class Url(Struct, frozen=True):
     """What a request's address says."""
 
+    path: str = ""
     params: Mapping[str, str] = {}  # The values of the `{name}`s in its route's path.
     query_string: bytes = b""
 
@@ -107,6 +108,10 @@ class ClientApi(Dialect, ABC):
     def accept_count(self, body: Json, headers: Mapping[str, str], url: Url) -> Request:
         """For a `count` route: the request whose tokens are to be counted."""
         raise NotImplementedError
+
+    def count_fields(self, count: Json) -> Json:
+        """The response for `input_tokens`. Beside that stand the fields of a vendor that speaks this API."""
+        return count
 
     def accept_embedding(self, body: Json, url: Url) -> tuple[EmbeddingRequest, EmbeddingWriter]:
         """For an `embed` route."""

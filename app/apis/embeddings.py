@@ -12,19 +12,20 @@ from msgspec import Meta, Raw, Struct
 from adapters.base import EmbeddingRequest, Embeddings
 from adapters.errors import RequestError, malformed
 from adapters.json_values import Json, encode, non_null_except, without_nulls
-from app.apis.reading import MAX_MODEL_LENGTH, checked, checked_vendor_params
+from app.apis.reading import ModelName, checked, checked_vendor_params
 
 MAX_INPUTS = 16_384
 
 Text = Annotated[str, Meta(min_length=1)]
+Dimensions = Annotated[int, Meta(ge=1, lt=2**31)]
 Tokens = Annotated[list[Annotated[int, Meta(ge=0, lt=2**32)]], Meta(min_length=1)]
 
 
 class Body(Struct):
-    model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
+    model: ModelName
     input: Text | Annotated[list[Any], Meta(min_length=1)]
     encoding_format: Literal["float", "base64"] = "float"
-    dimensions: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
+    dimensions: Dimensions | None = None
     vendor_params: Json | None = None
 
 
@@ -60,10 +61,14 @@ class EmbeddingWriter:
             raise malformed("its vectors differ in length")
         if dimensions and dimensions not in lengths:
             raise malformed(f"its vectors have {lengths.pop()} numbers, and `dimensions` is {dimensions}")
+        return encode(self.fields(vectors, model, prompt_tokens))
+
+    def fields(self, vectors: list[Raw], model: str, prompt_tokens: int) -> Json:
+        """The response. Another API has its own."""
         data = [{"object": "embedding", "index": at, "embedding": v} for at, v in enumerate(vectors)]
         # Clients read `usage` without looking, so it is there also when the vendor did not count.
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), prompt_tokens)
-        return encode({"object": "list", "data": data, "model": model, "usage": usage})
+        return {"object": "list", "data": data, "model": model, "usage": usage}
 
 
 def accept(fields: Json) -> tuple[EmbeddingRequest, EmbeddingWriter]:

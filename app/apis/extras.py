@@ -4,7 +4,8 @@ Every API that has no place of its own for one of them shows it under the same n
 """
 
 from adapters.deltas import Citation, Finish, Logprobs, VendorFields
-from adapters.json_values import Json, without_nulls
+from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.request import Inline, inline
 
 Extra = Citation | Logprobs | VendorFields
 NO_AUDIO = {"id": "", "data": "", "transcript": "", "expires_at": 0}
@@ -58,6 +59,22 @@ class Leftovers:
         return (
             word | self._of_answer | without_nulls(self._of_choice.fields | self._of_choice.whole_message())
         )
+
+
+def take_images(extra: VendorFields) -> tuple[list[Inline], VendorFields]:
+    """The images that came inline, for an API that has a place for them, and the fields that are left."""
+    listed = extra.fields.get("images")
+    images = [image for entry in listed if (image := _image(entry))] if isinstance(listed, list) else []
+    if extra.place == "chunk" or not isinstance(listed, list) or len(images) != len(listed):
+        return [], extra
+    return images, VendorFields(extra.place, non_null_except(extra.fields, "images"))
+
+
+def _image(entry: object) -> Inline | None:
+    match entry:
+        case {"image_url": {"url": str(url)}}:
+            return inline(url)
+    return None
 
 
 def finish_word(finish: Finish) -> Json:

@@ -14,6 +14,7 @@ Shape = TypeVar("Shape")
 
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 MAX_MODEL_LENGTH = 1024
+ModelName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
 CHECKED_AT_ONCE = 1000
 
 

@@ -5,6 +5,7 @@ import re
 from adapters.errors import GatewayError, VendorError
 from adapters.json_values import Json, encode
 from adapters.request import Request
+from app.apis.base import ClientApi
 from app.estimates import tokens_in_prompt
 from app.offload import offload_if
 from app.relay.attempt import Attempt
@@ -19,15 +20,17 @@ CANNOT_COUNT = re.compile(r"support count|model identifier is invalid|anthropic.
 
 
 class Counting(Job):
-    def __init__(self, exchange: Exchange, request: Request, route: Route) -> None:
+    def __init__(self, exchange: Exchange, api: ClientApi, request: Request, route: Route) -> None:
         super().__init__(exchange)
+        self._api = api
         self._request = request
         self._route = route
         self._estimated: set[int] = set()  # The attempts whose vendor could not count.
 
     async def run(self, attempt: Attempt) -> None:
         with attempt.scope:
-            attempt.body = encode(await self._ask_vendor(attempt) or await self._estimate(attempt))
+            count = await self._ask_vendor(attempt) or await self._estimate(attempt)
+            attempt.body = encode(self._api.count_fields(count))
 
     async def finish(self, attempt: Attempt) -> None:
         if attempt.number in self._estimated:
@@ -41,11 +44,12 @@ class Counting(Job):
         if not (outgoing := await offload_if(is_large, adapter.count_request, request, target.model)):
             return None
         try:
-            return await read_document(await attempt.send(outgoing), MAX_REPLY_BYTES, adapter.read_count)
+            count = await read_document(await attempt.send(outgoing), MAX_REPLY_BYTES, adapter.read_count)
         except VendorError as refusal:
             if _cannot_count(refusal):
                 return None
             raise
+        return count if adapter.is_native(request) else {"input_tokens": count["input_tokens"]}
 
     async def _estimate(self, attempt: Attempt) -> Json:
         tokens = await offload_if(self.exchange.body.is_large(), tokens_in_prompt, self._request)

@@ -78,7 +78,7 @@ class Gate:
         headers = headers_of(scope)
         record.method, record.client_request_id = scope["method"], headers.get("x-request-id")
         record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
-        url = Url(scope.get("path_params", {}), scope["query_string"])
+        url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
         caller = self._access.admit(route.has_body, headers, route.dialect, url)
         record.client = caller.name
         if self._worker.open_requests > self._limits.max_open_requests:

@@ -70,12 +70,14 @@ class Handlers:
         is_large = exchange.body.is_large()
         request = await offload_if(is_large, api.accept_count, body, exchange.headers, exchange.url)
         route = self._route(exchange, request, await offload_if(is_large, storage_addresses, body))
-        job = Counting(exchange, request, route)
+        job = Counting(exchange, api, request, route)
         await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
 
     def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         request, writer = api.accept_embedding(body, exchange.url)
-        addresses = storage_addresses(request.params) | storage_addresses(request.vendor_params)
+        addresses = storage_addresses(
+            {"passed_on": [request.params, request.vendor_params, *request.original]}
+        )
         route = self._route(exchange, request, addresses)
         job = Embedding(exchange, request, writer, route, self._worker.mends)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())

@@ -115,7 +115,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
 
 
 def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]]) -> Dialect:
-    """Of a request that found no route: by its headers, or else by the route that it came nearest to."""
+    """Of a request without a route: by its headers, or by the route or prefix that it came nearest to."""
     headers = headers_of(scope)
     near = [
         route
@@ -124,6 +124,7 @@ def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]])
         for route in routes
     ]
     dialects = [route.dialect for route in sorted(near, key=lambda route: route.verb != scope["method"])]
+    dialects += [api for api in CLIENT_APIS if scope["path"].startswith(f"{api.prefixes[0]}/")]
     return next((api for api in CLIENT_APIS if api.telltale_header in headers), [*dialects, OPENAI][0])
 
 

@@ -10,7 +10,7 @@ from app.apis import APIS
 from tests.server.wire import CHAT, bearer, upstream_table
 from tests.support.gateway import Gateway
 
-ROUTES = list(APIS)
+ROUTES = [path for path, api in APIS.items() if api.is_resumable]
 RESPONSES = "/v1/responses"
 PROMPT = "A prompt that must not be stored."
 

@@ -9,7 +9,7 @@ from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.chat.history import read_messages
 from app.apis.reading import (
-    MAX_MODEL_LENGTH,
+    ModelName,
     Schema,
     checked,
     checked_params,
@@ -23,7 +23,7 @@ READ_HERE = ("model", "messages", "stream", "tools", "tool_choice", "response_fo
 class Body(Struct):
     """The fields that are no `Parameters`, and that the gateway reads or translates."""
 
-    model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
+    model: ModelName
     messages: Annotated[list[Any], Meta(min_length=1)]
     stream: bool = False
     tools: list[Json] = []

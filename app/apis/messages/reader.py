@@ -14,7 +14,7 @@ from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.request import Conventions, HostedTool, JsonFormat, Native, Request, Tool, ToolChoice
 from app.apis.messages.history import History
 from app.apis.reading import (
-    MAX_MODEL_LENGTH,
+    ModelName,
     cache_mark,
     checked,
     checked_params,
@@ -48,7 +48,7 @@ CONVENTIONS = Conventions(
 class Body(Struct):
     """The fields that the gateway reads or translates, beside the `Parameters`."""
 
-    model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
+    model: ModelName
     messages: Annotated[list[Any], Meta(min_length=1)]
     system: str | list[Json] = ""
     stream: bool = False

@@ -1,10 +1,10 @@
 """The message that its events add up to, for a client without `stream`."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 
-from adapters.json_values import Json, non_null_except, without_surrogates
+from adapters.json_values import Json, non_null_except
+from app.apis.arguments import as_object
 
 
 class Block:
@@ -28,7 +28,7 @@ class Block:
         fields = self._fields | {
             name: f"{self._fields.get(name) or ''}{text}" for name, text in texts.items()
         }
-        return fields | {"input": _input(arguments)} if arguments else fields
+        return fields | {"input": as_object(arguments)} if arguments else fields
 
 
 def whole_message(events: Iterable[Json]) -> Json:
@@ -48,12 +48,3 @@ def whole_message(events: Iterable[Json]) -> Json:
                 beside = non_null_except(event, "type", "delta")
                 message |= event["delta"] | beside | {"usage": message["usage"] | event["usage"]}
     return message | {"content": [block.whole() for block in blocks.values()]}
-
-
-def _input(arguments: str) -> Json:
-    """`input` has to be an object. A tool refuses this one, and the model then sees what it wrote."""
-    try:
-        value = json.loads(arguments, strict=False)
-    except (ValueError, RecursionError):
-        value = None
-    return without_surrogates(value) if isinstance(value, dict) else {"invalid_arguments": arguments}

@@ -1,0 +1,26 @@
+"""Google takes each name in camelCase or in snake_case, and a list of one as that one alone."""
+
+import re
+from typing import Any
+
+from adapters.json_values import Json
+
+_WORD_START = re.compile(r"_([a-z])")
+
+
+def camel_name(name: str) -> str:
+    return _WORD_START.sub(lambda found: found[1].upper(), name) if "_" in name else name
+
+
+def camel(fields: Json) -> Json:
+    """The fields that are set, in camelCase. What lies within them stays as it is."""
+    return {camel_name(name): value for name, value in fields.items() if value is not None}
+
+
+def spelled_in(fields: Json, name: str) -> str:
+    """How `fields` spells this name, or else the name."""
+    return next((given for given in fields if camel_name(given) == name), name)
+
+
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value or []
