@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import math
 from collections import deque
+from concurrent.futures import Executor, Future
 from contextvars import copy_context
 from itertools import count
 
@@ -19,6 +20,21 @@ class Call:
 
     def cancel(self):
         self.callback = self.arguments = None
+
+
+class NoThread(Executor):
+    """It does a thread's work at once, so that a seed alone decides the order of things."""
+
+    def __init__(self, *_):
+        pass
+
+    def submit(self, work, *arguments):
+        future = Future()
+        try:
+            future.set_result(work(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 class Loop(asyncio.AbstractEventLoop):
@@ -54,19 +70,12 @@ class Loop(asyncio.AbstractEventLoop):
         self.tasks.append(task := asyncio.Task(coroutine, loop=self, **options))
         return task
 
+    def call_soon_threadsafe(self, callback, *arguments, context=None):
+        """A thread reports at once, or a tick later."""
+        return self.call_later(self._chance.choice((0, 0, TICK)), callback, *arguments, context=context)
+
     def run_in_executor(self, _, work, *arguments):
-        """A thread's work is done on the loop, at once or a tick later."""
-        future = self.create_future()
-
-        def do():
-            try:
-                result = work(*arguments)
-            except Exception as error:
-                return future.done() or future.set_exception(error)
-            return future.done() or future.set_result(result)
-
-        self.call_later(self._chance.choice((0, 0, TICK)), do)
-        return future
+        return asyncio.wrap_future(NoThread().submit(work, *arguments), loop=self)
 
     def get_debug(self):
         return False

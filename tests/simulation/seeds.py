@@ -24,9 +24,9 @@ def settings_of(chance):
         "retries": chance.choice((0, 1, 2)),
         "continuations": chance.choice((0, 1, 3)),
         "hold": chance.choice(("nothing", "nothing", "nothing", "calls", "answer")),
-        "network_timeout": chance.choice((1, 2, 4)),
+        "network_timeout": chance.choice((1, 2, 4, 4, 8)),
         "content_timeout": chance.choice((2, 4, 8)),
-        "first_output_timeout": chance.choice((0, 1, 2)),
+        "first_output_timeout": chance.choice((0, 0, 0, 2, 3)),
         "total_timeout": chance.choice((4, 16, 64)),
         "keepalive_interval": chance.choice((0, 0.5, 2, 15)),
         "heartbeat_interval": chance.choice((0, 1, 60)),
@@ -64,7 +64,8 @@ def client_of(chance, number, settings):
         headers["idempotency-key"] = f"question {number}"
     start = chance.choice(PAUSES)
     stalls = [(start, start + chance.choice((0.5, 3, 20)))] if chance.random() < 0.15 else ()
-    leaves_after = chance.choice((0, 0.5, 1, 2, 3, 5)) if chance.random() < 0.15 else None
+    leaves = chance.random() < (0.7 if "idempotency-key" in headers else 0.15)
+    leaves_after = chance.choice((0, 0.5, 1, 2, 3, 4, 5)) if leaves else None
     return Client(api, body, headers, stalls, leaves_after)
 
 
@@ -132,10 +133,12 @@ class Run:
     def _resume(self, first):
         """The client comes back for what follows the last whole event that it got."""
         had = first.content[: first.content.rfind(b"\n\n") + 2]
-        if not (ids := re.findall(rb"^id: (.*)$", had, re.MULTILINE)) or not first.read().text:
+        if not (ids := re.findall(rb"^id: (.*)$", had, re.MULTILINE)):
             return None
         headers = first.headers | {"last-event-id": ids[-1].decode(), "x-request-id": "again"}
         self.world.finish(second := self.world.start(Client(first.api, first.body, headers)))
+        if second.status == 404 and not first.read().text:
+            return None  # An answer that failed before any output is not kept.
         self.happenings["resumed"] += 1
         return second.read(had + second.content), True
 
@@ -178,7 +181,8 @@ class Run:
 
     def _check_deadlines(self, client, generations):
         limits, is_stored = self.limits, "idempotency-key" in client.headers
-        self.world.wait(LINGER) if any(g.sent.ended_at is None for g in generations) else None
+        if any(each.sent.ended_at is None for each in generations):
+            self.world.wait(LINGER)
         for each in generations:
             assert each.sent.ended_at is not None, "a connection was left open"
             if client.left_at is not None and not is_stored:
@@ -210,9 +214,12 @@ class Run:
             closing = world.loop.create_task(worker.cleanup.aclose())
             world.loop.run(closing.done, world.loop.now + 60)
             closing.result()
-        assert not [task for task in world.loop.tasks if not task.done()], "a task was left"
+            world.wait(1)  # For the alarm that paces the steps with the store.
+        assert not (left := [task for task in world.loop.tasks if not task.done()]), (
+            f"tasks were left: {left}"
+        )
         assert not [
             task.exception() for task in world.loop.tasks if not task.cancelled() and task.exception()
         ]
-        assert not world.loop.timers, "a timer was left"
+        assert not world.loop.timers, f"timers were left: {world.loop.timers}"
         assert not world.loop.failures

@@ -9,7 +9,7 @@ from tests.simulation.loop import TICK
 from tests.simulation.network import HEAD, REFUSED
 from tests.support.upstream import CUT, FOR_EVER, Script
 
-PAUSES = (0, 0, 0, TICK, 0.5, 0.5, 1, 1, 2)  # Like the timeouts, so that the two often meet.
+PAUSES = (0, 0, 0, 0, TICK, 0.5, 0.5, 1, 2)  # Like the timeouts, so that the two often meet.
 REFUSALS = {
     "busy": (503, "Busy.", {}),
     "limited": (429, "Slow down.", {"retry-after": "1"}),

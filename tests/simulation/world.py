@@ -5,6 +5,7 @@ import sys
 import time
 import tomllib
 from functools import cache
+from unittest import mock
 
 from app.relay.clock import CLOCK
 from app.relay.mend_memory import MendMemory
@@ -12,7 +13,7 @@ from app.routing.health import Health
 from app.server.application import Gateway
 from app.settings.root import Settings
 from tests.simulation.client import APIS, Client
-from tests.simulation.loop import Loop
+from tests.simulation.loop import Loop, NoThread
 from tests.simulation.network import Network
 
 LONGEST_RUN = 10_000
@@ -25,7 +26,8 @@ def upstream(name, vendor="openai-compatible", **more):
 def gateway_for(config):
     """`config` is TOML, or what that stands for. A gateway may serve one world after another."""
     config = tomllib.loads(config) if isinstance(config, str) else config
-    return Gateway(Settings.model_validate(config), transport=Network())
+    with mock.patch("app.store.sqlite.ThreadPoolExecutor", NoThread):
+        return Gateway(Settings.model_validate(config), transport=Network())
 
 
 @cache
