@@ -49,8 +49,9 @@ def tokens_in_prompt(request: Request | EmbeddingRequest) -> int:
         tokens += PER_MESSAGE + tokens_in_text(encode(fields))
     if request.response_format:
         tokens += tokens_in_text(encode(request.response_format.schema))
-    if request.vendor_params:  # Such as Cohere's `documents`.
-        tokens += _in_json(request.vendor_params)
+    for value in (*request.params.values(), *request.vendor_params.values()):
+        if type(value) in (str, list, dict):  # Such as `documents` or `prediction`.
+            tokens += _in_json(value)
     return tokens
 
 

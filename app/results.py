@@ -8,6 +8,7 @@ from msgspec import Struct
 from adapters.billing import Bill
 from adapters.deltas import Usage, token_count
 from adapters.errors import GatewayError
+from adapters.replies.blame import refuses_account
 
 # Why an attempt was made. A retry is also the turn of a fallback.
 Purpose = Literal["first", "retry", "hedge", "mend", "continuation"]
@@ -60,6 +61,10 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
     @property
     def seconds_to_first_output(self) -> float | None:
         return self.first_output and self.first_output - self.started
+
+    @property
+    def is_account_refused(self) -> bool:
+        return refuses_account(self.error)
 
     @property
     def outcome(self) -> str:

@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: "{{ $labels.upstream }} refuses the vendor key, or its account is out of credit."
 
+      # Some vendors say this with a 400 or a 429. The same holds here for `use_client_key`.
+      - alert: SsegateAccountRefused
+        expr: sum by (upstream) (increase(ssegate_account_refusals_total[10m])) >= 3
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.upstream }} refuses the account. The log's `vendor_code` says why."
+
       - alert: SsegateSlowFirstToken
         expr: |
           histogram_quantile(0.5, sum by (upstream, le) (rate(gen_ai_server_time_to_first_token_seconds_bucket{job="ssegate"}[10m]))) > 30

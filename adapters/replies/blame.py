@@ -2,7 +2,7 @@
 
 import re
 
-from adapters.errors import Complaint
+from adapters.errors import Complaint, GatewayError, VendorError
 from adapters.replies.complaints import UNKNOWN_FIELD, any_of
 
 NO_MONEY = any_of(
@@ -79,6 +79,16 @@ def is_about_account(complaint: Complaint) -> bool:
         return False
     words = _own_words(complaint)
     return any(cause.search(words) for cause in (NO_MONEY, QUOTA_SPENT, NO_ACCESS, NO_MODEL))
+
+
+def refuses_account(error: GatewayError | None) -> bool:
+    """Whether only the operator can mend it, with money or a key. A wrong model's name may be a client's."""
+    if not isinstance(error, VendorError) or error.blames_request:
+        return False
+    if error.status != 400:
+        return error.status in (401, 402, 403) or error.is_out_of_quota
+    words = (_own_words(complaint) for complaint in error.complaints if is_about_account(complaint))
+    return any(cause.search(text) for text in words for cause in (NO_MONEY, QUOTA_SPENT, NO_ACCESS))
 
 
 def is_out_of_quota(complaint: Complaint) -> bool:

@@ -73,6 +73,9 @@ class Metrics:
         self._attempts = counter(
             "ssegate_attempts", "Tries at an upstream by how they ended.", "upstream", "outcome"
         )
+        self._account_refusals = counter(
+            "ssegate_account_refusals", "Tries that a vendor refused for its key or credit.", "upstream"
+        )
         self._retries = counter("ssegate_retries", "Failed tries that another one followed.", "upstream")
         self._repairs = counter("ssegate_repairs", "Repairs made to upstream streams.", "upstream", "repair")
         self._mends = counter("ssegate_mends", "Fields mended after a vendor's refusal.", "upstream", "field")
@@ -117,6 +120,10 @@ class Metrics:
     def _count_attempt(self, attempt: AttemptResult, client: str) -> None:
         upstream = attempt.upstream
         self._attempts(upstream, attempt.outcome).inc()
+        # The series must be there at 0, or Prometheus would not see the first refusal as an increase.
+        refusals = self._account_refusals(upstream)
+        if attempt.error and attempt.is_account_refused:
+            refusals.inc()
         for repair, count in attempt.repairs.items():
             self._repairs(upstream, repair).inc(count)
         for name in attempt.mended:

@@ -65,6 +65,19 @@ tests:
           - exp_labels: { severity: critical, upstream: main }
             exp_annotations: { summary: "main refuses the vendor key, or its account is out of credit." }
 
+  - name: an empty account that the vendor reports with a 400, beside one stray refusal
+    interval: 1m
+    input_series:
+      - { series: 'ssegate_account_refusals_total{upstream="main"}', values: 0x10 2+2x10 }
+      - { series: 'ssegate_account_refusals_total{upstream="spare"}', values: 0x10 1x10 }
+    alert_rule_test:
+      - { alertname: SsegateAccountRefused, eval_time: 10m, exp_alerts: [] }
+      - alertname: SsegateAccountRefused
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: critical, upstream: main }
+            exp_annotations: { summary: "main refuses the account. The log's `vendor_code` says why." }
+
   - name: a slow upstream beside a quick one
     interval: 1m
     input_series:
