@@ -1,5 +1,5 @@
 # All need Linux and two cores. `make bench ARGS=--help` lists the ways to narrow a run.
-.PHONY: bench bench-features bench-growth bench-bad-hour
+.PHONY: bench bench-features bench-growth bench-bad-hour bench-reports
 
 bench: $(DEV)
 	@$(BIN)/python -m bench.cost $(ARGS)
@@ -12,3 +12,6 @@ bench-growth: $(DEV)
 
 bench-bad-hour: $(DEV)
 	@$(BIN)/python -m bench.bad_hour $(ARGS)
+
+bench-reports: $(DEV)
+	@$(BIN)/python -m bench.reports $(ARGS)

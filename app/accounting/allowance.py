@@ -1,137 +1,104 @@
-"""One client's limits, as one worker sees them. `app.store.counts` says how workers share a limit.
+"""One account as one worker sees it: what the store last said of it, and what it has counted since."""
 
-A quiet client asks the store about each request. A busy one that is far from its limits gets spare permits,
-and asks only a few times a second. Either way the store has counted a request before it is admitted.
-"""
-
-import asyncio
-from collections import deque
-from collections.abc import Callable
-from math import inf
-from time import monotonic
-
-from app.accounting import periods, refusals
-from app.settings.clients import ClientSettings
-from app.store.base import StoreError
-from app.store.counts.model import NANO, Claim, Standing
-
-TICK = 0.25  # The longest that a worker keeps spare permits, or what it has used, to itself.
-BUSY = 4  # Requests within a tick that make a client busy.
-# Spare permits are good until this share of the tokens or dollars that were left has been used.
-TRUSTED_SHARE = 0.02
-# How long a request waits for what another worker holds. A place whose request has just ended comes back
-# at once, and anything spare within a tick.
-SHORT_WAIT, LONG_WAIT = 0.05, 2 * TICK
+from app.accounting import periods
+from app.settings.clients import Limits
+from app.store.counts.model import (
+    LEASE,
+    NANO,
+    NO_LIMIT,
+    WINDOW,
+    Bounds,
+    Claim,
+    Second,
+    Standing,
+    Tally,
+    account_of,
+    add_to_window,
+)
 
 
 class Allowance:
-    def __init__(self, name: str, limits: ClientSettings) -> None:
-        self.name = name
-        self.limits = limits
-        self.open = 0
-        self.waiting: deque[tuple[float, asyncio.Future[None]]] = deque()  # With the time that each came.
-        self.spare = 0  # Permits that the store has given, and no request has taken.
-        self._places = 0  # How many requests the store lets this worker have open.
-        self._last_admitted = 0.0
-        self._trusted_tokens = self._trusted_cost = 0.0
-        # Not yet reported:
-        self._requests = self._tokens = self._cost = 0
-        # Requests admitted in this tick and the one before:
-        self._tick = self._in_this_tick = self._in_last_tick = 0
-        self._holds_permits = False
+    """Times are by the event loop's clock."""
 
-    def take_spare(self) -> bool:
-        if self.spare and self.open < self._places:
-            self.spare -= 1
-            self.enter()
-            return True
-        return False
+    def __init__(self, client: str, key: str, limits: Limits) -> None:
+        self.client, self.key, self.account = client, key, account_of(client, key)
+        self.set_limits(limits)
+        self.open = self.reserved = 0
+        self._period = ""
+        # The store has not been told these:
+        self._used: list[Second] = []
+        self._cost = 0
+        # These are in a report that it has not answered:
+        self._sent_used: list[Second] = []
+        self._sent_cost = 0
+        # Its last answer:
+        self._standing = Standing(0, [], Tally())
+        self.heard_at = self._clock_gap = 0.0
 
-    def enter(self) -> None:
-        self.open += 1
-        self._requests += 1
-        self._in_this_tick += 1
-        self._last_admitted = monotonic()
-
-    def leave(self, tokens: int, cost: int) -> None:
-        self.open -= 1
-        self._tokens += tokens
-        self._cost += cost
-        if self._tokens > self._trusted_tokens or self._cost > self._trusted_cost:
-            self.drop_spare()
-
-    def drop_spare(self) -> None:
-        """Back to asking the store about each request."""
-        self.spare = self._in_this_tick = self._in_last_tick = 0
-
-    @property
-    def needs_report(self) -> bool:
-        """Whether the store's picture of this worker is out of date."""
-        has_used = self._requests or self._tokens or self._cost
-        return bool(has_used or self.waiting or self._holds_permits or self._places != self.open)
-
-    def fail_waiting(self, forget_use: bool) -> None:
-        """For when the store has failed."""
-        self.drop_spare()
-        self._refuse(inf, StoreError)
-        if forget_use:
-            self._requests = self._tokens = 0
-
-    def claim(self) -> Claim:
-        """Gives up what is spare, so requests wait until the store has answered."""
-        pace, limits, now = max(self._in_this_tick, self._in_last_tick), self.limits, monotonic()
-        if (tick := int(now / TICK)) != self._tick:
-            self._in_last_tick = self._in_this_tick if tick <= self._tick + 2 else 0
-            self._tick, self._in_this_tick = tick, 0
-        claim = Claim(
-            client=self.name,
-            period=periods.current(limits.budget_period),
-            requests=self._requests,
-            tokens=self._tokens,
-            age=now - self._last_admitted if self._requests else 0,
-            max_requests=limits.requests_per_minute or 0,
-            max_open=limits.max_open_requests or 0,
-            open=self.open,
-            waiting=len(self.waiting),
-            expected=2 * pace if pace >= BUSY else 0,
+    def set_limits(self, limits: Limits) -> None:
+        self.limits, self.is_limited = limits, limits.has_limits
+        self.bounds = Bounds(
+            limits.requests_per_minute or NO_LIMIT,
+            limits.tokens_per_minute or NO_LIMIT,
+            limits.max_open_requests or NO_LIMIT,
+            NO_LIMIT if limits.budget_usd is None else round(limits.budget_usd * NANO),
         )
-        self.spare = self._requests = self._tokens = self._cost = 0
-        return claim
 
-    def apply_standing(self, claim: Claim, standing: Standing) -> None:
-        """Admits or refuses the waiting requests. Those that are left need another claim."""
-        limits = self.limits
-        self._places = claim.open + standing.granted + standing.spare_places
-        self._holds_permits = bool(standing.granted or standing.spare)
-        tokens_left = (limits.tokens_per_minute or inf) - sum(second.tokens for second in standing.window)
-        money_left = inf if limits.budget_usd is None else round(limits.budget_usd * NANO) - standing.spent
-        self._trusted_tokens, self._trusted_cost = tokens_left * TRUSTED_SHARE, money_left * TRUSTED_SHARE
-        if self._cost >= money_left:
-            self._refuse(inf, refusals.budget(self.name, limits, claim.period))
-        elif self._tokens >= tokens_left:
-            self._refuse(inf, refusals.tokens(self.name, limits, standing, self._tokens))
-        else:
-            self._admit(claim, standing)
+    def count(self, now: float, requests: int, tokens: int, cost: int) -> None:
+        if requests or tokens:
+            add_to_window(self._used, Second(now + WINDOW, requests, tokens))
+            if self._used[0].until <= now:  # The store has been away for a minute.
+                del self._used[0]
+        if cost:
+            self._follow_calendar()
+            self._cost += cost
 
-    def _admit(self, claim: Claim, standing: Standing) -> None:
-        self.spare = standing.granted + standing.spare
-        while self.waiting and (self.waiting[0][1].done() or self.take_spare()):
-            if not (turn := self.waiting.popleft()[1]).done():
-                turn.set_result(None)
-        if not standing.spare:  # What was granted for a request that has left is no spare to use later.
-            self.spare = 0
-        if standing.granted == claim.waiting:
-            return
-        used = self._requests + sum(second.requests for second in standing.window)
-        if claim.max_requests and used >= claim.max_requests:
-            self._refuse(inf, refusals.requests(self.name, self.limits, standing, self._requests))
-        elif standing.lacks_places:
-            wait = LONG_WAIT if standing.others_have_spare else SHORT_WAIT
-            self._refuse(monotonic() - wait, refusals.open_requests(self.name, self.limits))
-        else:
-            self._refuse(monotonic() - LONG_WAIT, refusals.requests(self.name, self.limits, standing, 0))
+    def claim(self, is_settlement: bool) -> Claim:
+        """No other is made until `hear` has the answer to this one."""
+        self._follow_calendar()
+        self._sent_used, self._used = self._used, []
+        if is_settlement:
+            self._sent_cost, self._cost = self._cost, 0
+        holding = Tally(open=self.open, spent=self._cost, reserved=self.reserved)
+        return Claim(self.account, self.bounds, periods.as_stored(self._period), self._sent_used, holding)
 
-    def _refuse(self, came_before: float, refusal: Callable[[], Exception]) -> None:
-        while self.waiting and self.waiting[0][0] < came_before:
-            if not (turn := self.waiting.popleft()[1]).done():
-                turn.set_exception(refusal())
+    def hear(self, claim: Claim, standing: Standing, now: float, stores_now: float) -> None:
+        if claim.periods != periods.as_stored(self._period):
+            standing.spent = standing.others.spent = 0
+        self._standing, self.heard_at, self._clock_gap = standing, now, now - stores_now
+        self._sent_used, self._sent_cost = [], 0
+
+    def window(self, now: float) -> list[Second]:
+        """What counts against the limits of a minute, in order."""
+        standing, gap = self._standing, self._clock_gap
+        seconds = [Second(each.until + gap, each.requests, each.tokens) for each in standing.window]
+        seconds += [
+            Second(self.heard_at + WINDOW, standing.others.requests, 0),
+            *self._sent_used,
+            *self._used,
+        ]
+        return sorted((each for each in seconds if each.until > now), key=lambda each: each.until)
+
+    def tally(self, now: float) -> Tally:
+        """For when the store cannot be asked."""
+        self._follow_calendar()
+        window, others = self.window(now), self._standing.others
+        tally = Tally(
+            requests=sum(each.requests for each in window),
+            tokens=sum(each.tokens for each in window),
+            open=self.open,
+            spent=self._standing.spent + others.spent + self._sent_cost + self._cost,
+            reserved=self.reserved,
+        )
+        if now < self.heard_at + LEASE:  # This worker will not hear when the others' requests end.
+            tally.add(Tally(open=others.open, reserved=others.reserved))
+        return tally
+
+    def forget_window(self) -> None:
+        """For an account that has been idle for a minute, of which there may be very many."""
+        self._standing.window = []
+
+    def _follow_calendar(self) -> None:
+        if (period := periods.current(self.limits.budget_period)) != self._period:
+            self._period = period
+            self._standing.spent = self._standing.others.spent = self._sent_cost = self._cost = 0

@@ -1,187 +1,316 @@
-"""One worker's side of the store: it gathers what clients use and ask for, and reports it in batches."""
+"""One worker's side of the store. `app.store.counts.model` says what the two tell each other.
+
+The requests that come while one report is on its way share the next. So a request waits for one or two calls,
+and the busier the worker is, the less of a call each request costs.
+"""
 
 import asyncio
 import os
-from collections.abc import Mapping
+from asyncio import Future, get_running_loop
+from collections import deque
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from time import monotonic
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from app.accounting import periods
-from app.accounting.allowance import TICK, Allowance
+from app.accounting import refusals
+from app.accounting.allowance import Allowance
+from app.accounting.labels import Labeller
 from app.observability.log import log
-from app.settings.clients import ClientSettings
+from app.observability.record import Record
+from app.settings.clients import Limits
 from app.store import counts
 from app.store.alarm import Alarm
 from app.store.base import TIMEOUT, Store, StoreError
-from app.store.counts.model import Report, Spend
-from app.store.outage import Outage
+from app.store.counts.model import (
+    WINDOW,
+    Counters,
+    Labels,
+    Obstacle,
+    Report,
+    Settlement,
+    Spend,
+    Verdicts,
+    Wish,
+    account_of,
+)
+from app.store.outage import Outage, store_unavailable
 
-RECHECK = 0.025  # For requests that wait for another worker.
-RENEW = 5  # Open requests are reported this often, well within the lease.
-# Requests and tokens from further back in an outage are dropped, lest they all count in the minute after it.
-MAX_BACKLOG = 10
-MAX_MODELS = 500  # For each client, since some servers answer under any name.
-OTHER_MODELS = "(other)"
+TICK = 0.25  # The longest that a worker keeps spend to itself.
+HEARTBEAT = 2  # An idle worker renews its lease this often, and notices those that have died.
+# The end of a request is reported within the first of these. A request that only open ones are in the way of
+# asks again after the second, since its client may have seen such an end before the store did.
+SOON, SECOND_TRY = 0.01, 0.05
+PATIENCE = TIMEOUT + 0.05  # The longest that a request waits for the store.
+BUSY_PACE = 0.01  # A busy worker reports no more often, since a call costs half as much CPU as a request.
+BUDGETS_PER_HEARTBEAT = 100
+
+Refusal = tuple[Allowance, Obstacle]
+
+
+class Ticket(Struct, eq=False):
+    """A request, as it counts against its accounts."""
+
+    allowances: Sequence[Allowance]
+    reserved: int = 0
+    estimate: Spend | None = None  # None if no vendor bills it.
+
+
+class Waiting(NamedTuple):
+    ticket: Ticket
+    may_refuse: bool
+    deadline: float
+    verdict: Future[Refusal | None]
 
 
 class Ledger:
     def __init__(self, store: Store, outage: Outage) -> None:
-        self.allowances: dict[str, Allowance] = {}
         self._store = store
         self._outage = outage
+        self.labels = Labeller().labels
+        # There may be very many keys. An idle one is kept only for its spend, which an outage must not reset.
+        self._allowances = WeakValueDictionary[str, Allowance]()
+        self._kept: set[Allowance] = set()
+        self.of_clients: dict[str, Allowance] = {}
+        self._open: set[Ticket] = set()
+        self._spends: dict[Labels, Counters] = {}
+        self._waiting: list[Waiting] = []
+        self._flushes: list[Future[bool]] = []
+
+        # The accounts for the next report, those for the next settlement, and those of the last minute.
+        self._urgent: dict[Allowance, None] = {}
+        self._unsettled: dict[Allowance, None] = {}
+        self._recent: dict[Allowance, None] = {}
+        self._budgets: deque[Allowance] = deque()  # The clients' are read in turns, to be known in an outage.
+
         self._worker = ""
         self._number = 0
-        self._spends: dict[tuple[str, str, str], Spend] = {}
-        self._models: dict[str, set[str]] = {}
-        self._active: set[Allowance] = set()
-        # Those that are in the report on its way, and whether each has asked for another since.
-        self._in_flight: dict[Allowance, bool] = {}
-        self._unconfirmed: Report | None = None
-        self._reporting = asyncio.Lock()
+        self._unconfirmed: tuple[Report, list[Allowance]] | None = None
+        self._settled_at = self._tidied_at = 0.0
         self._alarm = Alarm()
         self._task: asyncio.Task[None] | None = None
 
-    def apply(self, clients: Mapping[str, ClientSettings]) -> None:
-        for name, limits in clients.items():
-            allowance = self.allowances.setdefault(name, Allowance(name, limits))
-            if allowance.limits != limits:
-                allowance.limits = limits
-                allowance.drop_spare()
-                if self._task:
-                    self._schedule_report(allowance, TICK)
-
-    async def admit(self, allowance: Allowance, may_refuse: bool) -> None:
-        """Raises a 429, or `StoreError` if `may_refuse`."""
-        if not allowance.limits.has_limits:
-            allowance.open += 1  # A reload may give it a limit while this request is open.
-            return
-        if allowance.take_spare():
-            return
-        try:
-            if self._outage.is_on:
-                raise StoreError
-            await self._wait_for_turn(allowance)
-        except StoreError:
-            if may_refuse:
-                raise
-            allowance.enter()
-            self._schedule_report(allowance, TICK)
-
-    def release(self, allowance: Allowance, tokens: int, cost: int) -> None:
-        if not allowance.limits.has_limits:
-            allowance.open -= 1
-            return
-        allowance.leave(tokens, cost)
-        self._schedule_report(allowance, TICK if allowance.spare else 0)
-
-    def spend(self, client: str, model: str) -> Spend:
-        """Today's unreported spend, for the caller to add to."""
-        models = self._models.setdefault(client, set())
-        if len(models) < MAX_MODELS:
-            models.add(model)
-        key = (periods.current("day"), client, model if model in models else OTHER_MODELS)
-        if not (spend := self._spends.get(key)):
-            spend = self._spends[key] = Spend(*key)
-            self._report_within(TICK)
-        return spend
-
-    async def spent(self, client: str, period: str) -> int:
-        """Raises `StoreError`."""
-        if self._outage.is_on:
-            raise StoreError
-        if self._task:
-            await self._report()
-        return await counts.spent(self._store, period, client)
+    def start(self) -> None:
+        """In the worker's own process and event loop."""
+        if not self._task:
+            self._worker, self._task = os.urandom(8).hex(), asyncio.create_task(self._run())
+            self._alarm.ring_within(0)
 
     async def close(self) -> None:
         if not self._task:
             return
         self._task.cancel()
         await asyncio.wait([self._task])
-        for allowance in self._active:
-            allowance.drop_spare()
-        with suppress(StoreError):
-            await self._report()
-        if self._unconfirmed or self._spends:
+        self._settled_at = 0
+        await self._report()
+        if self._spends or (self._unconfirmed and _has_spends(self._unconfirmed[0])):
             log.error("spend_not_stored", reason="The store was down when the worker stopped.")
 
-    async def _wait_for_turn(self, allowance: Allowance) -> None:
-        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        allowance.waiting.append((monotonic(), turn))
-        self._schedule_report(allowance, 0)
+    def apply(self, clients: Mapping[str, Limits]) -> None:
+        self.of_clients |= {name: self.allowance(name, "", limits) for name, limits in clients.items()}
+        self._budgets = deque(self.of_clients[name] for name, limits in clients.items() if limits.has_budget)
+
+    def allowance(self, client: str, key: str, limits: Limits) -> Allowance:
+        """The account's, from now on with these limits."""
+        if not (allowance := self._allowances.get(account := account_of(client, key))):
+            allowance = self._allowances[account] = Allowance(client, key, limits)
+        elif allowance.limits is not limits:
+            allowance.set_limits(limits)
+            if allowance.open or allowance in self._recent:  # The store may not know what it holds.
+                self._unsettled[allowance] = None
+        return allowance
+
+    async def admit(self, ticket: Ticket, may_refuse: bool) -> None:
+        """Raises a 429, or a 503 if `may_refuse`. A ticket that is admitted must be released."""
+        if not any(allowance.is_limited for allowance in ticket.allowances):
+            self.enter(ticket)
+            return
+        loop = get_running_loop()
+        deadline = loop.time() + PATIENCE
+        refusal = await self._ask(ticket, may_refuse, deadline)
+        if refusal and refusal[1] in ("open", "reserved") and loop.time() < deadline - PATIENCE / 2:
+            await asyncio.sleep(SECOND_TRY)
+            refusal = await self._ask(ticket, may_refuse, deadline)
+        if refusal:
+            raise refusals.past_limit(*refusal, loop.time())
+
+    def enter(self, ticket: Ticket) -> None:
+        """Counts it without asking."""
+        self._open.add(ticket)
+        for allowance in ticket.allowances:
+            allowance.open += 1  # Also without limits, since a reload may bring one.
+            allowance.reserved += ticket.reserved
+            if allowance.is_limited:
+                self._unsettled[allowance] = None
+                if ticket.estimate:
+                    allowance.count(get_running_loop().time(), 1, 0, 0)
+        self._report_within(TICK)
+
+    def release(self, ticket: Ticket, tokens: int = 0, cost: int = 0, within: float = SOON) -> None:
+        self._open.remove(ticket)
+        for allowance in ticket.allowances:
+            allowance.open -= 1
+            allowance.reserved -= ticket.reserved
+            if allowance.is_limited:
+                allowance.count(get_running_loop().time(), 0, tokens, cost)
+                self._urgent[allowance] = self._unsettled[allowance] = None
+        self._report_within(within if self._urgent else TICK)
+
+    def spend(self, record: Record, model: str) -> Counters:
+        """What has not been reported, for the caller to add to as it releases a ticket."""
+        if not (counters := self._spends.get(labels := self.labels(record, model))):
+            counters = self._spends[labels] = Counters()
+        return counters
+
+    async def spent(self, asked: Sequence[tuple[str, Sequence[str]]]) -> list[int]:
+        """For each account, in the periods beside it, with all that this worker knows. Raises a 503."""
+        if not self._outage.is_on:
+            self._flushes.append(is_stored := get_running_loop().create_future())
+            self._report_within(0)
+            with suppress(StoreError):
+                if await is_stored:
+                    return await counts.spent(self._store, asked)
+        raise store_unavailable()
+
+    async def _ask(self, ticket: Ticket, may_refuse: bool, deadline: float) -> Refusal | None:
+        verdict: Future[Refusal | None] = get_running_loop().create_future()
+        if self._outage.is_on:
+            self._decide_alone(Waiting(ticket, may_refuse, deadline, verdict))
+        else:
+            self._waiting.append(Waiting(ticket, may_refuse, deadline, verdict))
+            self._report_within(0)
         try:
-            async with asyncio.timeout(TIMEOUT + 0.05):
-                await turn
-        except (TimeoutError, asyncio.CancelledError) as interruption:
-            if turn.done() and not turn.cancelled() and not turn.exception():
-                self.release(allowance, 0, 0)  # It was admitted in the same instant.
-            if isinstance(interruption, TimeoutError):
-                raise StoreError from None
+            return await verdict
+        except asyncio.CancelledError:
+            if ticket in self._open:  # It was admitted in the same instant.
+                self.release(ticket)
             raise
         finally:
-            del turn  # Its exception's traceback would hold this frame, and so itself.
+            del verdict  # Its exception's traceback would hold this frame, and so itself.
 
-    def _schedule_report(self, allowance: Allowance, report_within: float) -> None:
-        if not report_within and allowance in self._in_flight:
-            self._in_flight[allowance] = True  # The store's answer may bring spare permits, and settle it.
+    def _decide_alone(self, waiting: Waiting) -> None:
+        ticket, may_refuse, _, verdict = waiting
+        if verdict.done():
+            return None
+        if may_refuse:
+            verdict.set_exception(store_unavailable())
             return
-        self._active.add(allowance)
-        self._report_within(TICK if self._outage.is_on else report_within)
+        for allowance in ticket.allowances:
+            tally = allowance.tally(get_running_loop().time())
+            if obstacle := tally.obstacle(allowance.bounds, ticket.estimate is not None):
+                verdict.set_result((allowance, obstacle))
+                return
+        self.enter(ticket)
+        verdict.set_result(None)
 
     def _report_within(self, seconds: float) -> None:
-        if not self._task:  # Not sooner, since a ledger is made before the workers are forked.
-            self._worker, self._task = os.urandom(8).hex(), asyncio.create_task(self._run())
-        self._alarm.ring_within(seconds)
+        self.start()
+        if not self._outage.is_on:
+            self._alarm.ring_within(seconds)
 
     async def _run(self) -> None:
         while True:
             await self._alarm.wait()
-            try:
-                await self._report()
-            except StoreError:
-                self._alarm.ring_within(TICK)
+            is_busy, began = len(self._waiting) > 1, get_running_loop().time()
+            await self._report()
+            if is_busy:
+                await asyncio.sleep(began + BUSY_PACE - get_running_loop().time())
 
     async def _report(self) -> None:
-        async with self._reporting:
-            try:
-                if self._unconfirmed:
-                    await counts.report(self._store, self._unconfirmed)
-                await self._send_report()
-            except StoreError as error:
-                self._fail(error)
-                raise
-            self._outage.note_success()
-
-    async def _send_report(self) -> None:
-        allowances, days = list(self._active), list(self._spends.values())
-        claims = [allowance.claim() for allowance in allowances]
-        months = [replace(spend, period=periods.month_of(spend.period)) for spend in days]
-        self._number += 1
-        self._spends = {}
-        self._unconfirmed = Report(self._worker, self._number, claims, days + months)
-        has_asked = self._in_flight = dict.fromkeys(allowances, False)
+        loop = get_running_loop()
+        waiting, flushes, self._waiting, self._flushes = self._waiting, self._flushes, [], []
         try:
-            standings = await counts.report(self._store, self._unconfirmed)
-        finally:
-            self._in_flight = {}
-        self._unconfirmed = None
-        for allowance, claim, standing in zip(allowances, claims, standings, strict=True):
-            allowance.apply_standing(claim, standing)
-            if has_asked[allowance] and (allowance.waiting or not allowance.spare):
-                self._alarm.ring_within(0)
-            elif allowance.waiting:
-                self._alarm.ring_within(RECHECK)
-            elif allowance.needs_report:
-                self._alarm.ring_within(TICK)
-            elif allowance.open:
-                self._alarm.ring_within(RENEW)
-            else:
-                self._active.remove(allowance)
+            async with asyncio.timeout_at(min((each.deadline for each in waiting), default=None)):
+                if self._unconfirmed:
+                    await self._send(
+                        replace(self._unconfirmed[0], now=loop.time(), wishes=[]), self._unconfirmed[1]
+                    )
+                await self._send_new(waiting, bool(flushes))
+        except Exception as error:  # Whatever it is, accounting must go on.
+            self._outage.note_failure(_as_store_error(error))
+            self._settled_at = 0
+            waiting, flushes = waiting + self._waiting, flushes + self._flushes
+            self._waiting, self._flushes = [], []
+            for each in waiting:
+                self._decide_alone(each)
+            self._alarm.ring_within(TICK)
+        else:
+            self._outage.note_success()
+        for is_stored in flushes:
+            if not is_stored.done():
+                is_stored.set_result(not self._outage.is_on)
 
-    def _fail(self, error: StoreError) -> None:
-        self._outage.note_failure(error)
-        self._alarm.ring_within(TICK)
-        for allowance in self._active:
-            allowance.fail_waiting(forget_use=self._outage.seconds > MAX_BACKLOG)
+    async def _send_new(self, waiting: list[Waiting], must_settle: bool) -> None:
+        now = get_running_loop().time()
+        settlement = self._settle(now) if must_settle or now >= self._settled_at + TICK else None
+        places = {allowance: at for at, allowance in enumerate(self._urgent)}
+        wishes = []
+        for ticket, *_ in waiting:
+            its_places = [
+                places.setdefault(each, len(places)) for each in ticket.allowances if each.is_limited
+            ]
+            wishes.append(Wish(its_places, ticket.reserved, ticket.estimate))
+        self._urgent = {}
+        self._number += 1
+        allowances = list(places)
+        claims = [allowance.claim(settlement is not None) for allowance in allowances]
+        verdicts = await self._send(
+            Report(self._worker, self._number, now, claims, wishes, settlement), allowances
+        )
+
+        refused = {place: (allowances[at], obstacle) for place, at, obstacle in verdicts.refusals}
+        for place, (ticket, _, _, verdict) in enumerate(waiting):
+            if not verdict.done():
+                if place not in refused:
+                    self.enter(ticket)
+                verdict.set_result(refused.get(place))
+            elif place not in refused:  # It has left, and the store holds a place for it.
+                self.enter(unused := Ticket(ticket.allowances))
+                self.release(unused)
+        is_settled = settlement and not (self._unsettled or self._spends or self._outage.is_on)
+        self._alarm.ring_within(HEARTBEAT if is_settled else TICK)
+
+    async def _send(self, report: Report, allowances: list[Allowance]) -> Verdicts:
+        """Until it is answered, the store may or may not have it. So it is sent again before any other."""
+        self._unconfirmed = report, allowances
+        verdicts = await counts.report(self._store, report)
+        now = get_running_loop().time()
+        for allowance, claim, standing in zip(allowances, report.claims, verdicts.standings, strict=True):
+            allowance.hear(claim, standing, now, verdicts.now)
+            self._recent[allowance] = None
+        if not verdicts.is_in_step or self._outage.is_on:
+            self._unsettled |= self._recent
+        self._unconfirmed = None
+        return verdicts
+
+    def _settle(self, now: float) -> Settlement:
+        if now >= self._tidied_at + HEARTBEAT:
+            self._tidy(now)
+        self._urgent |= self._unsettled
+        spends, self._spends, self._unsettled, self._settled_at = self._spends, {}, {}, now
+        estimates = [ticket.estimate for ticket in self._open if ticket.estimate]
+        return Settlement(list(spends.items()), msgpack.encode(estimates))
+
+    def _tidy(self, now: float) -> None:
+        self._tidied_at = now
+        for _ in range(min(len(self._budgets), BUDGETS_PER_HEARTBEAT)):
+            self._budgets.rotate()
+            self._unsettled[self._budgets[0]] = None
+        for allowance in [each for each in self._recent if now > each.heard_at + WINDOW and not each.open]:
+            del self._recent[allowance]
+            allowance.forget_window()
+            if allowance.limits.has_budget:
+                self._kept.add(allowance)
+
+
+def _has_spends(report: Report) -> bool:
+    return bool(report.settlement and report.settlement.spends)
+
+
+def _as_store_error(error: Exception) -> StoreError:
+    if isinstance(error, TimeoutError):
+        return StoreError("the store did not answer within a second.")
+    return error if isinstance(error, StoreError) else StoreError(repr(error))

@@ -1,48 +1,41 @@
-"""The errors of accounting. One refusal may go to many requests, so it makes an exception for each."""
+"""The errors of accounting."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from math import ceil
-from operator import attrgetter
 
 from adapters.errors import GatewayError
 from app.accounting import periods
-from app.settings.clients import ClientSettings
-from app.store.counts.model import WINDOW, Second, Standing
-
-Refusal = Callable[[], GatewayError]
+from app.accounting.allowance import Allowance
+from app.store.counts.model import WINDOW, Obstacle
 
 
-def budget(client: str, limits: ClientSettings, period: str) -> Refusal:
-    message = (
-        f"The client `{client}` has spent its budget of ${limits.budget_usd:.12g} for this "
-        f"{limits.budget_period} (`budget_usd`). It resets at {periods.as_text(periods.end_of(period))}."
-    )
-    code = "insufficient_quota"
-    return partial(GatewayError, 429, code, message, kind=code, headers={"x-should-retry": "false"})
+def past_limit(allowance: Allowance, obstacle: Obstacle, now: float) -> GatewayError:
+    limits, who = allowance.limits, _named(allowance)
+    budget = f"budget of ${limits.budget_usd or 0:.12g} for this {limits.budget_period} (`budget_usd`)"
+    match obstacle:
+        case "budget":
+            resets_at = periods.as_text(periods.end_of(periods.current(limits.budget_period)))
+            code, message = "insufficient_quota", f"{who} has spent its {budget}. It resets at {resets_at}."
+            return GatewayError(429, code, message, kind=code, headers={"x-should-retry": "false"})
+        case "reserved":
+            return _rate_limited(
+                f"{who} has open requests that may use up its {budget}. Try again shortly.", 1
+            )
+        case "open":
+            limit = f"{limits.max_open_requests} open requests (`max_open_requests`)"
+            return _rate_limited(
+                f"{who} is at its limit of {limit}. There is room as soon as one of them ends.", 1
+            )
+    most: int = getattr(allowance.bounds, obstacle)
+    used = [(second.until - now, getattr(second, obstacle)) for second in allowance.window(now)]
+    limit, wait = f"{most} {obstacle} a minute (`{obstacle}_per_minute`)", _wait_until_below(most, used)
+    return _rate_limited(f"{who} is at its limit of {limit}. Try again in {wait} s.", wait)
 
 
-def requests(client: str, limits: ClientSettings, standing: Standing, unreported: int) -> Refusal:
-    limit = limits.requests_per_minute or 0
-    what = f"{limit} requests a minute (`requests_per_minute`)"
-    return _rate_limited(client, what, _wait_until_below(limit, standing, attrgetter("requests"), unreported))
-
-
-def tokens(client: str, limits: ClientSettings, standing: Standing, unreported: int) -> Refusal:
-    limit = limits.tokens_per_minute or 0
-    what = f"{limit} tokens a minute (`tokens_per_minute`)"
-    return _rate_limited(client, what, _wait_until_below(limit, standing, attrgetter("tokens"), unreported))
-
-
-def open_requests(client: str, limits: ClientSettings) -> Refusal:
-    what = f"{limits.max_open_requests} open requests (`max_open_requests`)"
-    return _rate_limited(client, what, 1, "There is room as soon as one of them ends.")
-
-
-def price_unknown(client: str, targets: Iterable[str]) -> GatewayError:
+def price_unknown(allowance: Allowance, targets: Iterable[str]) -> GatewayError:
     names = ", ".join(repr(target[:200]) for target in targets)
     message = (
-        f"The client `{client}` has a budget, and the gateway knows no price for {names}. "
+        f"{_named(allowance)} has a budget, and the gateway knows no price for {names}. "
         'Its operator can set one under [prices."UPSTREAM/MODEL"].'
     )
     return GatewayError(403, "price_unknown", message, param="model")
@@ -52,16 +45,21 @@ def usage_not_kept() -> GatewayError:
     return GatewayError(404, "usage_not_kept", "This gateway keeps no spend, since it has no [store].")
 
 
-def _rate_limited(client: str, limit: str, wait: int, advice: str = "") -> Refusal:
-    message = f"The client `{client}` is at its limit of {limit}. {advice or f'Try again in {wait} s.'}"
-    return partial(GatewayError, 429, "rate_limit_exceeded", message, headers={"retry-after": str(wait)})
+def _named(allowance: Allowance) -> str:
+    client = f"client `{allowance.client}`"
+    return f"The key `{allowance.key}` of the {client}" if allowance.key else f"The {client}"
 
 
-def _wait_until_below(limit: int, standing: Standing, count: Callable[[Second], int], unreported: int) -> int:
-    used, wait = unreported + sum(map(count, standing.window)), 1
-    for second in standing.window:
-        if used < limit:
+def _rate_limited(message: str, wait: int) -> GatewayError:
+    return GatewayError(429, "rate_limit_exceeded", message, headers={"retry-after": str(wait)})
+
+
+def _wait_until_below(limit: int, used: list[tuple[float, int]]) -> int:
+    """`used` has counts in order, each with the seconds for which it still counts."""
+    total, wait = sum(count for _, count in used), 1
+    for seconds, count in used:
+        if total < limit:
             break
-        used -= count(second)
-        wait = ceil(int(second.until) + 1 - standing.now)  # Later reports may add to it, up to its end.
-    return WINDOW if used >= limit else min(WINDOW, max(1, wait))
+        # The store may yet merge it with later requests of the same second.
+        total, wait = total - count, ceil(seconds) + 1
+    return min(WINDOW, wait)

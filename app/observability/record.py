@@ -20,6 +20,9 @@ class Record(Struct):
     method: str = ""
     path: str | None = None  # Of a request that found no route.
     client: str | None = None
+    key: str | None = None  # The name of an issued key.
+    user: str | None = None
+    tag: str | None = None
     client_request_id: str | None = None
     traceparent: str | None = None
     tracestate: str | None = None

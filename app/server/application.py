@@ -41,6 +41,8 @@ class Gateway:
         async with self.worker.transport, self.worker.cleanup:
             if self.settings.resume.keep:  # Answers expire, whether or not a request comes.
                 self.worker.archive.start()
+            if self.settings.store:  # A killed worker's requests are charged, whether or not a request comes.
+                self.worker.ledger.start()
             tasks = [asyncio.create_task(work()) for work in self.background]
             yield
             for task in tasks:

@@ -6,7 +6,7 @@ from typing import Final
 from adapters.base import EmbeddingRequest
 from adapters.json_values import Json
 from adapters.request import Request
-from app.accounting.accounts import Accounts
+from app.accounting.accounts import Accounts, token_limit_of
 from app.apis.base import ClientApi, Writer
 from app.capture.keeper import Keeper
 from app.estimates import tokens_in_prompt
@@ -62,7 +62,9 @@ class Handlers:
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if self._accounts:
-            return self._accounts.charge_for(relay.run, record, tokens_in_prompt(request))
+            return self._accounts.charge_for(
+                relay.run, exchange.caller, record, route, tokens_in_prompt(request), token_limit_of(request)
+            )
         return relay.run()
 
     async def count(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
@@ -82,7 +84,9 @@ class Handlers:
         job = Embedding(exchange, request, writer, route, self._worker.mends)
         relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
         if self._accounts:
-            return self._accounts.charge_for(relay.run, exchange.record, tokens_in_prompt(request))
+            return self._accounts.charge_for(
+                relay.run, exchange.caller, exchange.record, route, tokens_in_prompt(request)
+            )
         return relay.run()
 
     def _route(self, exchange: Exchange, request: Request | EmbeddingRequest, addresses: set[str]) -> Route:
@@ -90,7 +94,7 @@ class Handlers:
         self._bound.check(exchange.caller, request)
         route = self._routing.route(request.model, exchange.caller, isinstance(request, EmbeddingRequest))
         route = within_storage_prefixes(route, addresses)
-        return self._accounts.priced(exchange.caller.name, route) if self._accounts else route
+        return self._accounts.priced(exchange.caller, route) if self._accounts else route
 
 
 def _accept(api: ClientApi, exchange: Exchange, body: Json) -> tuple[Request, Writer, set[str]]:

@@ -9,4 +9,4 @@ from app.relay.job import Exchange
 async def usage(accounts: Accounts | None, exchange: Exchange, _: Json) -> None:
     if not accounts:
         raise usage_not_kept()
-    await exchange.sink.respond(encode(await accounts.usage(exchange.caller.name)))
+    await exchange.sink.respond(encode(await accounts.usage(exchange.caller)))

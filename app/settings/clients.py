@@ -1,14 +1,16 @@
 """`[clients.NAME]`: a named client, its keys, and what it may use."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from app.settings.base import Section
 from app.settings.keys import Key, client_keys_in_file, keys_in_variable
 
 Limit = Annotated[int, Field(gt=0, le=10**12)]
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-ssegate-vendor-key", "cookie")
 
 
 class Limits(Section):
@@ -18,7 +20,7 @@ class Limits(Section):
     tokens_per_minute: Limit | None = None
     max_open_requests: Limit | None = None
     budget_usd: Annotated[float, Field(ge=0, le=1e9)] | None = None
-    budget_period: Literal["month", "day"] = "month"
+    budget_period: Literal["month", "week", "day"] = "month"
 
     @property
     def has_budget(self) -> bool:
@@ -38,6 +40,21 @@ class ClientSettings(Limits):
     keys_env: str | None = None
     keys_file: Path | None = None
     models: list[str] | None = None
+    user_from: str | None = None
+
+    @field_validator("user_from")
+    @classmethod
+    def _check_user_from(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        place, _, header = (part.strip() for part in text.lower().partition(":"))
+        if (place, header) == ("body", ""):
+            return place
+        if place != "header" or not re.fullmatch(r"[a-z0-9_.-]+", header):
+            raise ValueError('give "body", or "header:NAME" as in "header:x-end-user".')
+        if header in KEY_HEADERS:
+            raise ValueError("that header holds a secret, which would be logged and stored.")
+        return f"header:{header}"
 
     _notes: list[str] = []
 

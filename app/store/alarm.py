@@ -2,7 +2,6 @@
 
 import asyncio
 from math import inf
-from time import monotonic
 
 
 class Alarm:
@@ -14,7 +13,7 @@ class Alarm:
     def ring_within(self, seconds: float) -> None:
         if not seconds:
             self._rung.set()
-        elif (due := monotonic() + seconds) < self._due:
+        elif (due := asyncio.get_running_loop().time() + seconds) < self._due:
             if self._timer:
                 self._timer.cancel()
             self._due, self._timer = due, asyncio.get_running_loop().call_later(seconds, self._rung.set)

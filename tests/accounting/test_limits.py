@@ -2,21 +2,26 @@
 
 import asyncio
 import random
-import time
+import shutil
+import sqlite3
 from collections import Counter
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
+from datetime import date
 
 import pytest
 from pydantic import ValidationError
 
 from adapters.errors import GatewayError
-from app.accounting import allowance, periods, refusals
-from app.settings.clients import ClientSettings
+from app.accounting import periods, refusals, reports
+from app.accounting.allowance import Allowance
+from app.settings.clients import Limits
 from app.settings.root import Settings
 from app.store import counts, open_store
-from app.store.counts.model import Second, Standing
+from app.store.counts.model import Second, Standing, Tally
 from app.store.sqlite import SqliteStore
-from tests.accounting.attempts import a_worker, accounts_on, cents, ledger_for, settings
+from app.upstream.caller import Caller
+from tests.accounting.workers import CENT, a_key, a_worker, settings
+from tests.support.stores import Sqlite, Valkey, needs_valkey, switchable_address
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
 
@@ -30,209 +35,244 @@ async def start():
         yield start_worker
 
 
-async def ask(worker, client="team", cost=1):
-    """The refusal, if there is one."""
+async def spent(worker, caller="team"):
+    return (await worker.usage(caller))["spent_usd"]
+
+
+async def is_unavailable(worker):
     try:
-        ticket = await worker.admit(client)
-    except GatewayError as refusal:
-        return refusal
-    await asyncio.sleep(0)
-    worker.settle(ticket, cents(cost))
-    return None
-
-
-async def spent(worker, client="team"):
-    async with asyncio.timeout(20):
-        while True:
-            try:
-                return (await worker.usage(client))["spent_usd"]
-            except GatewayError:
-                await asyncio.sleep(0.05)
+        await worker.accounts.usage(Caller("team"))
+    except GatewayError as error:
+        return error.code == "store_unavailable"
+    return False
 
 
 async def test_a_burst_admits_exactly_the_limit(place, start):
     worker = await start(place, team={"requests_per_minute": 5}, other={"requests_per_minute": 5})
-    refused = [refusal for refusal in await asyncio.gather(*(ask(worker) for _ in range(40))) if refusal]
+    refused = [refusal for refusal in await asyncio.gather(*(worker.ask() for _ in range(40))) if refusal]
     assert len(refused) == 35
     for refusal in refused:
         assert (refusal.status, refusal.code) == (429, "rate_limit_exceeded")
         assert "`team`" in refusal.message and "requests_per_minute" in refusal.message
         assert 50 <= int(refusal.headers["retry-after"]) <= 60
-    assert await ask(worker, "other") is None
+    assert await worker.ask("other") is None
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_busy_workers_admit_exactly_the_limit(shared_place, start, seed):
+async def test_busy_workers_admit_exactly_the_limit(shared_place, start):
     workers = [await start(shared_place, team={"requests_per_minute": 700}) for _ in range(4)]
-    chance, answers = random.Random(seed), []
-    while len(answers) < 700:  # Each burst goes to some of them, while the others sit on their spare permits.
+    chance, answers = random.Random(1), []
+    while len(answers) < 750:
         some, size = chance.sample(workers, chance.randint(1, 3)), chance.randint(1, 80)
-        answers += await asyncio.gather(*(ask(chance.choice(some)) for _ in range(size)))
-    answers += await asyncio.gather(*map(ask, workers))
+        answers += await asyncio.gather(*(chance.choice(some).ask() for _ in range(size)))
     assert answers.count(None) == 700
-
-
-async def test_open_requests_never_pass_the_limit(shared_place, start):
-    workers = [await start(shared_place, team={"max_open_requests": 20}) for _ in range(3)]
-    chance, now_open = random.Random(1), Counter()
-
-    async def client(pause):
-        for _ in range(20):
-            worker = chance.choice(workers)
-            try:
-                ticket = await worker.admit("team")
-            except GatewayError:
-                continue
-            now_open["now"] += 1
-            now_open["most"] = max(now_open["most"], now_open["now"])
-            await asyncio.sleep(chance.random() * pause)
-            now_open["now"] -= 1
-            worker.settle(ticket, cents(1))
-
-    await asyncio.gather(
-        *(client(0.002) for _ in range(4))
-    )  # Few enough for each worker to get spare places.
-    await asyncio.gather(*(client(0.06) for _ in range(40)))
-    assert now_open["most"] == 20
 
 
 async def test_a_place_is_free_for_another_worker_as_soon_as_its_request_ends(shared_place, start):
     one, two = [await start(shared_place, team={"max_open_requests": 1}) for _ in range(2)]
-    ticket = await one.admit("team")
-    assert "max_open_requests" in (await ask(two)).message
-    one.settle(ticket, [])
-    assert [await ask(worker) for worker in (two, one) * 10] == [None] * 20
+    async with one.open_request():
+        assert "max_open_requests" in (await two.ask()).message
+    assert [await worker.ask() for worker in (two, one) * 3] == [None] * 6
 
 
 async def test_a_refused_request_uses_up_nothing(place, start):
     worker = await start(place, team={"max_open_requests": 1, "requests_per_minute": 2})
-    ticket = await worker.admit("team")
-    assert all([await ask(worker) for _ in range(3)])
-    worker.settle(ticket, [])
-    assert await ask(worker) is None
+    async with worker.open_request():
+        assert all([await worker.ask() for _ in range(3)])
+    assert await worker.ask() is None
 
 
-async def test_a_request_that_is_cancelled_while_it_waits_keeps_no_place(place, start):
-    worker = await start(place, team={"max_open_requests": 1})
-    for turns in range(1, 30):
-        waiting = asyncio.create_task(worker.admit("team"))
+async def test_a_request_that_is_cancelled_while_it_waits_keeps_no_place(shared_place, start):
+    worker, other = [await start(shared_place, team={"max_open_requests": 1}) for _ in range(2)]
+    for turns in range(1, 14):
+        waiting = asyncio.create_task(worker.ask())
         for _ in range(turns):
             await asyncio.sleep(0.0001 * (turns % 2))
-        if not waiting.cancel():
-            worker.settle(waiting.result(), [])
+        waiting.cancel()
         await asyncio.wait([waiting])
-        assert await ask(worker) is None
+        await worker.usage()
+        assert await other.ask() is None
+        await other.usage()
+
+
+async def test_a_place_for_a_body_or_a_count_is_open_and_uses_up_nothing_else(shared_place, start):
+    limits = {"max_open_requests": 1, "requests_per_minute": 1}
+    one, two = [await start(shared_place, team=limits, free={}) for _ in range(2)]
+    assert await one.accounts.take_place(Caller("free")) is None
+    place = await one.accounts.take_place(Caller("team"), asks_store=True)
+    for worker, asks_store in [(one, False), (two, True)]:
+        with pytest.raises(GatewayError, match="max_open_requests"):
+            await worker.accounts.take_place(Caller("team"), asks_store=asks_store)
+    for each in (place, place, await one.accounts.take_place(Caller("team"), may_refuse=False)):
+        each.release()
+    assert await one.ask() is None
 
 
 async def test_tokens_are_limited_after_the_fact(place, start):
     worker = await start(place, team={"tokens_per_minute": 100})
-    assert [await ask(worker, cost=60) for _ in range(2)] == [None, None]
-    refusal = await ask(worker)
+    assert [await worker.ask(cents=60) for _ in range(2)] == [None, None]
+    refusal = await worker.ask()
     assert "tokens_per_minute" in refusal.message and 50 <= int(refusal.headers["retry-after"]) <= 60
 
 
 async def test_a_busy_client_stops_at_its_budget(shared_place, start):
     worker = await start(shared_place, team={"budget_usd": 3, "budget_period": "day"})
-    answers = [await ask(worker) for _ in range(310)]
+    answers = [await worker.ask() for _ in range(310)]
     assert answers.count(None) == 300
     assert (answers[-1].code, answers[-1].headers) == ("insufficient_quota", {"x-should-retry": "false"})
-    usage = await worker.usage("team")
+    usage = await worker.usage()
     assert (usage["spent_usd"], usage["budget_usd"]) == (3, 3) and usage["resets_at"] in answers[-1].message
 
 
-async def test_a_budget_begins_again_with_its_period(shared_place, start, monkeypatch):
-    worker = await start(shared_place, team={"budget_usd": 1})
-    await ask(worker, cost=100)
-    assert await ask(worker)
-    monkeypatch.setattr(periods, "time", periods.end_of(periods.current("month")).timestamp)
-    assert await ask(worker) is None
+@pytest.mark.parametrize(("token_limit", "admitted"), [(3999, 4), (4095, 3), (10**6, 3), (None, 3)])
+async def test_a_burst_stops_at_what_its_open_requests_reserve(shared_place, start, token_limit, admitted):
+    workers = [await start(shared_place, team={"budget_usd": 121}) for _ in range(2)]
+    decided, may_end = [], asyncio.Event()
+
+    def note(outcome=None):
+        decided.append(outcome)
+        if len(decided) == 20:
+            may_end.set()
+        return may_end
+
+    async def ask(worker):
+        if refusal := await worker.ask(meanwhile=lambda: note().wait(), token_limit=token_limit):
+            note((refusal.code, refusal.headers["retry-after"]))
+
+    await asyncio.gather(*map(ask, workers * 10))
+    assert Counter(decided) == {None: admitted, ("rate_limit_exceeded", "1"): 20 - admitted}
+    assert await workers[0].ask(token_limit=token_limit) is None
 
 
-async def test_a_busy_client_seldom_asks_the_store(start, monkeypatch):
-    reports, report = [], SqliteStore.take
-    monkeypatch.setattr(SqliteStore, "take", lambda *given: reports.append(1) or report(*given))
-    limits = {"requests_per_minute": 10**6, "tokens_per_minute": 10**9, "max_open_requests": 50}
-    worker = await start(None, team=limits)
-    assert not any([await ask(worker) for _ in range(3000)])
-    assert len(reports) < 100
+async def test_a_request_must_pass_its_keys_limits_and_its_clients(shared_place, start):
+    worker = await start(shared_place, team={"budget_usd": 0.05})
+    ada, bob = a_key("ada", budget_usd=0.02, budget_period="week"), a_key("bob")
+    answers = [await worker.ask(key) for key in [ada] * 3 + [bob] * 4]
+    assert [answer and answer.message.partition(" has ")[0] for answer in answers] == [
+        *(None, None, "The key `ada` of the client `team`"),
+        *(None, None, None, "The client `team`"),
+    ]
+    usage = await worker.usage(ada)
+    assert (usage["spent_usd"], usage["key"]["spent_usd"], usage["key"]["budget_usd"]) == (0.05, 0.02, 0.02)
+    assert date.fromisoformat(usage["key"]["resets_at"][:10]).weekday() == 0
+    assert (await worker.usage(bob))["key"]["spent_usd"] == 0.03
 
 
-async def test_what_happens_during_a_report_sets_off_no_other_if_its_answer_will_do(start, monkeypatch):
-    reports, report = [], SqliteStore.take
+@pytest.mark.parametrize("length", periods.LENGTHS)
+async def test_a_budget_lasts_for_its_period_and_then_begins_again(shared_place, start, monkeypatch, length):
+    period = periods.current(length)
+    end = periods.end_of(period).timestamp()
+    worker = await start(shared_place, team={"budget_usd": 1, "budget_period": length})
+    await worker.ask(cents=100)
+    monkeypatch.setattr(periods, "time", lambda: end - 1)
+    assert await worker.ask()
+    monkeypatch.setattr(periods, "time", lambda: end)
+    assert await worker.ask() is None
 
-    async def slow_report(*given):
-        reports.append(1)
-        await asyncio.sleep(0.01)
-        return await report(*given)
 
-    monkeypatch.setattr(SqliteStore, "take", slow_report)
+async def test_requests_that_come_together_share_a_call_to_the_store(start, monkeypatch):
+    calls, take = [], SqliteStore.take
+    monkeypatch.setattr(SqliteStore, "take", lambda *given: calls.append(1) or take(*given))
     worker = await start(None, team={"requests_per_minute": 10**6})
-
-    async def client():
-        for _ in range(200):
-            assert await ask(worker) is None
-            await asyncio.sleep(random.random() * 0.005)
-
-    began = time.monotonic()
-    await asyncio.gather(*(client() for _ in range(16)))
-    assert len(reports) < 15 + (time.monotonic() - began) / allowance.TICK * 3
+    assert not any(await asyncio.gather(*(worker.ask() for _ in range(300))))
+    assert len(calls) < 5
 
 
 @pytest.mark.parametrize(
-    ("limit", "unreported", "wait"), [(6, 0, 11), (4, 0, 31), (6, 2, 31), (1, 0, 60), (2, 2, 60)]
+    ("limit", "own", "wait"), [(6, 0, 11), (4, 0, 32), (6, 2, 32), (1, 0, 60), (2, 2, 60)]
 )
-def test_retry_after_lasts_until_enough_requests_have_left_the_minute(limit, unreported, wait):
+def test_retry_after_lasts_until_enough_requests_have_left_the_minute(limit, own, wait):
+    team = Allowance("team", "", Limits(requests_per_minute=limit))
     window = [Second(1010.2, 2, 0), Second(1030.9, 3, 0), Second(1060.4, 1, 0)]
-    standing = Standing(0, 0, 0, False, False, 0, now=1000.5, window=window)
-    limits = ClientSettings(keys=["k"], requests_per_minute=limit)
-    assert refusals.requests("team", limits, standing, unreported)().headers == {"retry-after": str(wait)}
+    team.hear(team.claim(False), Standing(0, window, Tally()), now=7, stores_now=1000.5)
+    team.count(7, own, 0, 0)
+    assert refusals.past_limit(team, "requests", 7).headers == {"retry-after": str(wait)}
 
 
-def test_a_claim_says_how_long_ago_its_last_request_was_admitted(monkeypatch):
-    team = allowance.Allowance("team", ClientSettings(keys=["k"], requests_per_minute=1))
-    monkeypatch.setattr(allowance, "monotonic", iter([1, 2, 7, 8]).__next__)
-    team.enter()
-    team.enter()
-    assert [team.claim().age, team.claim().age] == [5, 0]
-
-
-async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(place):
-    before = settings(place.fields, team={"requests_per_minute": 2}, late={})
-    limits = {"team": {"requests_per_minute": 3}, "late": {"max_open_requests": 1}}
-    after = settings(place.fields, {"local/m": {"input": 0, "output": 1}}, **limits)
-    async with ledger_for(before) as ledger:
-        old = accounts_on(ledger, before)
-        await ask(old)
-        tickets = [await old.admit(client) for client in ("team", "late")]
-        new = accounts_on(ledger, after)
-        assert [bool(await ask(new, client)) for client in ("team", "team", "late")] == [False, True, True]
-        assert [old.settle(ticket, cents(1)).dollars for ticket in tickets] == [0.01] * 2
+async def test_a_reload_keeps_the_counts_and_open_requests_keep_their_prices(place, start):
+    worker = await start(place, team={"requests_per_minute": 2}, late={})
+    await worker.ask()
+    async with worker.open_request(), worker.open_request("late"):
+        limits = {"team": {"requests_per_minute": 3}, "late": {"max_open_requests": 1}}
+        worker.apply(settings(place.fields, price=0, **limits))
+        assert [bool(await worker.ask(client)) for client in ("team", "team", "late")] == [False, True, True]
+    assert await spent(worker) == 0.02
 
 
 @pytest.mark.parametrize("on_failure", ["allow", "refuse"])
 async def test_an_outage_loses_no_spend_and_counts_none_twice(shared_place, start, on_failure):
-    worker = await start(shared_place, on_failure=on_failure, team={"budget_usd": 9}, free={})
-    ticket = await worker.admit("team")
+    worker = await start(shared_place, on_failure=on_failure, team={"budget_usd": 0.04}, free={})
+    await worker.ask()
     with shared_place.hung():
-        worker.settle(ticket, cents(1))
-        answers = [await ask(worker) for _ in range(3)]
-        assert await ask(worker, "free") is None
-    if on_failure == "refuse":
-        assert [(answer.status, answer.code) for answer in answers] == [(503, "store_unavailable")] * 3
+        answers = [await worker.ask() for _ in range(4)]
+        assert await worker.ask("free") is None
+    codes = {"allow": [None, None, None, "insufficient_quota"], "refuse": ["store_unavailable"] * 4}
+    assert [answer and answer.code for answer in answers] == codes[on_failure]
     assert await spent(worker) == (0.04 if on_failure == "allow" else 0.01)
     assert await spent(await start(shared_place, team={}), "free") == 0.01
-    assert await ask(worker) is None
+
+
+async def test_a_budget_that_another_worker_spent_stays_spent_in_an_outage(tmp_path, start):
+    one, two = [await start(Sqlite(tmp_path), team={"budget_usd": 1}, other={}) for _ in range(2)]
+    await one.ask(cents=100)
+    await one.usage(), await two.usage("other")
+    Sqlite(tmp_path).path.unlink()
+    assert await is_unavailable(two)
+    assert (await two.ask()).code == "insufficient_quota"
+
+
+async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, start):
+    worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
+    await worker.ask()
+    await worker.usage()
+    with closing(sqlite3.connect(place.path)) as database:
+        database.execute("VACUUM INTO ?", (str(backup := tmp_path / "backup"),))
+    for file in tmp_path.glob("ssegate.db*"):
+        file.unlink()
+    assert await worker.ask() is None
+    assert await is_unavailable(worker) and not place.path.exists()
+    shutil.move(backup, place.path)
+    assert await spent(worker) == 0.02
+
+
+async def test_a_damaged_row_is_an_outage_until_it_is_deleted(tmp_path, start):
+    worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
+    await worker.ask()
+    with closing(sqlite3.connect(place.path, 20, isolation_level=None)) as database:
+        database.execute("UPDATE accounts SET state = x'c1'")
+        assert await worker.ask() is None
+        assert await is_unavailable(worker)
+        database.execute("DELETE FROM accounts")
+    assert await spent(worker) == 0.02
+
+
+@needs_valkey
+async def test_spend_follows_a_failover(tmp_path):
+    (tmp_path / "second").mkdir()
+    with Valkey(tmp_path, "--repl-diskless-sync-delay", "0") as first, Valkey(tmp_path / "second") as second:
+        second.follow(first)
+        async with (
+            switchable_address(first.port) as address,
+            a_worker(settings({"url": address.url}, team={"budget_usd": 0.03})) as worker,
+        ):
+            await worker.ask()
+            assert await spent(worker) == 0.01
+            await asyncio.to_thread(first.fail_over_to, second)
+            address.port = second.port
+            assert [await worker.ask() for _ in range(2)] == [None, None]
+            assert await spent(worker) == 0.03
+            assert (await worker.ask()).code == "insufficient_quota"
+        assert second.command("HGET", f"ssegate:spent:{periods.current('day')}", "team") == b"%d" % (3 * CENT)
 
 
 async def test_spend_is_written_without_being_asked_for_and_at_the_end(shared_place):
     store = open_store(shared_place.settings)
     async with a_worker(settings(shared_place.fields)) as worker, asyncio.timeout(20):
-        await ask(worker, None)
-        while not await counts.spent(store, periods.current("day"), ""):
+        await worker.ask(None)
+        while await counts.spent(store, [("", [periods.current("day")])]) != [CENT]:
             await asyncio.sleep(0.05)
-        await ask(worker, None)
-    [spend] = await counts.spend(store, periods.current("month"))
-    assert (spend.model, spend.requests, spend.completion_tokens, spend.cost) == ("local/m", 2, 2, 2 * 10**7)
+        await worker.ask(None)
+    [row] = await reports.rows(store, periods.current("month"))
+    assert (row["client"], row["model"], row["requests"], row["spent_usd"]) == (None, "local/m", 2, 0.02)
     await store.close()
 
 

@@ -1,11 +1,13 @@
 """Each kind of store, for one test. Valkey takes part if VALKEY_SERVER names it, as in `make test-store`."""
 
+import asyncio
 import os
 import signal
 import socket
 import sqlite3
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -102,10 +104,40 @@ class Valkey(Memory):
     def set_version(self, version):
         self.command("SET", "ssegate:schema", version)
 
+    def follow(self, primary):
+        self.command("REPLICAOF", "127.0.0.1", primary.port)
+        wait_for(lambda: self.command("INFO")["master_link_status"] == "up")
+
+    def fail_over_to(self, replica):
+        """The two change roles. Connections to this one stay open."""
+        wait_for(lambda: self.command("INFO")["slave0"]["state"] == "online")
+        self.command("FAILOVER", "TO", "127.0.0.1", replica.port)
+        wait_for(
+            lambda: (self.command("INFO")["role"], replica.command("INFO")["role"]) == ("slave", "master")
+        )
+
     def _answers(self):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as connection:
             connection.sendall(b"PING\r\n")
             return connection.recv(100).startswith((b"+PONG", b"-NOAUTH"))
+
+
+@asynccontextmanager
+async def switchable_address(port):
+    """As with a name in DNS, a change of its `port` moves new connections and leaves the open ones."""
+
+    async def copy(reader, writer):
+        with closing(writer), suppress(OSError):
+            while piece := await reader.read(65536):
+                writer.write(piece)
+
+    async def connect(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", address.port)
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    with closing(await asyncio.start_server(connect, "127.0.0.1", 0)) as server:
+        address = SimpleNamespace(port=port, url=f"redis://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        yield address
 
 
 def a_store(kind, folder):

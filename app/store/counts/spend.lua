@@ -1,15 +1,6 @@
--- One period's spend, as report.lua wrote it.
+-- A page of spend. Labels and counters are stored in MessagePack, so joined they are the entries of a map.
 
-local COLUMNS = {requests = 4, prompt_tokens = 5, completion_tokens = 6, cost = 7, unpriced = 8}
-local fields = redis.call('HGETALL', key('spend', given))
-local rows, by_name = {}, {}
-for i = 1, #fields, 2 do
-  local counter, client, model = string.match(fields[i], '^([^ ]+) ([^ ]*) (.*)$')
-  local name = client .. ' ' .. model
-  if not by_name[name] then
-    by_name[name] = {given, client, model, 0, 0, 0, 0, 0}
-    table.insert(rows, by_name[name])
-  end
-  by_name[name][COLUMNS[counter]] = tonumber(fields[i + 1])
-end
-return cmsgpack.pack(rows)
+local book, period, cursor, page_rows = unpack(given)
+local following, fields = unpack(redis.call('HSCAN', key(book, period), cursor, 'COUNT', page_rows))
+local MAP_32 = 0xdf
+return {following, struct.pack('>BI4', MAP_32, #fields / 2) .. table.concat(fields)}

@@ -1,0 +1,72 @@
+"""Reports of spend, for `ssegate usage` and the admin API."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from adapters.json_values import Json
+from app.accounting import periods
+from app.offload import offload_if
+from app.store import counts
+from app.store.base import Store
+from app.store.counts.model import NANO, Counters, Labels, Row
+
+DEFAULT_GROUPING = ("client", "model")
+MANY_ROWS = 1000
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def parse_grouping(text: str) -> tuple[str, ...]:
+    """From names with commas between them. Raises `ValueError`."""
+    names = tuple(dict.fromkeys(name for part in text.lower().split(",") if (name := part.strip())))
+    if not names or not set(names) <= set(Labels._fields):
+        raise ValueError(f"give one or more of {', '.join(Labels._fields)}, with commas between them.")
+    return names
+
+
+async def rows(store: Store, period: str, by: Sequence[str] = DEFAULT_GROUPING) -> list[Json]:
+    """`period` is from `periods.parse`. Raises `StoreError`."""
+    stored = await counts.spend(
+        store, periods.days_of(period) if "day" in by else periods.as_stored(period), by
+    )
+    return await offload_if(len(stored) > MANY_ROWS, _in_order, stored, period, by)
+
+
+def as_csv(found: Sequence[Json], by: Sequence[str]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_fields("", by, ("",) * len(by), Counters()))
+    writer.writerows(map(_as_text, row.values()) for row in found)
+    return text.getvalue()
+
+
+def _in_order(stored: list[Row], period: str, by: Sequence[str]) -> list[Json]:
+    """By the labels, but within the last of them the dearest first, unless that is the day."""
+    if by[-1] == "day":
+        stored.sort(key=lambda row: row[0])
+    else:
+        stored.sort(key=lambda row: (row[0][:-1], -row[1].cost, row[0][-1]))
+    nothing = Counters()  # This is left where an estimate has given way to the real cost.
+    return [_fields(period, by, labels, counters) for labels, counters in stored if counters != nothing]
+
+
+def _fields(period: str, by: Sequence[str], labels: tuple[str, ...], counters: Counters) -> Json:
+    return {
+        "period": period,
+        **{name: label or None for name, label in zip(by, labels, strict=True)},
+        "requests": counters.requests,
+        "failed_requests": counters.failed_requests,
+        "prompt_tokens": counters.prompt_tokens,
+        "completion_tokens": counters.completion_tokens,
+        "cache_read_tokens": counters.cache_read_tokens,
+        "cache_write_tokens": counters.cache_write_tokens,
+        "reasoning_tokens": counters.reasoning_tokens,
+        "spent_usd": counters.cost / NANO if counters.cost or not counters.unpriced else None,
+        "estimated_usd": counters.estimated_cost / NANO,
+        "unpriced_attempts": counters.unpriced,
+    }
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a text that begins like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
