@@ -194,7 +194,7 @@ class Ledger:
     def _decide_alone(self, waiting: Waiting) -> None:
         ticket, may_refuse, _, verdict = waiting
         if verdict.done():
-            return None
+            return
         if may_refuse:
             verdict.set_exception(store_unavailable())
             return

@@ -21,6 +21,7 @@ class Access:
         self._clients = {self._digest(key): Caller() for key in server.client_keys}
         for name, client in settings.clients.items():
             self._clients |= {self._digest(key): Caller(name, client.models) for key in client.keys}
+        self.user_from = {name: client.user_from for name, client in settings.clients.items()}
         self._asks_for_keys = settings.has_client_keys
         self._metrics_key = server.metrics_key and self._digest(server.metrics_key)
         self._lacks_metrics_key = settings.lacks_metrics_key

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from starlette.types import Receive, Scope, Send
 
 from adapters.json_values import Json
+from app.accounting.labels import tag_of, user_of
 from app.apis.base import OPENAI, Dialect, Url
 from app.errors import as_error, overloaded, shutting_down
 from app.observability.record import Record
@@ -61,7 +62,9 @@ class Gate:
         try:
             exchange = self._admit(route, scope, sink, record, hold)
             if route.has_body:
-                await route.handler(exchange, await read_json(receive, exchange.headers, self._limits, hold))
+                await self._handle(
+                    route, exchange, await read_json(receive, exchange.headers, self._limits, hold)
+                )
             else:
                 await route.handler(exchange, scope.get("path_params", {}))
         except (Exception, asyncio.CancelledError) as failure:
@@ -74,13 +77,18 @@ class Gate:
             record.status = sink.status
             self._worker.end_request(record)
 
+    def _handle(self, route: ApiRoute, exchange: Exchange, body: Json) -> Awaitable[None]:
+        if user_from := self._access.user_from.get(exchange.caller.name or ""):
+            exchange.record.user = user_of(user_from, exchange.headers, body)
+        return route.handler(exchange, body)
+
     def _admit(self, route: ApiRoute, scope: Scope, sink: Sink, record: Record, hold: Hold) -> Exchange:
         headers = headers_of(scope)
         record.method, record.client_request_id = scope["method"], headers.get("x-request-id")
         record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
         url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
         caller = self._access.admit(route.has_body, headers, route.dialect, url)
-        record.client = caller.name
+        record.client, record.key, record.tag = caller.name, caller.key_name, tag_of(headers)
         if self._worker.open_requests > self._limits.max_open_requests:
             message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
             raise overloaded(message)

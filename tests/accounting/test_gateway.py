@@ -27,7 +27,7 @@ server.public_metrics = true
 aliases.mixed = ["main/unpriced", "main/m"]
 prices."main/m" = { input = 1000, output = 2000 }
 clients.team = { keys = ["team"], budget_usd = 1 }
-clients.other = { keys = ["other"] }
+clients.other = { keys = ["other"], user_from = "header:x-user" }
 """
 
 
@@ -75,6 +75,26 @@ def test_a_client_with_a_budget_gets_only_targets_with_a_price(upstream, shared_
         spent = [line.rpartition("  ")[2] for line in run(gateway, "usage").stdout.splitlines()[2:]]
         assert spent == ["unknown", "$0.4000", "over $0.4000"]
     assert asked(upstream) == ["main/m", "main/unpriced"]
+
+
+def test_a_tag_and_a_user_are_in_the_log_and_the_report_and_do_not_go_upstream(upstream, shared_place):
+    upstream.play(ANSWER)
+    labels = {"x-ssegate-tag": "-nightly", "x-user": "ada"}
+    with start(upstream, shared_place) as gateway:
+        responses = [ask(gateway, headers=bearer(client) | labels) for client in ("other", "team")]
+        lines = [gateway.log_line(response.headers["x-request-id"]) for response in responses]
+        assert [(line["tag"], line.get("user")) for line in lines] == [
+            ("-nightly", "ada"),
+            ("-nightly", None),
+        ]
+        usage_of(gateway, "other")
+        rows = run(gateway, "usage", "--by", "tag,user", "--period", "week", "--csv").stdout.splitlines()
+    assert [row.split(",")[1:4] for row in rows] == [
+        ["tag", "user", "requests"],
+        ["'-nightly", "", "1"],
+        ["'-nightly", "ada", "1"],
+    ]
+    assert "nightly" not in repr(upstream.requests[0].headers)
 
 
 def test_a_client_that_hangs_up_is_charged_an_estimate(upstream, shared_place):
