@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 from adapters.json_values import Json, merged
 from app.settings.base import SettingsError, canonical
 from app.settings.spelling import ANY_NAME, Speller, all_paths, fields_of, shorthand_of
-from app.settings.upstream import KEY_SETTINGS
+from app.settings.upstream import IN_VARIABLES, KEY_SETTINGS
 
 PREFIX = "SSEGATE_"
 
@@ -33,6 +33,9 @@ class Environment(PydanticBaseSettingsSource):
         for upstream in values.get("upstreams", {}).values():
             if isinstance(upstream, dict) and upstream.keys() & KEY_SETTINGS:  # It replaces the file's key.
                 upstream |= {name: None for name in KEY_SETTINGS if name not in upstream}
+            for name in IN_VARIABLES if isinstance(upstream, dict) else ():
+                if upstream.keys() & (both := {name, f"{name}_env"}):
+                    upstream |= dict.fromkeys(both - upstream.keys())
         return values
 
     def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:

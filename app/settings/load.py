@@ -1,5 +1,6 @@
 """From a file, if there is one, and the environment to `Settings`."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -30,10 +31,16 @@ def validated(values: Json) -> Settings:
 
 def _read(path: Path) -> Json:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text := read_text(path))
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeError:
         raise SettingsError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+        raise SettingsError(f"{path} is not valid TOML: {error}.{_advice_on(path, text)}") from None
+
+
+def _advice_on(path: Path, text: str) -> str:
+    if re.search(r"^model_list *:", text, re.MULTILINE):
+        return f" It looks like LiteLLM's. Convert it with `ssegate import litellm {path} > config.toml`."
+    return " Settings are TOML, and not YAML." if path.suffix.lower() in (".yaml", ".yml") else ""

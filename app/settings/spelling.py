@@ -13,6 +13,17 @@ from app.settings.base import SettingsError, canonical, suggestion
 
 ANY_NAME = "NAME"
 QUOTE_DOTS = 'Put a name that holds a dot in quotes, as in "gpt-4.1".'
+# What SDKs and other gateways call an upstream's settings.
+SENT_AS_HEADERS = dict.fromkeys(("organization", "organisation", "org_id"), "OpenAI-Organization")
+OTHER_NAMES = {
+    "api_base": "base_url",
+    "provider": "vendor",
+    "custom_llm_provider": "vendor",
+    "extra_headers": "headers",
+    "aws_region_name": "region",
+    "vertex_project": "project",
+    "vertex_location": "location",
+}
 
 
 def bare(kind: Any) -> Any:
@@ -88,6 +99,10 @@ class Speller:
         return spelled
 
     def _advice(self, name: str, fields: dict[str, Any]) -> str:
+        if name in SENT_AS_HEADERS and "headers" in fields:
+            return f'Send it as a header: `headers = {{ {SENT_AS_HEADERS[name]} = "..." }}`.'
+        if (ours := OTHER_NAMES.get(name)) in fields:
+            return f"Did you mean `{ours}`?"
         homes = [path[:-1] for path in all_paths(self._root) if path[-1] == name]
         if not homes:
             return suggestion(name, fields)

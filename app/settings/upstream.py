@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr, field_validator, model_validator
@@ -15,10 +15,11 @@ from adapters.catalog.presets import PRESETS, Preset
 from adapters.registry import CHAT_PROTOCOLS, create_adapter, options_of
 from app.settings.addresses import address_in_variable, checked_address, is_loopback, may_get_usual_key
 from app.settings.base import suggestion
-from app.settings.keys import Key, keys_in_file, keys_in_variable
+from app.settings.keys import Key, keys_in_file, keys_in_variable, secret_in_variable
 from app.settings.stream import StreamSettings
 
 KEY_SETTINGS = ("api_key", "api_key_env", "api_key_file")
+IN_VARIABLES = ("base_url", "api_version", "region", "project", "location")
 CONNECTION_HEADERS = (
     "host",
     "connection",
@@ -27,6 +28,7 @@ CONNECTION_HEADERS = (
     "accept-encoding",
     "expect",
 )
+VERTEX_ADDRESS = re.compile(r"//[^/]*aiplatform\.[^/]*googleapis\.com|/publishers/google\b", re.IGNORECASE)
 CLIENT_CREDENTIALS = ("authorization", "proxy-authorization", "cookie", "x-api-key", "x-ssegate-vendor-key")
 
 
@@ -63,6 +65,12 @@ HeaderName = Annotated[str, AfterValidator(_header_name)]
 class UpstreamSettings(Options):
     vendor: str
     base_url: str | None = None
+    # Each names a variable that holds the setting before its `_env`.
+    base_url_env: str | None = None
+    api_version_env: str | None = None
+    region_env: str | None = None
+    project_env: str | None = None
+    location_env: str | None = None
     api_key: Key | None = None  # After validation, the key from whichever source.
     api_key_env: str | None = None
     api_key_file: Path | None = None
@@ -78,6 +86,16 @@ class UpstreamSettings(Options):
     def adapter(self, max_state_bytes: int = DEFAULT_MAX_STATE_BYTES) -> Adapter:
         return create_adapter(self.vendor, self.base_url, self, max_state_bytes)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_variables(cls, given: Any) -> Any:
+        for name in IN_VARIABLES if isinstance(given, dict) else ():
+            if isinstance(variable := given.get(f"{name}_env"), str):
+                if given.get(name):
+                    raise ValueError(f"`{name}` and `{name}_env` each give it. Keep one.")
+                given = given | {name: secret_in_variable(variable, f"{name}_env")}
+        return given
+
     @field_validator("vendor")
     @classmethod
     def _known_vendor(cls, vendor: str) -> str:
@@ -85,6 +103,9 @@ class UpstreamSettings(Options):
             if _letters(name) == _letters(vendor):
                 return name
         hint = suggestion(vendor, PRESETS)
+        # Other tools have longer names for them, such as `hosted_vllm` and `vertex_ai`.
+        if within := [name for name in PRESETS if name in re.split(r"[\s_-]", vendor.lower())]:
+            hint = f"Did you mean `{min(within, key=lambda name: name == 'openai')}`?"
         raise ValueError(f"unknown vendor. {hint} An unlisted one is often `openai-compatible`.")
 
     @field_validator("base_url")
@@ -105,6 +126,10 @@ class UpstreamSettings(Options):
             raise ValueError(f'`prefill` is "{own}" or "none" on {self.vendor}.')
         self._find_key(preset)
         self.base_url = self.base_url or address_in_variable(preset)
+        if self.vendor == "gemini" and VERTEX_ADDRESS.search(self.base_url or ""):
+            raise ValueError(
+                '`base_url` is an address of Vertex AI, which has other paths. Set `vendor = "vertex"`.'
+            )
         if self._falls_back_on_entra(preset):
             self.entra = True
         if self.api_key_env and self.api_key_env == preset.bearer_variable:

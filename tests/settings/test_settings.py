@@ -6,24 +6,12 @@ import pytest
 from adapters.catalog.model_rules import ModelOverride
 from adapters.catalog.options import Options
 from app.settings.base import SettingsError
-from app.settings.load import load_settings
 from app.settings.root import Settings
 from app.settings.spelling import all_paths
 
 ROOT = Path(__file__).parents[2]
 SECRET = "sk-Abcdefghijklmnopqrstuvwxyz0123"
 CLAUDE = '[upstreams.my-claude]\nvendor = "anthropic"\n'
-
-
-@pytest.fixture
-def load(tmp_path, clean_environment):
-    def load(content="", **variables):
-        clean_environment.update(variables)
-        path = tmp_path / "config.toml"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_settings(path)
-
-    return load
 
 
 def test_the_example_loads_and_shows_the_defaults(load):
