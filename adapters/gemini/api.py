@@ -64,7 +64,13 @@ class Gemini(Adapter):
         return self._to_answer(model, *passed_on(request, model, self.endpoint, self.is_vertex))
 
     def _to_answer(self, model: str, body: Json, params: Params) -> UpstreamRequest:
-        return params.outgoing(self.model_url(model, "streamGenerateContent", "alt=sse"), body)
+        headers = {}
+        for name in ("serviceTier", "service_tier") if self.is_vertex else ():
+            # Vertex takes the tier from a header, and runs at the full price whatever the body says.
+            if (tier := str(body.get(name)).lower()) in ("flex", "priority"):
+                body = {other: value for other, value in body.items() if other != name}
+                headers["x-vertex-ai-llm-shared-request-type"] = tier
+        return params.outgoing(self.model_url(model, "streamGenerateContent", "alt=sse"), body, headers)
 
     def count_request(self, request: Request, model: str) -> UpstreamRequest:
         build = passed_on if self.is_native(request) else build_body

@@ -34,6 +34,7 @@ class Record(Struct):
     detached: bool = False  # Its answer went on without the client.
     status: int | None = None
     error: str | None = None
+    param: str | None = None  # The field that the error blames.
     bug: str | None = None
 
     @property
@@ -59,7 +60,8 @@ class Record(Struct):
 
     def note_error(self, error: GatewayError) -> None:
         """The first error is the cause, so it is the one that stays."""
-        self.error = self.error or error.label
+        if not self.error:
+            self.error, self.param = error.label, error.param
         if isinstance(error, InternalError):
             self.bug = error.place
 

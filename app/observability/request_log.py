@@ -1,12 +1,17 @@
 """The one log line of each request."""
 
+import re
 from collections import Counter
 from time import monotonic
 
+from adapters.errors import VendorError
 from adapters.json_values import Json, without_nulls
 from app.observability.log import write_line
 from app.observability.record import Record, short
 from app.results import AttemptResult, Charge
+
+# Some vendors put a sentence in an error's `code` or `param`, and that may quote the prompt.
+NAME = re.compile(r"[\w.:\[\]-]{1,128}", re.ASCII)
 
 
 def log_request(record: Record) -> None:
@@ -37,6 +42,7 @@ def log_request(record: Record) -> None:
     if record.charge:
         fields |= cost_fields(record.charge)
     fields["error"], fields["bug"] = record.error, record.bug
+    fields["param"] = _if_a_name(record.param)
     level = "error" if record.bug else "warning" if record.error else "info"
     write_line(level, "request", without_nulls(fields))
 
@@ -63,6 +69,8 @@ def _of_last_attempt(attempt: AttemptResult) -> Json:
         "content_type": attempt.content_type,
         "finish_reason": attempt.finish_reason,
         "vendor_finish_reason": attempt.finish_word if attempt.finish_word != attempt.finish_reason else None,
+        "service_tier": attempt.bill and attempt.bill.tier,
+        "vendor_code": attempt.error and _vendor_code(attempt),
         "last_event": attempt.last_event,
         "dropped": attempt.dropped or None,
         "adjusted": attempt.adjusted or None,
@@ -80,6 +88,8 @@ def _of_all_attempts(attempts: list[AttemptResult]) -> Json:
             fields["completion_tokens"] = fields.get("completion_tokens", 0) + attempt.completion_tokens
             if attempt.error:
                 fields["usage_partial"] = True
+        if attempt.error and attempt.is_account_refused:
+            fields["account_refused"] = True
         if attempt.repairs:
             fields["repairs"] = dict(Counter(fields.get("repairs")) + Counter(attempt.repairs))
         if attempt.capture:
@@ -101,9 +111,18 @@ def _entry(attempt: AttemptResult) -> Json:
         "model": short(attempt.model),
         "purpose": attempt.purpose,
         "outcome": attempt.outcome,
+        "vendor_code": attempt.error and _vendor_code(attempt),
         "seconds": round(attempt.ended - attempt.started, 3),
         "first_output": (seconds := attempt.seconds_to_first_output) and round(seconds, 3),
         "prompt_tokens": attempt.usage and attempt.prompt_tokens,
         "completion_tokens": attempt.usage and attempt.completion_tokens,
     }
     return without_nulls(fields)
+
+
+def _vendor_code(attempt: AttemptResult) -> str | None:
+    return _if_a_name(attempt.error.code) if isinstance(attempt.error, VendorError) else None
+
+
+def _if_a_name(text: str | None) -> str | None:
+    return text if text and NAME.fullmatch(text) else None

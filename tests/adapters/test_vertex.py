@@ -242,3 +242,10 @@ def test_the_gateway_streams_from_vertex_with_a_service_account(key_file, upstre
     _, chat = upstream.requests
     assert chat.path == f"/v1beta1/projects/p/locations/global/{STREAM}"
     assert (chat.headers["authorization"], chat.headers["x-goog-user-project"]) == ("Bearer t1", "payer")
+
+
+@pytest.mark.parametrize("tier", ["flex", "priority"])
+def test_the_service_tier_goes_in_a_header(tier):
+    sent = build(adapter_for("vertex", project="p"), "gemini-3.5-flash", service_tier=tier)
+    assert sent.headers == {"x-vertex-ai-llm-shared-request-type": tier}
+    assert "serviceTier" not in sent.body and not sent.dropped
