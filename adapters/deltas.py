@@ -84,6 +84,12 @@ class StateMayFollow(Struct):
     choice: int = 0
 
 
+class HeldOutput(Struct):
+    """The model is at work, and a stage holds its output back."""
+
+    choice: int = 0
+
+
 class Logprobs(Struct):
     """For the text that follows, as entries in OpenAI's shape."""
 
@@ -183,7 +189,7 @@ NativeDelta = BlockStart | NativeEvent | BlockEnd
 # The normalizer hands these on, and only decides when.
 _Shared = Start | Prose | Logprobs | Citation | State | VendorFields | NativeDelta | Usage | Finish | End
 
-RawDelta = _Shared | CallPiece | StateMayFollow | VendorToolRun
+RawDelta = _Shared | CallPiece | StateMayFollow | HeldOutput | VendorToolRun
 Delta = _Shared | CallOpened | CallArguments
 
 

@@ -92,6 +92,13 @@ def upstream_error(code: str, message: str, *, status: int = 502, transient: boo
     return error
 
 
+def bad_answer(code: str, message: str) -> UpstreamError:
+    """For a stream that is sound, and holds an answer that is not. Another try may give a better one."""
+    error = upstream_error(code, message, transient=True)
+    error.blames_model = True
+    return error
+
+
 def malformed(message: str) -> UpstreamError:
     return upstream_error("upstream_malformed", message)
 

@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from adapters.billing import Bill, bill_for_tokens
-from adapters.deltas import Delta, RawDelta, Text, is_output
-from adapters.errors import WRONG_SHAPE, GatewayError, malformed, too_large
+from adapters.deltas import Delta, End, RawDelta, Text, is_output
+from adapters.errors import WRONG_SHAPE, GatewayError, malformed, too_large, truncated
 from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import choose_framer, visible_start
 from app.framing.events import SHALLOW_BYTES, Event, Framer, is_too_deep, too_deep
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
+from app.normalizer.rules import CallRules
 from app.repairs import Repairs
 from app.stages import add_surrogate_joiner, ordered_stages, raw_stages
 from app.stages.base import Context
+from app.tools.offered import NO_TOOLS
 
 NOT_ITS_SHAPE = "an event does not have the shape that its protocol gives it"
 
@@ -33,7 +35,7 @@ class Pipeline:
         self._reader = translating.for_client(context.api)
         call_ids = CallIds(context.seed, endpoint.issuer, endpoint.max_state_bytes)
         is_native = self._reader is not translating
-        self.normalizer = Normalizer(self.repairs, call_ids, context.choices, is_native)
+        self.normalizer = Normalizer(self.repairs, call_ids, _call_rules(context), context.choices, is_native)
         self.is_ended = False  # The answer is whole.
         self.broke_inside_held_text = False  # A stage could not yet tell what the last text was the start of.
         self.last_event: Event | None = None
@@ -114,7 +116,7 @@ class Pipeline:
             for stage in self._raw_stages:
                 held = [*stage.apply(held), *stage.flush()]
             self.broke_inside_held_text |= any(type(each) is Text and each.text.strip() for each in held)
-            self.normalizer.feed_held(held)
+            self.normalizer.feed(held)
         except WRONG_SHAPE as error:
             raise malformed(NOT_ITS_SHAPE) from error
 
@@ -144,8 +146,16 @@ class Pipeline:
     def _last_events(self, is_clean: bool) -> Iterator[Event]:
         framer = self._framer or self._choose_framer(b"")
         yield from framer.close()
-        self._flush_raw_stages()
-        self.normalizer.close(is_clean and not framer.is_mid_event, self._reader.has_terminator)
+        is_clean = is_clean and not framer.is_mid_event
+        if not self.normalizer.is_whole_without_terminator(is_clean, self._reader.has_terminator):
+            raise truncated(f"the stream {'ended' if is_clean else 'was cut'} before the answer was finished")
+        try:
+            deltas: Iterable[RawDelta] = [*self._reader.flush(), End()]
+            for stage in self._raw_stages:
+                deltas = stage.apply(deltas)
+            self.normalizer.feed(deltas)
+        except WRONG_SHAPE as error:
+            raise malformed(NOT_ITS_SHAPE) from error
         if self._ordered_stages:
             self._stage_ordered()
         self.is_ended = True
@@ -190,3 +200,16 @@ class Pipeline:
             if (count := count + 1) == self.events_per_turn:
                 self.backlog = events
                 return
+
+
+def _call_rules(context: Context) -> CallRules:
+    request, holds_calls = context.request, context.settings.hold != "nothing"
+    if not (request and request.tools):
+        return CallRules(holds_calls=holds_calls)
+    is_open_model = context.adapter.endpoint.is_open_model
+    return CallRules(
+        context.tools if is_open_model or holds_calls else NO_TOOLS,
+        repairs_names=is_open_model,
+        holds_calls=holds_calls,
+        token_limit=request.params.get("max_completion_tokens") or request.params.get("max_tokens") or 0,
+    )

@@ -1,4 +1,4 @@
-"""The departures from a clean stream that the gateway mends, each with a name."""
+"""The departures from a clean stream that the gateway repairs, each with a name."""
 
 from enum import StrEnum
 
@@ -19,6 +19,9 @@ class Repair(StrEnum):
     INVALID_UTF8 = "invalid_utf8"
     MISSING_FINISH_REASON = "missing_finish_reason"
     UNKNOWN_FINISH_REASON = "unknown_finish_reason"
+    LEAKED_CALL = "leaked_call"
+    CALL_NAME = "call_name"
+    CALL_ARGUMENTS = "call_arguments"
 
 
 class Repairs:

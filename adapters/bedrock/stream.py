@@ -153,7 +153,8 @@ class BedrockReader(StreamReader):
         if own := non_null_except(fields, "stopReason", PADDING):
             yield VendorFields("choice", own)
         self._is_stopped = True
-        yield Finish(FINISH_REASONS.get(word), word)
+        is_answer = word == "tool_use" and self._answer_block is not None and not self._calls
+        yield Finish("stop" if is_answer else FINISH_REASONS.get(word), word)
 
     def _read_metadata(self, fields: Json) -> Iterator[RawDelta]:
         self._metadata |= fields

@@ -24,6 +24,8 @@ ID_RULES = {
     "nine_alphanumerics": IdRule(r"[A-Za-z0-9]{9}", prefix="", digits=9),
     "any": IdRule(r".+"),
 }
+# Kimi imitates the ids in its history, and writes its calls as text once they are not of its own form.
+UP_TO_40_OR_KIMIS = IdRule(r".{1,40}|functions\.[\w.-]+:\d+")
 INSTRUCTIONS = ("system", "developer")
 
 
@@ -32,9 +34,9 @@ def fitted_history(
 ) -> Iterable[Message]:
     options = endpoint.options
     is_prefill = _is_marked_as_prefill(request)
-    history = prepare_history(
-        request, model, endpoint, ID_RULES[options.tool_ids], options.assistant_last or is_prefill
-    )
+    may_be_kimi = options.tool_ids == "up_to_40" and endpoint.is_open_model
+    ids = UP_TO_40_OR_KIMIS if may_be_kimi else ID_RULES[options.tool_ids]
+    history = prepare_history(request, model, endpoint, ids, options.assistant_last or is_prefill)
     messages: Iterable[Message] = history
     if [m for m in history if m.role == "tool" and (m.extra or type(m.content) is not str)]:
         messages = with_text_results(map(error_in_words, history))

@@ -50,6 +50,13 @@ class Arguments:
         """A model may write what is not JSON. That is the client's to judge, if the model wrote it all."""
         return self.is_closed or self.is_empty or (self._scanner.is_broken and self.text.rstrip()[-1:] == "}")
 
+    def is_enclosed(self) -> bool:
+        """Whether text that does not begin as JSON arguments do has closed its quotes or fence, if any."""
+        text = self.text.rstrip()
+        if opening := next(filter(text.startswith, ("```", '"', "'")), ""):
+            return text[len(opening) :].endswith(opening)
+        return not text.startswith(("{", "[", "`"))
+
     def says_the_same(self, other: "Arguments") -> bool:
         """For arguments that are closed."""
         return self._meaning == other._meaning

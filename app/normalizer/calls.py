@@ -5,6 +5,8 @@ from adapters.errors import UpstreamError, malformed
 from adapters.history.packed_ids import pack
 from adapters.json_values import Json, as_text, encode
 from app.normalizer.arguments import Arguments
+from app.normalizer.rules import CallRules, invalid_call
+from app.repairs import Repair, Repairs
 
 
 class CallIds:
@@ -28,25 +30,26 @@ class Call:
         self.number = number
         self.index = index
         self.vendors_id = vendors_id
+        self.block: int | None = None  # The native block that it came in.
         self.name = ""
         self.state: list[Json] = []
         self.arguments = Arguments()
         self.is_named = False  # No more of the name will come.
+        self.is_over = False  # No more of the arguments will come, though they have not closed as JSON.
         self.repeats_name = False  # The vendor puts the name on later pieces too.
         self.surplus = Arguments()  # What has come since the arguments closed.
         self.surplus_is_named = False  # It came under the same name, so it may be a second call.
-
-    @property
-    def is_finished(self) -> bool:
-        return self.arguments.is_finished() and (self.surplus.is_empty or not self.surplus_is_named)
 
 
 class Calls:
     """The calls of one choice."""
 
-    def __init__(self, choice: int, ids: CallIds) -> None:
+    def __init__(self, choice: int, ids: CallIds, rules: CallRules, repairs: Repairs) -> None:
+        self.block: int | None = None  # The last native block to begin.
         self._choice = choice
         self._ids = ids
+        self._rules = rules
+        self._repairs = repairs
         self._calls: list[Call] = []
         self._by_index: dict[int | None, Call] = {}
         self._by_id: dict[str | None, Call] = {}
@@ -70,7 +73,7 @@ class Calls:
         self._waits = True
 
     def any_unfinished(self) -> bool:
-        return not all(call.is_finished for call in self._calls)
+        return not all(map(self._is_finished, self._calls))
 
     def add(self, piece: CallPiece) -> list[Delta]:
         if not (piece.id or piece.name or piece.arguments):
@@ -91,23 +94,42 @@ class Calls:
             call = self._add_surplus(call, data, at)
         if self._waits:
             return []
+        if self._rules.holds_calls:
+            return self._open_up_to(len(self._calls))
         # A vendor sends all of a name before it begins the next call, so earlier calls' names are whole.
         last_named = call.number if call.is_named else call.number - 1
         deltas = self._open_up_to(last_named + 1)
         return deltas + self._arguments_of(call) if call.number < self._opened else deltas
 
+    def end_block(self, block: int) -> list[Delta]:
+        """A client of the vendor's own API must get a held call before the end of its block."""
+        if not (self._rules.holds_calls and self._calls and (call := self._calls[-1]).block == block):
+            return []
+        call.is_over = self._whole_arguments(call) is not None
+        return self._open_up_to(len(self._calls))
+
     def close(self, is_whole: bool) -> list[Delta]:
+        """`is_whole` is false if the answer was stopped early. A held call that this has cut is not sent."""
         if any(not (call.surplus.is_empty or call.surplus_is_named) for call in self._calls):
             raise _goes_on()
         if self._opened < len(self._calls):
             self._calls[self._opened].state += self._take_state()
+        holds, last = self._rules.holds_calls, len(self._calls) - 1
+        for call in self._calls[self._opened :] if holds else ():
+            may_be_cut = call.arguments.is_empty and call.number == last
+            call.is_over = is_whole or not (may_be_cut or self._whole_arguments(call) is None)
         deltas = self._open_up_to(len(self._calls))
         if is_whole and self._opened < len(self._calls):
             raise malformed("a tool call has no name")
-        for call in self._calls[: self._opened]:
-            if rest := call.arguments.take_rest(may_be_empty=is_whole or call is not self._calls[-1]):
+        for call in () if holds else self._calls[: self._opened]:
+            if rest := call.arguments.take_rest(may_be_empty=is_whole or call.number != last):
                 deltas.append(CallArguments(call.number, rest, self._choice))
         return deltas
+
+    def _is_finished(self, call: Call) -> bool:
+        if call.surplus_is_named and not call.surplus.is_empty:
+            return False
+        return call.arguments.is_finished() or (self._rules.holds_calls and call.arguments.is_enclosed())
 
     def _owner(self, piece: CallPiece) -> Call:
         """A new index, or a new id with a name, opens a call."""
@@ -124,7 +146,7 @@ class Calls:
 
     def _new_call(self, index: int | None, vendors_id: str | None) -> Call:
         call = self._by_index[None] = self._by_index[index] = Call(len(self._calls), index, vendors_id)
-        call.state = self._take_state()
+        call.state, call.block = self._take_state(), self.block
         self._calls.append(call)
         if vendors_id:
             self._by_id[vendors_id] = call
@@ -166,10 +188,33 @@ class Calls:
     def _open_up_to(self, count: int) -> list[Delta]:
         deltas: list[Delta] = []
         while self._opened < count and (call := self._calls[self._opened]).name:
+            if not self._rules.holds_calls:
+                arguments = self._arguments_of(call)
+            elif call.arguments.is_closed or call.is_over:
+                arguments = [CallArguments(call.number, self._checked_arguments(call), self._choice)]
+            else:
+                break
+            if (name := self._name_of(call)) != call.name:
+                self._repairs.note(Repair.CALL_NAME)
             call_id, call.state = self._ids.issue(call.vendors_id, call.state), []
-            deltas += [CallOpened(call.number, call_id, call.name, self._choice), *self._arguments_of(call)]
+            deltas += [CallOpened(call.number, call_id, name, self._choice), *arguments]
             self._opened += 1
         return deltas
+
+    def _name_of(self, call: Call) -> str:
+        return self._rules.tools.name_for(call.name) if self._rules.repairs_names else call.name
+
+    def _whole_arguments(self, call: Call) -> str | None:
+        return self._rules.tools.repaired(self._name_of(call), call.arguments.text or "{}")
+
+    def _checked_arguments(self, call: Call) -> str:
+        if (arguments := self._whole_arguments(call)) is None:
+            raise invalid_call(
+                "a tool call's arguments are not a JSON object, and to repair them would take a guess"
+            )
+        if arguments != (call.arguments.text or "{}"):
+            self._repairs.note(Repair.CALL_ARGUMENTS)
+        return arguments
 
     def _arguments_of(self, call: Call) -> list[Delta]:
         text = call.arguments.take()

@@ -17,6 +17,7 @@ from adapters.deltas import (
     End,
     Finish,
     FinishReason,
+    HeldOutput,
     Logprobs,
     NativeEvent,
     RawDelta,
@@ -29,10 +30,12 @@ from adapters.deltas import (
     Usage,
     VendorFields,
     VendorToolRun,
+    token_count,
 )
 from adapters.errors import malformed, truncated
 from adapters.replies.vendor_errors import failed_finish
 from app.normalizer.calls import CallIds, Calls
+from app.normalizer.rules import CallRules, invalid_call
 from app.repairs import Repair, Repairs
 
 MAX_CHOICES = 128
@@ -71,19 +74,12 @@ class Choice:
         """Some vendors put a finish on every chunk, so only one that stands alone is believed at once."""
         return self.last_finish > self.last_output and not self.is_reopened
 
-    def final_reason(self) -> FinishReason:
-        if self.reason in ("length", "content_filter", "function_call"):
-            return self.reason
-        if self.calls.any_unfinished():
-            return "length"
-        return "tool_calls" if self.calls else "stop"
-
 
 class Normalizer:
     """Appends to `ready`: a `Start`; output; then each choice's `Finish`, `Usage` if known, and `End`."""
 
     def __init__(
-        self, repairs: Repairs, call_ids: CallIds, choices: int = 1, is_native: bool = False
+        self, repairs: Repairs, call_ids: CallIds, rules: CallRules, choices: int = 1, is_native: bool = False
     ) -> None:
         self.ready: list[Delta] = []
         self.has_output = False  # Whether any has been put in `ready`.
@@ -92,7 +88,7 @@ class Normalizer:
         self.is_ended = False
         self.usage: Usage | None = None
         self.finish_reason: FinishReason | None = None  # Of the first choice, once ended.
-        self.output_size = 0  # Characters of text, reasoning, refusals and calls' arguments.
+        self.output_size = 0  # Bytes of text, reasoning, refusals and calls' arguments.
         self.is_plain_text = True  # Whether all the output so far is text.
         self.has_run_tools = False  # Whether a tool that the vendor runs itself has begun.
         self.start = Start(issuer=call_ids.issuer)
@@ -100,6 +96,7 @@ class Normalizer:
         self._repairs = repairs
         self._is_native = is_native
         self._call_ids = call_ids
+        self._rules = rules
         self._expected_choices = choices
         self._choices: dict[int, Choice] = {}
         self._event = 0
@@ -115,19 +112,12 @@ class Normalizer:
                     choice = self._choices.get(delta.choice) or self._choice(delta.choice)
                     choice.last_output = self.last_output = event
                     self.has_output = True
-                    self.output_size += len(delta.text)
+                    self.output_size += len(delta.text) if delta.text.isascii() else _size(delta.text)
                     if type(delta) is not Text:
                         self.is_plain_text = False
                     self.ready.append(delta)
             else:
                 self._take(delta)
-
-    def feed_held(self, deltas: Iterable[RawDelta]) -> None:
-        """Take what a stage held back. It came before any finish, so it does not reopen the answer."""
-        before = {choice: choice.last_output for choice in self._choices.values()}
-        self.feed(deltas)
-        for choice, last_output in before.items():
-            choice.last_output = last_output
 
     @property
     def finish_word(self) -> str | None:
@@ -139,15 +129,12 @@ class Normalizer:
         """The answer is whole, and only its usage or a filter's verdict may still come."""
         return self._has_every_choice() and all(choice.is_settled for choice in self._choices.values())
 
-    def close(self, is_clean: bool, has_terminator: bool) -> None:
-        """The body ended without a terminator: at a boundary if `is_clean`, else it was cut."""
+    def is_whole_without_terminator(self, is_clean: bool, has_terminator: bool) -> bool:
+        """Whether the body may end here: at a boundary if `is_clean`, else with a cut."""
         choices = self._choices.values()
         is_finished = self._has_every_choice() and all(choice.reason for choice in choices)
         is_reopened = has_terminator and any(choice.is_reopened for choice in choices)
-        if not (self.is_settled or (is_clean and is_finished and not is_reopened)):
-            how = "ended" if is_clean else "was cut"
-            raise truncated(f"the stream {how} before the answer was finished")
-        self._end()
+        return self.is_settled or (is_clean and is_finished and not is_reopened)
 
     def _has_every_choice(self) -> bool:
         return len(self._choices) >= self._expected_choices
@@ -156,7 +143,7 @@ class Normalizer:
         if index not in self._choices:
             if not 0 <= operator.index(index) < MAX_CHOICES:
                 raise malformed(f"a choice's index is not a number below {MAX_CHOICES}")
-            self._choices[index] = Choice(Calls(index, self._call_ids))
+            self._choices[index] = Choice(Calls(index, self._call_ids, self._rules, self._repairs))
         return self._choices[index]
 
     def _take(self, delta: RawDelta) -> None:
@@ -178,6 +165,8 @@ class Normalizer:
                 self._choice(delta.choice).calls.keep_state(delta.block)
                 if not self._is_native:  # Native blocks hold their own state.
                     self.ready.append(delta)
+            case HeldOutput():
+                self._choice(delta.choice).last_output = self.last_output = self._event
             case StateMayFollow():
                 self._choice(delta.choice).calls.wait_for_the_end()
             case VendorToolRun():
@@ -196,6 +185,8 @@ class Normalizer:
                 self.ready.append(delta)
             case BlockStart():
                 self.is_plain_text &= delta.is_text
+                if self._rules.holds_calls:
+                    self._choice(0).calls.block = delta.number
                 self.ready.append(delta)
             case NativeEvent():
                 if delta.is_output:
@@ -203,6 +194,8 @@ class Normalizer:
                     self.has_output = True
                 self.ready.append(delta)
             case BlockEnd():
+                if self._rules.holds_calls:
+                    self._put_output(self._choice(0).calls.end_block(delta.number))
                 self.ready.append(delta)
             case Text() | Reasoning() | Refusal():
                 raise AssertionError("`feed` takes prose itself")
@@ -216,7 +209,7 @@ class Normalizer:
 
     def _put_output(self, deltas: list[Delta]) -> None:
         self.has_output |= bool(deltas)
-        self.output_size += sum(len(delta.text) for delta in deltas if isinstance(delta, CallArguments))
+        self.output_size += sum(_size(delta.text) for delta in deltas if isinstance(delta, CallArguments))
         self.ready += deltas
 
     def _name(self, names: Start) -> None:
@@ -255,7 +248,7 @@ class Normalizer:
         choices = [self._choice(index) for index in range(max(self._choices) + 1)]
         if len(choices) > sum(bool(choice.reason or choice.last_output) for choice in choices):
             raise truncated("the stream ended without one of its choices")
-        reasons = [choice.final_reason() for choice in choices]
+        reasons = [self._final_reason(choice) for choice in choices]
         for choice, reason in zip(choices, reasons, strict=True):
             self._put_output(choice.calls.close(is_whole=reason == "tool_calls"))
         self.ready += [Finish(reason, choices[index].word, index) for index, reason in enumerate(reasons)]
@@ -263,3 +256,21 @@ class Normalizer:
             self.ready.append(self.usage.with_total())
         self.ready.append(End())
         self.finish_reason, self.is_ended = reasons[0], True
+
+    def _final_reason(self, choice: Choice) -> FinishReason:
+        if choice.reason in ("length", "content_filter", "function_call"):
+            return choice.reason
+        if choice.calls.any_unfinished():
+            # Many servers say `tool_calls` also at the token limit, so only the usage tells the two apart.
+            if self.usage and token_count(self.usage.completion_tokens) < self._rules.token_limit / 2:
+                raise invalid_call(
+                    "the model stopped inside a tool call's arguments, far below the token limit"
+                )
+            return "length"
+        if choice.reason == "tool_calls" and not choice.calls:
+            raise invalid_call("the upstream finished for tool calls, but sent none")
+        return "tool_calls" if choice.calls else "stop"
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

@@ -93,6 +93,7 @@ class Generation(Job):
             caller=exchange.caller,
             secrets=reply.secrets,
             seed=exchange.record.id[-16:],
+            text_so_far=start.prefill.text if start.prefill else "",
             last_stages=[continuation] if continuation else [],
         )
         return reply, await offload_if(is_large, Pipeline, context, reply.status), continuation

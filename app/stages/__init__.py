@@ -11,6 +11,8 @@ from app.repairs import Repairs
 from app.stages.base import Context, Stage
 from app.stages.cumulative import CumulativeText
 from app.stages.kept_thoughts import KeptThoughts
+from app.stages.leaked_calls import LeakedCalls, watches_for_leaks
+from app.stages.repetition import Repetition
 from app.stages.surrogates import SurrogateJoiner
 from app.stages.think_tags import ThinkTags
 
@@ -21,6 +23,10 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
     stages: list[Stage[RawDelta]] = [CumulativeText()] if options.cumulative_text else []
     if options.think_tags != "off":
         stages.append(ThinkTags(starts_open=options.think_tags == "open"))
+    if context.settings.max_repetition:
+        stages.append(Repetition(context.settings.max_repetition))
+    if watches_for_leaks(context):
+        stages.append(LeakedCalls(context, repairs))
     if options.replay_reasoning == "always":
         stages.append(KeptThoughts())
     return stages

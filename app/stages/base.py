@@ -1,6 +1,7 @@
 """What a stream stage is, and what it may know."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from adapters.base import Adapter
 from adapters.deltas import Delta
 from adapters.request import Api, Request
 from app.settings.stream import StreamSettings
+from app.tools.offered import NO_TOOLS, OfferedTools
 from app.upstream.caller import Caller
 from app.upstream.secrets import Secrets
 
@@ -22,10 +24,10 @@ class Stage(Protocol[Deltas]):
         """Takes the deltas of one event."""
 
     def flush(self) -> Iterable[Deltas]:
-        """What it still holds back, when the reply fails or ends without its terminator."""
+        """What it still holds back, when the reply fails. A whole reply always has an `End`."""
 
 
-class Context(Struct, frozen=True, kw_only=True):
+class Context(Struct, frozen=True, kw_only=True, dict=True):
     """One attempt, as its stages see it.
 
     A stage takes what it needs when it is built, which for a large request happens in a thread. It must not
@@ -41,4 +43,9 @@ class Context(Struct, frozen=True, kw_only=True):
     caller: Caller | None = None
     secrets: Secrets | None = None  # The credentials that went upstream.
     seed: str = ""  # It makes the ids of calls that have none differ from other answers'.
+    text_so_far: str = ""  # Of a continuation: what the earlier attempts wrote.
     last_stages: Sequence[Stage[Delta]] = ()  # Those of the relay and of the client's API.
+
+    @cached_property
+    def tools(self) -> OfferedTools:
+        return OfferedTools(self.request.tools, self.request.tool_choice) if self.request else NO_TOOLS

@@ -27,8 +27,10 @@ class OfferedTools:
         return next((name for name in spellings if name in self._schemas), written)
 
     def shape_of(self, name: str) -> Shape:
+        if name not in self._schemas:
+            return Shape([], {})
         if name not in self._shapes:
-            schema = decode(self._schemas.get(name, b"null")) or {}
+            schema = decode(self._schemas[name]) or {}
             self._shapes[name] = Shape([schema], schema)
         return self._shapes[name]
 
@@ -43,3 +45,6 @@ class OfferedTools:
             return arguments
         meant = self.shape_of(name).decoded(value)
         return arguments if meant == value else as_text(meant)
+
+
+NO_TOOLS = OfferedTools()

@@ -55,7 +55,6 @@ def test_think_tags_are_text_unless_the_option_is_set():
     [
         ("eos", "stop"),
         ("STOP", "stop"),
-        ("tool_calls", "stop"),
         ("model_length", "length"),
         ("model_context_window_exceeded", "length"),
         ("sensitive", "content_filter"),

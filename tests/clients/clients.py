@@ -34,6 +34,7 @@ class Job:
     idle_limit: float = 120
     # Without the options that docs/clients.md asks for in the Agents SDK and AI SDK.
     as_shipped: bool = False
+    writable_folder: str = ""  # Where a coding agent works, if it may edit.
 
 
 @dataclass
@@ -95,7 +96,7 @@ def node_driver(environment):
 
 
 class Codex:
-    """`codex exec`, once for each prompt, in an empty folder and its read-only sandbox."""
+    """`codex exec`, once for each prompt, in an empty folder and its read-only sandbox unless it may edit."""
 
     def __init__(self, environment):
         self._environment = environment
@@ -110,7 +111,11 @@ class Codex:
             Path(home, "config.toml").write_text(config.substitute(asdict(job), idle_limit_ms=limit))
             environment = self._environment | {"CODEX_HOME": home, "SSEGATE_KEY": job.key}
             command = [INSTALLED / "js/node_modules/.bin/codex", "exec", "--json", "--strict-config"]
-            command += ["--skip-git-repo-check", "--sandbox", "read-only"]
+            command += [
+                "--skip-git-repo-check",
+                "--sandbox",
+                "workspace-write" if job.writable_folder else "read-only",
+            ]
             if job.structured:
                 (schema := Path(folder, "schema.json")).write_text(json.dumps(CITY))
                 command += ["--output-schema", schema]
@@ -120,7 +125,7 @@ class Codex:
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     env=environment,
-                    cwd=folder,
+                    cwd=job.writable_folder or folder,
                     timeout=PATIENCE,
                 )
         return self._outcome(done, job)
@@ -142,7 +147,7 @@ class Codex:
 
 
 class ClaudeCode:
-    """`claude -p` with one prompt, in an empty home. Its only tool that may run is Read."""
+    """`claude -p` with one prompt, in an empty home. It may run Read, and Edit if the job says so."""
 
     def __init__(self, environment):
         self._environment = environment | dict.fromkeys(CLAUDE_CODE_OFF, "1")
@@ -159,11 +164,17 @@ class ClaudeCode:
                 "CLAUDE_CODE_MAX_RETRIES": "0",
             }
             done = subprocess.run(
-                [*command, "--allowedTools", "Read", "--output-format", "json"],
+                [
+                    *command,
+                    "--allowedTools",
+                    "Read,Edit" if job.writable_folder else "Read",
+                    "--output-format",
+                    "json",
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 env=self._environment | settings,
-                cwd=home,
+                cwd=job.writable_folder or home,
                 timeout=PATIENCE,
             )
         report = json.loads(done.stdout)

@@ -65,14 +65,14 @@ class ModelServer:
 
 
 class LlamaCpp(ModelServer):
-    def __init__(self):
+    def __init__(self, *flags):
         super().__init__()
         self.command = [
             *(CACHE / "llama/bin/llama-server", "--offline", "--no-ui", "--threads", "1"),
             *("--host", "127.0.0.1", "--port", str(self.port), "--embeddings", "--pooling", "mean"),
             *("--model", GGUF, "--alias", MODEL, "--chat-template-file", HERE / "chat-template.jinja"),
             # A reused prompt changes the rounding, and with it the answer at temperature 0.
-            *("--ctx-size", "2048", "--parallel", "1", "--no-cache-prompt"),
+            *("--ctx-size", "2048", "--parallel", "1", "--no-cache-prompt", *flags),
         ]
 
 

@@ -37,7 +37,7 @@ ENDINGS = {
         for word in ("repetition", "repetition_truncation", "cancelled", "timeout", "engine_overloaded")
     },
     "stop after a call": (WHOLE_CALL + STOP, "tool_calls", "tool_calls"),
-    "tool_calls with no call": (chunk("a") + chunk(finish="tool_calls"), "stop", "stop"),
+    "tool_calls with no call": (chunk("a") + chunk(finish="tool_calls"), *["upstream_invalid_call"] * 2),
     "tool_calls inside arguments": (OPEN_CALL + chunk(finish="tool_calls"), "length", "length"),
     "[DONE] inside arguments": (OPEN_CALL + DONE, CUT, CUT),
 }

@@ -73,11 +73,19 @@ def adapter_for(vendor, base_url=BASE_URL, **options):
     return create_adapter(vendor, base_url, Options(**options))
 
 
-def pipeline_for(adapter, status=200, *, choices=1, api="chat", request=None, **settings):
+def pipeline_for(adapter, status=200, *, choices=1, api="chat", request=None, text_so_far="", **settings):
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
     settings = StreamSettings(**settings)
     return Pipeline(
-        Context(adapter=adapter, settings=settings, api=api, choices=choices, request=request), status
+        Context(
+            adapter=adapter,
+            settings=settings,
+            api=api,
+            choices=choices,
+            request=request,
+            text_so_far=text_so_far,
+        ),
+        status,
     )
 
 

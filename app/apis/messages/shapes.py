@@ -43,7 +43,9 @@ def stop_reason(finish: Finish, has_refused: bool) -> str:
 
 
 def claudes_stop_reason(finish: Finish) -> str:
-    """Claude's own word stands, unless it would pass off an unfinished call as whole."""
+    """Claude's own word stands, unless it would hide a lifted call or pass a cut one off as whole."""
+    if finish.reason == "tool_calls" and finish.word == "end_turn":
+        return "tool_use"
     is_cut = finish.reason == "length" and FINISH_REASONS.get(finish.word) in ("stop", "tool_calls")
     return "max_tokens" if is_cut else finish.word
 

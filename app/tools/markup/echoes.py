@@ -1,8 +1,9 @@
 """The call markup in a request. A model that repeats it, say from a web page, is not making a call."""
 
 import re
+from collections.abc import Iterable
 
-from adapters.request import Request
+from adapters.request import Message
 from app.tools.markup.families import MARKERS
 
 HEAD = 256  # Blocks are compared by this many characters.
@@ -23,9 +24,9 @@ _SIGNS = {
 class Echoes:
     """It keeps only a short excerpt after each marker, since a long stream must not hold its prompt."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, messages: Iterable[Message]) -> None:
         self._excerpts: set[str] = set()
-        for message in request.messages:
+        for message in messages:
             if message.role != "assistant" and _may_hold_markup(text := message.text):
                 self._note(_NOISE.sub("", text))
 

@@ -64,9 +64,10 @@ class Run:
             else:
                 is_wrapped = token in OPENERS
         cursor.move_to(start)
-        rest = cursor.length - start  # Three characters of a token are a token that was cut, and no prose.
-        self.ends_the_text = cursor.has_run_out and not 0 < rest < 3
-        self.is_cut_short = self.ends_the_text and (is_wrapped or rest > 0)
+        if cursor.has_run_out:
+            rest = cursor.text(start, cursor.length)  # The start of a token, if anything.
+            self.ends_the_text = rest not in ("[", "]", "t", "to")  # These are more likely prose.
+            self.is_cut_short = self.ends_the_text and (is_wrapped or bool(rest))
 
     def _only_wraps(self, token: str) -> Reading[bool]:
         """`<tool_call>` starts a call in some families, and in others stands before the tag that does."""

@@ -1,0 +1,200 @@
+"""Catches the calls that a model wrote as text at the end of its answer, and refuses or lifts them."""
+
+from collections.abc import Iterable, Iterator
+
+from adapters.deltas import (
+    BlockEnd,
+    BlockStart,
+    CallArguments,
+    CallOpened,
+    CallPiece,
+    End,
+    Finish,
+    FinishReason,
+    HeldOutput,
+    RawDelta,
+    Reasoning,
+    Refusal,
+    State,
+    Text,
+)
+from adapters.errors import bad_answer
+from app.normalizer.arguments import meaning_of
+from app.normalizer.calls import CallIds, Calls
+from app.normalizer.rules import CallRules, invalid_call
+from app.repairs import Repair, Repairs
+from app.stages.base import Context
+from app.tools.markup.echoes import Echoes
+from app.tools.markup.finder import Finder
+from app.tools.markup.quotes import Quotes
+from app.tools.markup.run import Run
+from app.tools.offered import OfferedTools
+
+MAX_BLOCKS = 1024  # More calls than this in one answer are a loop.
+
+Kind = type[Text] | type[Reasoning]
+
+
+class Watch:
+    """One choice. Only its latest prose can end it, so text lets go of held reasoning, and the reverse."""
+
+    def __init__(self, choice: int, tools: OfferedTools) -> None:
+        self.choice = choice
+        self.finders: dict[Kind, Finder] = {Reasoning: Finder(tools.may_call), Text: Finder(tools.may_call)}
+        self.latest: Kind = Text
+        self.finishes: set[FinishReason | None] = set()
+        self.native_calls: list[CallPiece] = []
+        self.waiting: list[RawDelta] = []  # What came after held blocks, and must not overtake them.
+
+    def take_prose(self, kind: Kind, text: str) -> Iterator[RawDelta]:
+        if kind is not self.latest and not text.isspace():
+            yield from self._let_go_of(self.latest)
+            self.latest = kind
+        yield kind(self.finders[kind].feed(text), self.choice)
+        yield HeldOutput(self.choice)
+        if not self._holds_blocks():
+            yield from self._take_waiting()
+
+    def take_in_order(self, delta: RawDelta) -> Iterator[RawDelta]:
+        if self._holds_blocks():
+            self.waiting.append(delta)
+            yield HeldOutput(self.choice)
+        else:
+            yield from self.let_go()
+            yield delta
+
+    def let_go(self) -> Iterator[RawDelta]:
+        for kind in self.finders:
+            yield from self._let_go_of(kind)
+        yield from self._take_waiting()
+
+    def drop_held_text(self) -> None:
+        for finder in self.finders.values():
+            finder.let_go()
+
+    def _holds_blocks(self) -> bool:
+        return bool((run := self.finders[self.latest].run) and run.names_a_tool)
+
+    def _let_go_of(self, kind: Kind) -> Iterator[RawDelta]:
+        if self.finders[kind].is_holding:
+            yield kind(self.finders[kind].let_go(), self.choice)
+
+    def _take_waiting(self) -> list[RawDelta]:
+        waiting, self.waiting = self.waiting, []
+        return waiting
+
+
+def watches_for_leaks(context: Context) -> bool:
+    usual = "error" if context.adapter.endpoint.is_open_model else "text"
+    if (context.settings.leaked_calls or usual) == "text" or not (context.request and context.request.tools):
+        return False
+    # Some servers repeat the text that they continue, so it cannot be told where code that it opened ends.
+    (earlier := Quotes()).add(context.text_so_far)
+    return bool(context.tools.allowed) and not earlier.quotes_marker()
+
+
+class LeakedCalls:
+    def __init__(self, context: Context, repairs: Repairs) -> None:
+        self._tools = tools = context.tools
+        self._echoes = Echoes(context.request.messages if context.request else ())
+        self._repairs = repairs
+        self._lifts = context.settings.leaked_calls == "lift"
+        self._first = Watch(0, tools)
+        self._watches = {0: self._first}
+        # Nearly every delta is more of the first choice's latest prose, with no marker in it.
+        self._usual: Kind = self._first.latest
+        self._passes = self._first.finders[self._usual].passes
+
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
+        for delta in deltas:
+            if type(delta) is self._usual and not delta.choice and self._passes(delta.text):
+                yield delta
+            else:
+                yield from self._take(delta)
+
+    def flush(self) -> Iterator[RawDelta]:
+        for watch in self._watches.values():
+            yield from watch.let_go()
+
+    def _take(self, delta: RawDelta) -> Iterator[RawDelta]:
+        match delta:
+            case Text() | Reasoning() if delta.text:
+                yield from self._watch(delta.choice).take_prose(type(delta), delta.text)
+                self._usual = self._first.latest
+                self._passes = self._first.finders[self._usual].passes
+                return
+            case CallPiece() if delta.id or delta.name or delta.arguments:
+                self._watch(delta.choice).native_calls.append(delta)
+                yield from self._watch(delta.choice).take_in_order(delta)
+                return
+            case BlockStart(is_text=True):
+                yield from self._first.let_go()
+            case State() | BlockStart() | BlockEnd():
+                yield from self._watch(getattr(delta, "choice", 0)).take_in_order(delta)
+                return
+            case Refusal() if delta.text:
+                yield from self._watch(delta.choice).let_go()
+            case Finish():
+                self._watch(delta.choice).finishes.add(delta.reason)
+            case End():
+                for watch in self._watches.values():
+                    yield from self._end(watch)
+        yield delta
+
+    def _watch(self, choice: int) -> Watch:
+        if choice not in self._watches:
+            self._watches[choice] = Watch(choice, self._tools)
+        return self._watches[choice]
+
+    def _end(self, watch: Watch) -> Iterator[RawDelta]:
+        finder = watch.finders[watch.latest]
+        yield watch.latest(finder.end(), watch.choice)
+        lifted = self._judge(watch, finder.run) if finder.run else []
+        yield from watch.let_go()
+        yield from lifted
+
+    def _judge(self, watch: Watch, run: Run) -> list[CallPiece]:
+        """Returns the calls to make, if any. Markup that is not to be sent as text is dropped."""
+        was_stopped = "content_filter" in watch.finishes or (run.is_cut_short and "length" in watch.finishes)
+        blocks = run.blocks[:MAX_BLOCKS]
+        written = (
+            run.cursor.text(block.start, block.end or run.cursor.length) for block in blocks if block.name
+        )
+        if was_stopped or any(map(self._echoes.has, written)):
+            return []
+        calls = []
+        for number, block in enumerate(blocks):
+            name = self._tools.name_for(block.name)
+            arguments = block.arguments_for(self._tools.shape_of(name))
+            calls.append(CallPiece(number, block.id, name, arguments, watch.choice, name_is_whole=True))
+        is_readable = len(run.blocks) <= MAX_BLOCKS and all(call.arguments for call in calls)
+        if watch.native_calls:
+            if (
+                is_readable
+                and not run.is_cut_short
+                and self._meanings(calls) == self._meanings(watch.native_calls)
+            ):
+                watch.drop_held_text()
+            return []
+        watch.drop_held_text()
+        leak = f"the model wrote a tool call as text, in {blocks[0].family} markup"
+        if run.is_cut_short or not is_readable:
+            raise invalid_call(
+                f"{leak}, and {'did not finish it' if run.is_cut_short else 'it cannot be read'}"
+            )
+        if not self._lifts:
+            cure = 'Turn on the server\'s tool-call parser, or set `leaked_calls = "lift"` under `[stream]`.'
+            raise bad_answer("upstream_leaked_call", f"{leak}. {cure}")
+        self._repairs.note(Repair.LEAKED_CALL)
+        return calls
+
+    def _meanings(self, pieces: list[CallPiece]) -> list[tuple[str, object]]:
+        """The names and arguments of the calls that these pieces make."""
+        calls = Calls(0, CallIds("", "", 0), CallRules(self._tools, repairs_names=True), Repairs())
+        calls.wait_for_the_end()
+        for piece in pieces:
+            calls.add(piece)
+        deltas = calls.close(is_whole=False)
+        arguments = {delta.number: delta.text for delta in deltas if isinstance(delta, CallArguments)}
+        opened = (delta for delta in deltas if isinstance(delta, CallOpened))
+        return [(call.name, meaning_of(arguments.get(call.number, "{}"))) for call in opened]
