@@ -20,6 +20,8 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
     upstream: str
     vendor: str
     model: str
+    host: str | None = None
+    port: int | None = None
     purpose: Purpose = "first"
     error: GatewayError | None = None
 

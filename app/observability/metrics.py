@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, mult
 
 from app.errors import LostRaceError
 from app.observability.model_labels import ModelLabels
-from app.observability.record import Record
+from app.observability.record import COUNTING, Record
 from app.results import AttemptResult
 
 CONTENT_TYPE = prometheus_client.CONTENT_TYPE_PLAIN_0_0_4
@@ -110,7 +110,7 @@ class Metrics:
             self._count_attempt(attempt, record.client or "")
             if attempt is not last and not isinstance(attempt.error, LostRaceError):
                 self._retries(attempt.upstream).inc()
-        if last:
+        if last and record.operation != COUNTING:
             self._observe_answer(record, last)
         for attempt, charge in record.charge.by_attempt if record.charge else ():
             if charge.dollars is not None:

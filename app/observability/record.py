@@ -11,6 +11,7 @@ from app.errors import InternalError, LostRaceError
 from app.results import AttemptResult, Charge
 
 MAX_TEXT = 200
+COUNTING = "count_tokens"  # The operation that runs no model.
 
 
 class Record(Struct):
@@ -18,6 +19,7 @@ class Record(Struct):
     id: str = field(default_factory=lambda: os.urandom(12).hex())
     started: float = field(default_factory=monotonic)
     method: str = ""
+    operation: str = "chat"  # As OpenTelemetry names it, where it has a name.
     path: str | None = None  # Of a request that found no route.
     client: str | None = None
     key: str | None = None  # The name of an issued key.
@@ -36,11 +38,6 @@ class Record(Struct):
     error: str | None = None
     param: str | None = None  # The field that the error blames.
     bug: str | None = None
-
-    @property
-    def operation(self) -> str:
-        """As OpenTelemetry names it."""
-        return "embeddings" if self.route.endswith("embeddings") else "chat"
 
     @property
     def last_attempt(self) -> AttemptResult | None:

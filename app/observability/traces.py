@@ -102,6 +102,9 @@ def _of_request(record: Record) -> Json:
     attributes = {
         "http.request.method": record.method,
         "http.route": None if record.path else record.route,
+        # A route's path is given with its `{id}`, since the id of a stored response is a secret.
+        "url.path": short(record.path) or record.route,
+        "url.scheme": "http",  # TLS ends in front of the gateway.
         "http.response.status_code": record.status,
         "ssegate.request_id": record.id,
         "ssegate.client": record.client,
@@ -129,6 +132,8 @@ def _of_attempt(attempt: AttemptResult) -> Json:
         "gen_ai.response.model": attempt.answered_model,
         "gen_ai.response.finish_reasons": attempt.finish_reason and [attempt.finish_reason],
         "gen_ai.response.time_to_first_chunk": attempt.seconds_to_first_output,
+        "server.address": attempt.host,
+        "server.port": attempt.port,
         "http.response.status_code": attempt.status,
         "ssegate.upstream": attempt.upstream,
         "ssegate.upstream_request_id": attempt.request_id,
@@ -140,7 +145,7 @@ def _of_attempt(attempt: AttemptResult) -> Json:
             "input_tokens": usage.prompt_tokens,
             "output_tokens": usage.completion_tokens,
             "cache_read.input_tokens": usage.prompt_details.get("cached_tokens"),
-            "cache_creation.input_tokens": usage.prompt_details.get("cache_write_tokens"),
+            "cache_write.input_tokens": usage.prompt_details.get("cache_write_tokens"),
             "reasoning.output_tokens": usage.completion_details.get("reasoning_tokens"),
         }
         attributes |= {f"gen_ai.usage.{name}": count for name, count in tokens.items() if _is_number(count)}

@@ -116,6 +116,8 @@ class Attempt:
             upstream=upstream.name,
             vendor=upstream.settings.vendor,
             model=self.target.model,
+            host=upstream.host,
+            port=upstream.port,
             purpose=start.purpose,
             error=self.error,
             started=deadlines.started,

@@ -6,19 +6,23 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
+from adapters.errors import GatewayError
 from adapters.json_values import Json
+from app.accounting.accounts import Accounts
 from app.accounting.labels import tag_of, user_of
 from app.apis.base import OPENAI, Dialect, Url
-from app.errors import as_error, overloaded, shutting_down
+from app.errors import as_error, shutting_down
 from app.observability.record import Record
+from app.offload import LARGE_BODY_BYTES
 from app.relay.job import Exchange
-from app.relay.sink import Sink
+from app.resume.handlers import KEY, LAST_EVENT_ID
 from app.server.access import Access
-from app.server.body_budget import Hold
 from app.server.http.sink import SEND_NOW, AsgiSink
-from app.server.intake import read_json
+from app.server.intake import read_body, read_json
+from app.server.room import Seat
 from app.server.worker import Worker
-from app.settings.server import ServerSettings
+from app.settings.root import Settings
+from app.upstream.caller import Caller
 
 # It gets the JSON body, or without one the path's parameters, and returns the work that answers.
 # That is two steps so that the body can be freed while a long answer streams.
@@ -36,7 +40,7 @@ def headers_of(scope: Scope) -> dict[str, str]:
 
 class ApiRoute(NamedTuple):
     verb: str
-    path: str
+    path: str  # Empty for the refusal of a request that found no route.
     handler: Handler
     dialect: Dialect = OPENAI
     has_body: bool = False
@@ -47,9 +51,12 @@ class ApiRoute(NamedTuple):
 
 
 class Gate:
-    def __init__(self, limits: ServerSettings, access: Access, worker: Worker) -> None:
-        self._limits = limits
+    def __init__(self, settings: Settings, access: Access, accounts: Accounts | None, worker: Worker) -> None:
+        self._limits = settings.server
+        self._is_shared = settings.has_several_clients
+        self._resumes = bool(settings.resume.keep)
         self._access = access
+        self._accounts = accounts
         self._worker = worker
 
     async def serve(
@@ -57,14 +64,17 @@ class Gate:
     ) -> None:
         sink = AsgiSink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
         sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
-        hold = self._worker.bodies.hold()
+        seat = None
         self._worker.begin_request()
         try:
-            exchange = self._admit(route, scope, sink, record, hold)
+            headers = headers_of(scope)
+            url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
+            caller = self._admit(route, scope["method"], url, headers, record)
+            client = caller.identity if self._is_shared else ""
+            seat = self._worker.room.enter(client, self._is_shared, self._limits)
+            exchange = Exchange(caller, headers, sink, record, url, seat)
             if route.has_body:
-                await self._handle(
-                    route, exchange, await read_json(receive, exchange.headers, self._limits, hold)
-                )
+                await self._handle(route, exchange, await self._read(route, exchange, receive, seat))
             else:
                 await route.handler(exchange, scope.get("path_params", {}))
         except (Exception, asyncio.CancelledError) as failure:
@@ -73,26 +83,43 @@ class Gate:
             if sink.status is None:
                 await sink.refuse(error)
         finally:
-            hold.release()
+            if seat:
+                seat.leave()
             record.status = sink.status
             self._worker.end_request(record)
+
+    def _admit(
+        self, route: ApiRoute, method: str, url: Url, headers: dict[str, str], record: Record
+    ) -> Caller:
+        record.method, record.client_request_id = method, headers.get("x-request-id")
+        record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
+        try:
+            caller = self._access.admit(route.has_body, headers, route.dialect, url)
+        except GatewayError as refusal:
+            if route.path or refusal.status != 401:
+                raise
+            return Caller()  # Its path is unknown, and a 401 would have it look for the fault in its key.
+        record.client, record.key, record.tag = caller.name, caller.key_name, tag_of(headers)
+        return caller
+
+    async def _read(self, route: ApiRoute, exchange: Exchange, receive: Receive, seat: Seat) -> Json:
+        """While its body comes, a request counts among its client's open ones. Then its handler admits it."""
+        headers, place = exchange.headers, None
+        if self._accounts:
+            may_resume = self._resumes and (KEY in headers or LAST_EVENT_ID in headers)
+            may_take_long = float(headers.get("content-length", "inf")) > LARGE_BODY_BYTES
+            place = await self._accounts.take_place(exchange.caller, not may_resume, may_take_long)
+        try:
+            pieces = await read_body(receive, headers, self._limits, seat)
+            return await read_json(pieces, self._limits, seat.is_large())
+        finally:
+            if place:
+                place.release()
 
     def _handle(self, route: ApiRoute, exchange: Exchange, body: Json) -> Awaitable[None]:
         if user_from := self._access.user_from.get(exchange.caller.name or ""):
             exchange.record.user = user_of(user_from, exchange.headers, body)
         return route.handler(exchange, body)
-
-    def _admit(self, route: ApiRoute, scope: Scope, sink: Sink, record: Record, hold: Hold) -> Exchange:
-        headers = headers_of(scope)
-        record.method, record.client_request_id = scope["method"], headers.get("x-request-id")
-        record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
-        url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
-        caller = self._access.admit(route.has_body, headers, route.dialect, url)
-        record.client, record.key, record.tag = caller.name, caller.key_name, tag_of(headers)
-        if self._worker.open_requests > self._limits.max_open_requests:
-            message = f"{self._limits.max_open_requests} requests are open (`server.max_open_requests`)."
-            raise overloaded(message)
-        return Exchange(caller, headers, sink, record, url, hold)
 
 
 class Gated:

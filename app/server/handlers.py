@@ -1,16 +1,18 @@
 """The handlers that ask a model. Each reads its request, finds the route, and starts the relay."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Final
 
 from adapters.base import EmbeddingRequest
 from adapters.json_values import Json
 from adapters.request import Request
 from app.accounting.accounts import Accounts, token_limit_of
-from app.apis.base import ClientApi, Writer
+from app.apis.base import ClientApi
 from app.capture.keeper import Keeper
 from app.estimates import tokens_in_prompt
-from app.offload import offload, offload_if
+from app.observability.record import COUNTING
+from app.offload import offload_if
 from app.relay.counting import Counting
 from app.relay.embedding import Embedding
 from app.relay.generation import Generation
@@ -22,8 +24,11 @@ from app.routing.pool import conversation_of
 from app.routing.route import Route
 from app.server.reach import BoundModels, storage_addresses, within_storage_prefixes
 from app.server.worker import Worker
+from app.upstream.caller import Caller
 
 TRACED_PARAMS: Final = ("max_tokens", "max_completion_tokens", "temperature", "top_p")
+
+Work = Callable[[], Awaitable[None]]
 
 
 class Handlers:
@@ -43,51 +48,58 @@ class Handlers:
         self._counting_health = Health()  # A count says nothing of whether a target can answer.
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-        if exchange.body.is_large():
-            return self._answer_large(api, exchange, body)
-        return self._answer(exchange, *_accept(api, exchange, body))
+        return prepare_and_run(partial(self._answering, api), exchange, body)
 
-    async def _answer_large(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
-        work = self._answer(exchange, *await offload(_accept, api, exchange, body))
-        del body  # A long stream should not hold a long prompt.
-        await work
+    def count(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        return prepare_and_run(partial(self._counting, api), exchange, body)
 
-    def _answer(
-        self, exchange: Exchange, request: Request, writer: Writer, addresses: set[str]
-    ) -> Awaitable[None]:
-        record = exchange.record
+    def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        return prepare_and_run(partial(self._embedding, api), exchange, body)
+
+    def _answering(self, api: ClientApi, exchange: Exchange, body: Json) -> Work:
+        record, addresses = exchange.record, storage_addresses(body)
+        request, writer = api.accept(body, exchange.headers, record.id, exchange.url)
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request, addresses)
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
-        if self._accounts:
-            return self._accounts.charge_for(
-                relay.run, exchange.caller, record, route, tokens_in_prompt(request), token_limit_of(request)
-            )
-        return relay.run()
+        if not self._accounts:
+            return relay.run
+        tokens = tokens_in_prompt(request), token_limit_of(request)
+        return partial(self._accounts.charge_for, relay.run, exchange.caller, record, route, *tokens)
 
-    async def count(self, api: ClientApi, exchange: Exchange, body: Json) -> None:
-        """No vendor bills a count, so it is charged to no one."""
-        is_large = exchange.body.is_large()
-        request = await offload_if(is_large, api.accept_count, body, exchange.headers, exchange.url)
-        route = self._route(exchange, request, await offload_if(is_large, storage_addresses, body))
+    def _counting(self, api: ClientApi, exchange: Exchange, body: Json) -> Work:
+        exchange.record.operation = COUNTING
+        request = api.accept_count(body, exchange.headers, exchange.url)
+        route = self._route(exchange, request, storage_addresses(body))
         job = Counting(exchange, api, request, route)
-        await Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"").run()
+        relay = Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"")
+        return partial(self._uncharged, relay.run, exchange.caller)
 
-    def embed(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+    async def _uncharged(self, work: Work, caller: Caller) -> None:
+        """No vendor bills a count. It is one of its client's open requests all the same."""
+        place = await self._accounts.take_place(caller, asks_store=True) if self._accounts else None
+        try:
+            await work()
+        finally:
+            if place:
+                place.release()
+
+    def _embedding(self, api: ClientApi, exchange: Exchange, body: Json) -> Work:
+        record = exchange.record
+        record.operation = "embeddings"
         request, writer = api.accept_embedding(body, exchange.url)
         addresses = storage_addresses(
             {"passed_on": [request.params, request.vendor_params, *request.original]}
         )
         route = self._route(exchange, request, addresses)
         job = Embedding(exchange, request, writer, route, self._worker.mends)
-        relay = Relay(job, route, self._worker.health, exchange.record.id.encode())
-        if self._accounts:
-            return self._accounts.charge_for(
-                relay.run, exchange.caller, exchange.record, route, tokens_in_prompt(request)
-            )
-        return relay.run()
+        relay = Relay(job, route, self._worker.health, record.id.encode())
+        if not self._accounts:
+            return relay.run
+        tokens = tokens_in_prompt(request)
+        return partial(self._accounts.charge_for, relay.run, exchange.caller, record, route, tokens)
 
     def _route(self, exchange: Exchange, request: Request | EmbeddingRequest, addresses: set[str]) -> Route:
         exchange.record.model = request.model
@@ -97,6 +109,8 @@ class Handlers:
         return self._accounts.priced(exchange.caller, route) if self._accounts else route
 
 
-def _accept(api: ClientApi, exchange: Exchange, body: Json) -> tuple[Request, Writer, set[str]]:
-    addresses = storage_addresses(body)
-    return *api.accept(body, exchange.headers, exchange.record.id, exchange.url), addresses
+async def prepare_and_run(prepare: Callable[[Exchange, Json], Work], exchange: Exchange, body: Json) -> None:
+    """`prepare` does all that takes time in proportion to the body, and may be run in a thread."""
+    work = await offload_if(exchange.body.is_large(), prepare, exchange, body)
+    del body  # A long stream should not hold a long prompt.
+    await work()

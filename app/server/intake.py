@@ -17,7 +17,7 @@ from app.errors import client_left
 from app.offload import LARGE_BODY_BYTES, offload_if
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
-from app.server.body_budget import Hold
+from app.server.room import Seat
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
@@ -28,10 +28,9 @@ _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-async def read_json(receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold) -> Json:
-    pieces = await read_body(receive, headers, limits, hold)
+async def read_json(pieces: list[bytes], limits: ServerSettings, is_large: bool) -> Json:
     try:
-        body = await offload_if(hold.is_large(), decode_body, pieces, limits)
+        body = await offload_if(is_large, decode_body, pieces, limits)
     except ValueError as error:
         raise RequestError(f"The body is not usable JSON: {error}.", code="invalid_json") from None
     if not isinstance(body, dict):
@@ -40,24 +39,24 @@ async def read_json(receive: Receive, headers: Mapping[str, str], limits: Server
 
 
 async def read_body(
-    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, hold: Hold
+    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, seat: Seat
 ) -> list[bytes]:
-    """The body's bytes are added to `hold`, which the caller releases."""
+    """The body's bytes are added to `seat`."""
     if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
-    hold.check_room(announced, limits)
+    seat.check_room(announced, limits)
     if headers.get("content-encoding", "").lower() not in ("", "identity"):
         raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
     scope = CancelScope()
     timer = CLOCK.call_at(CLOCK.now() + limits.request_timeout, lambda: scope.cancel(too_slow(limits)))
     try:
         with scope:
-            return await _read(receive, limits, hold)
+            return await _read(receive, limits, seat)
     finally:
         timer.cancel()
 
 
-async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> list[bytes]:
+async def _read(receive: Receive, limits: ServerSettings, seat: Seat) -> list[bytes]:
     pieces, size = [], 0
     while True:
         message = await receive()
@@ -67,7 +66,7 @@ async def _read(receive: Receive, limits: ServerSettings, hold: Hold) -> list[by
         size += len(message["body"])
         if size > limits.max_request_bytes:
             raise _too_large(limits)
-        hold.add(len(message["body"]), limits)
+        seat.add(len(message["body"]), limits)
         if not message["more_body"]:
             return pieces
 

@@ -32,10 +32,9 @@ from app.settings.root import Settings
 from app.upstream.upstream import create_upstreams
 
 
-def api_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
+def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) -> Iterator[ApiRoute]:
     routing = Routing(settings, create_upstreams(settings, worker.transport))
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
-    accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
     handlers, models = Handlers(routing, BoundModels(settings), keeper, accounts, worker), Models(routing)
     answer: Generate = partial(never_resume, handlers.answer)
     if settings.resume.keep:
@@ -71,8 +70,9 @@ class Shared:
 
 def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:
     access = Access(settings)
-    gate = Gate(settings.server, access, worker)
-    routes = list(api_routes(settings, worker))
+    accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
+    gate = Gate(settings, access, accounts, worker)
+    routes = list(api_routes(settings, accounts, worker))
 
     served: dict[tuple[str, str], list[ApiRoute]] = defaultdict(list)
     for route in routes:

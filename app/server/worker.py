@@ -14,7 +14,7 @@ from app.observability.rests import RestReporter
 from app.relay.mend_memory import MendMemory
 from app.resume.archive import Archive
 from app.routing.health import Health
-from app.server.body_budget import BodyBudget
+from app.server.room import Room
 from app.settings.root import Settings
 from app.store import open_store
 from app.store.base import Store
@@ -33,7 +33,7 @@ class Worker:
         self.health = Health()
         self.health.on_change = RestReporter(self.health, self.metrics).check
         self.mends = MendMemory()
-        self.bodies = BodyBudget()
+        self.room = Room()
         self.open_requests = 0
         self.observers: list[Callable[[Record], None]] = [self.metrics.observe, log_request]
 

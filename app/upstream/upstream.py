@@ -17,6 +17,7 @@ from app.upstream.caller import Caller
 from app.upstream.reply import Reply
 from app.upstream.secrets import Secrets
 from app.upstream.transport import ON_SENT, Transport
+from app.upstream.transport.proxies import port_of
 
 USUAL_HEADERS = {
     "content-type": "application/json",
@@ -39,6 +40,8 @@ class Upstream:
         self.settings = settings
         self.stream = settings.stream.over(defaults)
         self.adapter = settings.adapter(self.stream.max_state_bytes)
+        address = _url(self.adapter.endpoint.base_url)
+        self.host, self.port = address.raw_host.decode(), port_of(address)
         self._transport = transport
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}

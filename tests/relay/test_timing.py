@@ -122,9 +122,9 @@ def test_the_body_is_released_at_the_first_output_unless_it_may_be_sent_again(wo
     world.network.respond = lambda _: Script([2, chunk("a"), 9, STOP + DONE])
     client = world.begin(f"{model}/m")
     world.wait(1)
-    assert world.worker.bodies.held
+    assert world.worker.room.total.bytes
     world.wait(2)
-    assert bool(world.worker.bodies.held) == is_held
+    assert bool(world.worker.room.total.bytes) == is_held
     world.finish(client)
 
 

@@ -81,7 +81,7 @@ def test_a_missing_or_wrong_key_is_a_401(gateway, upstream, headers):
 
 def test_only_the_probes_need_no_key(gateway):
     paths = ["/healthz", "/readyz", "/metrics", "/v1/models", "/nowhere"]
-    assert [gateway.http.get(path).status_code for path in paths] == [200, 200, 401, 401, 401]
+    assert [gateway.http.get(path).status_code for path in paths] == [200, 200, 401, 401, 404]
 
 
 @pytest.mark.parametrize(
@@ -203,3 +203,9 @@ def test_any_origin_is_allowed_only_with_keys(clean_environment):
     clean_environment["SSEGATE_SERVER__CORS_ORIGINS"] = "*"
     with pytest.raises(SettingsError, match="any web page"):
         load_settings()
+
+
+@pytest.mark.parametrize("path", ["/health/liveliness", "/openai/deployments/d/chat/completions"])
+@pytest.mark.parametrize("headers", [{}, {"api-key": "client-secret-team"}, bearer("wrong")])
+def test_an_unknown_path_is_a_404_whatever_the_key(gateway, path, headers):
+    assert refusal(gateway.http.post(path, headers=headers)) == (404, "unknown_url")

@@ -95,7 +95,13 @@ def test_a_request_is_a_span_under_the_clients_with_a_child_for_each_attempt(gat
         "gen_ai.usage.input_tokens": line["prompt_tokens"],
         "gen_ai.usage.output_tokens": line["completion_tokens"],
         "ssegate.purpose": "retry",
+        "server.address": "127.0.0.1",
+        "server.port": upstream.server_port,
     }
+    assert [attributes(request)[f"url.{part}"] for part in ("scheme", "path")] == [
+        "http",
+        "/v1/chat/completions",
+    ]
     assert {name: attributes(answered).get(name) for name in expected} == expected
     assert attributes(answered)["gen_ai.response.time_to_first_chunk"] >= 0.05
     children = [

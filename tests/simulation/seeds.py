@@ -207,7 +207,7 @@ class Run:
 
     def _check_that_nothing_is_left(self):
         world, worker = self.world, self.world.worker
-        assert (worker.open_requests, worker.bodies.held) == (0, 0)
+        assert (worker.open_requests, worker.room.total.bytes, worker.room.by_client) == (0, 0, {})
         for breaker in worker.health._breakers.values():
             assert not (breaker.open_attempts or breaker._is_on_trial), "a target was not released"
         if world.gateway.settings.resume.keep:
