@@ -5,10 +5,10 @@ from pathlib import Path
 
 APP = Path(__file__).parents[1] / "app"
 LAYERS = [
-    *("errors", "repairs", "results", "estimates", "offload", "settings"),
+    *("errors", "repairs", "results", "estimates", "offload", "encryption", "settings"),
     *("framing", "tools", "normalizer", "upstream", "stages", "pipeline", "apis"),
     *("routing", "observability", "store", "accounting", "capture", "relay"),
-    *("resume", "server", "doctor", "cli"),
+    *("resume", "conversations", "server", "doctor", "cli"),
 ]
 
 

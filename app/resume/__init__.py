@@ -10,5 +10,7 @@ The first request runs the relay to the answer's end, whether or not its client 
 counted, charged and logged once. Every client, the first too, is a reader. On the worker that is writing, it
 gets each event from the transcript at once; on any other, it polls the store.
 
+The body is encrypted (`records`) under a secret that only the client can show again (`head`).
+
 `handlers` is the way in, and `archive` is what a worker keeps between requests.
 """

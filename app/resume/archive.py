@@ -1,6 +1,7 @@
 """A worker's way to all resumable answers: those that it is writing, and those in the store."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from app.resume import errors
 from app.resume.cursor import Cursor
@@ -15,7 +16,7 @@ from app.store.outage import Outage, store_unavailable
 
 # A store that is known to be down gets this long to show that it is back.
 SECOND_CHANCE = 0.1
-# No one sees a background response that is lost, so none is begun in a store that is this full.
+# A background response can be read only from the store, so none is begun in a store that is this full.
 NEARLY_FULL = 0.9
 
 
@@ -28,7 +29,7 @@ class Archive:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
-        """In the worker's own process and event loop."""
+        """Starts saving and polling, once. It must run in the worker's own process and event loop."""
         if not self._tasks:
             self._tasks = [asyncio.create_task(self.saver.run()), asyncio.create_task(self._poller.run())]
 
@@ -65,14 +66,26 @@ class Archive:
 
     def first_cursor(self, transcript: Transcript) -> Cursor:
         """For the client that asked, which gets the answer even if the store does not."""
-        return Cursor(transcript.id, 0, transcript, self._poller)
+        cursor = Cursor(transcript.id, 0, transcript, self._poller)
+        cursor.unlock(transcript.secret)
+        return cursor
 
     async def cancel(self, answer: str) -> None:
         """Raises a 503."""
         if transcript := self.saver.transcripts.get(answer):
-            return transcript.stop(errors.cancelled())
+            transcript.stop(errors.cancelled())
+        else:
+            await self._change(answers.cancel(self._store, answer))
+
+    async def delete(self, answer: str) -> None:
+        """For an answer that is over. Raises a 503."""
+        if transcript := self.saver.transcripts.get(answer):
+            transcript.lose()
+        await self._change(answers.delete(self._store, answer))
+
+    async def _change(self, step: Awaitable[None]) -> None:
         try:
-            await answers.cancel(self._store, answer)
+            await step
         except StoreError as error:
             self._outage.note_failure(error)
             raise store_unavailable() from None

@@ -9,13 +9,14 @@ from app.resume import errors
 from app.resume.frames import END
 from app.resume.head import Head, decode_head
 from app.resume.poller import Poller
+from app.resume.records import Decrypter, body_cipher
 from app.resume.transcript import Follower, Transcript
 from app.store.answers.model import PAGE_BYTES, Page
 from app.store.outage import store_unavailable
 
 POLL = 0.05
 QUIET_AFTER, QUIET_POLL = 2.0, 0.2  # A silent answer is polled less often.
-PATIENCE = 8.0  # With a store that has stopped answering, for a reader that has begun.
+PATIENCE = 8.0  # How long a reader that has begun waits for a store that has stopped answering.
 
 
 class Cursor(Follower):
@@ -26,9 +27,12 @@ class Cursor(Follower):
     def __init__(self, answer: str, offset: int, transcript: Transcript | None, poller: Poller) -> None:
         super().__init__(offset)
         self.answer = answer
+        self.secret = ""
+        self._start = offset
+        self._decrypter: Decrypter | None = None
         self._transcript = transcript
         self._poller = poller
-        self._page = Page("open")  # The last one. Its piece stays until it is read.
+        self._page = Page("open")  # The last one fetched. `read` takes its piece out.
         self._has_caught_up = False
         if transcript:
             self.head = transcript.head
@@ -61,6 +65,12 @@ class Cursor(Follower):
         if self._page.state == "gone":
             raise errors.not_found()
 
+    def unlock(self, secret: str, within: int = 0) -> None:
+        """Call it before the first read, which leaves out `within` bytes. Version 0.2 had no secrets."""
+        self.secret = secret
+        if secret:
+            self._decrypter = Decrypter(body_cipher(self.answer, secret), self._start, within)
+
     async def read(self, write: Callable[[bytes], bool] | None = None) -> bytes:
         """The next bytes, which may be none. Raises if the answer has no more and has not ended.
 
@@ -71,6 +81,8 @@ class Cursor(Follower):
         piece, self._page.piece = self._page.piece, b""
         if not piece and (error := self.error):
             raise error
+        if self._decrypter:
+            return self._decrypter.feed(piece, self.offset - len(piece), self.has_ended)
         return piece
 
     async def read_event(self, begun: bytes = b"") -> bytes:
@@ -123,7 +135,7 @@ class Cursor(Follower):
         if not (page := transcript and transcript.page(self.offset)):
             if not (page := await self._poller.read(self.answer, self.offset, within)):
                 return False
-            if transcript:  # It is catching up with the transcript, which knows better how things stand.
+            if transcript:  # The store only fills a gap here, and the transcript says when the answer ends.
                 page.state = "open" if page.piece else "lost"
             elif page.head:
                 self.head = decode_head(page.head)

@@ -1,7 +1,8 @@
 """The ids of events, and how a stored stream is cut into events again.
 
-An id is the answer's id and the place in the body where the event begins. So a reader finds its place with no
-search, and an id from one generation can never be taken for an id from another.
+An id is the answer's id, the place in the body where the event's record begins, and the event's place in that
+record. So a reader finds its place with no search, and an id from one generation can never be taken for an id
+from another. Version 0.2 stored events without records, so its ids have no third part.
 """
 
 import re
@@ -18,26 +19,27 @@ ANSWER_ID = "[0-9a-f]{24}"
 class EventId(NamedTuple):
     answer: str
     offset: int
+    within: int | None
 
     @classmethod
     def parse(cls, text: str) -> "EventId":
         """Raises a 404."""
-        if not (found := re.fullmatch(f"({ANSWER_ID})-([0-9]{{1,12}})", text.strip())):
+        if not (found := re.fullmatch(f"({ANSWER_ID})-([0-9]{{1,12}})(?:-([0-9]{{1,12}}))?", text.strip())):
             raise not_found()
-        return cls(found[1], int(found[2]))
+        return cls(found[1], int(found[2]), int(found[3]) if found[3] else None)
 
     @property
     def line(self) -> bytes:
-        return b"id: %b-%d\n" % (self.answer.encode(), self.offset)
+        return f"id: {'-'.join(str(part) for part in self if part is not None)}\n".encode()
 
 
-def with_ids(frames: bytes, answer: bytes, offset: int) -> bytes:
-    """Whole events, which are to be stored from `offset` on."""
+def with_ids(frames: bytes, record: bytes, within: int) -> bytes:
+    """Whole events, which are to be stored at `within` in a record. `record` is the start of their ids."""
     if frames.find(END) == len(frames) - len(END):  # Most reads bring a single event.
-        return b"id: %b-%d\n%b" % (answer, offset, frames)
+        return b"id: %b-%d\n%b" % (record, within, frames)
     marked = bytearray()
     for frame in frames.split(END)[:-1]:
-        marked += b"id: %b-%d\n%b\n\n" % (answer, offset + len(marked), frame)
+        marked += b"id: %b-%d\n%b\n\n" % (record, within + len(marked), frame)
     return bytes(marked)
 
 

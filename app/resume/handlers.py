@@ -9,8 +9,10 @@ from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.apis.base import ClientApi
 from app.apis.responses import ResponsesApi
+from app.apis.responses.handling import Handling
+from app.encryption import Cipher, new_secret
 from app.errors import as_error, shutting_down
-from app.offload import offload
+from app.offload import offload_if
 from app.relay.job import Exchange
 from app.resume import errors
 from app.resume.archive import Archive
@@ -19,7 +21,6 @@ from app.resume.endings import error_frames
 from app.resume.frames import EventId, Splitter
 from app.resume.head import Head, head_for
 from app.resume.reader import Reader
-from app.resume.responses import STORED_RESPONSES
 from app.resume.sink import StoringSink
 from app.resume.transcript import Transcript
 from app.settings.root import Settings
@@ -31,7 +32,7 @@ KEY, LAST_EVENT_ID = "idempotency-key", "last-event-id"
 
 
 def never_resume(generate: Generate, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-    """With resuming off. A client that has half of an answer would join a new one to it."""
+    """With resuming off. A request to resume is refused, or its client would splice two answers."""
     if exchange.headers.get(LAST_EVENT_ID) and exchange.headers.get(KEY):
         raise errors.not_found()
     return generate(api, exchange, body)
@@ -52,19 +53,22 @@ class Resuming:
 
     async def _answer(self, api: ClientApi, exchange: Exchange, body: Json, is_background: bool) -> None:
         asked = exchange.caller, exchange.headers.get(KEY, ""), exchange.record.route, body, is_background
-        head = await offload(head_for, *asked) if exchange.body.is_large() else head_for(*asked)
+        head, cipher = await offload_if(exchange.body.is_large(), head_for, *asked)
         work: Awaitable[None]
         if last_id := exchange.headers.get(LAST_EVENT_ID):
             last = EventId.parse(last_id)
-            work = self._join(self._archive.cursor(*last), head, exchange, Splitter(1, last.line))
+            work = self._join(last.answer, head, cipher, exchange, last)
         else:
-            work = await self._claim(api, exchange, body, head)
+            work = await self._claim(api, exchange, body, head, cipher)
         del body, asked  # A long stream should not hold a long prompt.
         await work
 
-    async def _claim(self, api: ClientApi, exchange: Exchange, body: Json, head: Head) -> Awaitable[None]:
+    async def _claim(
+        self, api: ClientApi, exchange: Exchange, body: Json, head: Head, cipher: Cipher
+    ) -> Awaitable[None]:
         """Asks the store who has the key, and returns the work that follows from that."""
-        transcript = Transcript(exchange.record.id, head, self._settings)
+        transcript = Transcript(exchange.record.id, new_secret(), head, self._settings)
+        head.set_secret(transcript.secret, cipher)
         try:
             answer = await self._archive.begin(transcript)
         except GatewayError:
@@ -72,19 +76,26 @@ class Resuming:
                 raise
             return self._generate(api, exchange, body)
         if answer != transcript.id:
-            return self._join(self._archive.cursor(answer), head, exchange, Splitter())
-        return self._write(
-            STORED_RESPONSES if isinstance(api, ResponsesApi) else api, exchange, body, transcript
-        )
+            return self._join(answer, head, cipher, exchange)
+        if isinstance(api, ResponsesApi):
+            api = ResponsesApi(
+                Handling(transcript.secret, is_resumable=True, is_background=head.is_background)
+            )
+        return self._write(api, exchange, body, transcript)
 
-    async def _join(self, cursor: Cursor, asked: Head, exchange: Exchange, splitter: Splitter) -> None:
+    async def _join(
+        self, answer: str, asked: Head, cipher: Cipher, exchange: Exchange, last: EventId | None = None
+    ) -> None:
+        """Sends the answer to a request that was made before, from its start or after the event `last`."""
         exchange.body.release()
-        with cursor:
+        splitter = Splitter(1, last.line) if last else Splitter()
+        with self._archive.cursor(answer, last.offset if last else 0) as cursor:
             await cursor.open()
             if not asked.key or cursor.head.key != asked.key:
                 raise errors.not_found()
             if cursor.head.request != asked.request:
                 raise errors.key_reused()
+            cursor.unlock(cursor.head.secret_for(cipher), (last and last.within) or 0)
             exchange.record.resumed = cursor.answer
             exchange.sink.headers["idempotent-replayed"] = "true"
             await Reader(cursor, exchange.sink, splitter).send_as_asked()
@@ -105,13 +116,13 @@ class Resuming:
             if not sink.status:
                 await sink.refuse(error)
             elif not transcript.is_whole:
-                await sink.end(error_frames(transcript.id, transcript.head, error, b""))
+                await sink.end(error_frames(transcript.id, transcript.secret, transcript.head, error, b""))
         exchange.body.release()
         await reading
 
 
 async def _read_first(cursor: Cursor, exchange: Exchange) -> None:
-    """What befalls this client is not the answer's outcome, since it may come back."""
+    """Sends the answer to the client that asked. If that one leaves, the answer has not failed."""
     try:
         with cursor:
             await Reader(cursor, exchange.sink, Splitter()).send_as_asked()

@@ -44,5 +44,5 @@ class Poller:
     async def _grant(self, wishes: list[Wish]) -> None:
         pages = await answers.read(self._store, [place for place, _ in wishes])
         for (_, wanted), page in zip(wishes, pages, strict=True):
-            if not wanted.done():  # Else its client has left.
+            if not wanted.done():  # It is cancelled if its client has left.
                 wanted.set_result(page)

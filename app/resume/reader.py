@@ -35,7 +35,7 @@ async def while_connected(sink: Sink) -> AsyncIterator[None]:
 
 
 class Reader:
-    """If it raises, a stream that had begun has had the error."""
+    """If sending raises an error after the stream has begun, the client has been sent that error."""
 
     def __init__(self, cursor: Cursor, sink: Sink, splitter: Splitter) -> None:
         self._cursor = cursor
@@ -61,7 +61,7 @@ class Reader:
         except GatewayError as error:
             if sink.is_streaming:  # These frames have no id, since they are no part of the answer.
                 before = self._last_events or self._splitter.last_skipped
-                await sink.end(error_frames(cursor.answer, cursor.head, error, before))
+                await sink.end(error_frames(cursor.answer, cursor.secret, cursor.head, error, before))
             raise
         await finish
 
@@ -97,6 +97,6 @@ class Reader:
             piece = await cursor.read(self._write if splitter.is_idle else None)
 
     def _write(self, frames: bytes) -> bool:
-        if END in frames:  # Else it is a keepalive.
+        if END in frames:  # A keepalive has none.
             self._last_events = frames
         return self._sink.write(frames)

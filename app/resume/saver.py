@@ -34,7 +34,7 @@ class Saver:
         self._alarm.ring_within(0)
 
     async def save_end(self, transcript: Transcript) -> None:
-        """Waits for a store that is well. One that is not gets the end when it is back."""
+        """Waits until the store has the answer's end, unless it is down. It then gets the end later."""
         if transcript.id not in self.transcripts:
             return
         is_saved = asyncio.Event()
@@ -88,7 +88,7 @@ class Saver:
                 self._due.add(transcript)
 
     def _hold_on(self) -> None:
-        """While the store is down, its bounds of size and time hold for what is waiting in memory."""
+        """The store is down. What waits in memory for it is held to the same `max_bytes` and `keep`."""
         unsaved = 0
         for transcript in self.transcripts.values():
             if unsaved + transcript.unsaved_bytes > transcript.settings.max_bytes:

@@ -8,12 +8,14 @@ from adapters.errors import GatewayError
 from app.resume import errors
 from app.resume.frames import KEEPALIVE, start_of_last, with_ids
 from app.resume.head import Head, encode_head
+from app.resume.records import body_cipher, record
 from app.settings.resume import ResumeSettings
 from app.store.answers.model import PAGE_BYTES, Page, Receipt, Update
 
-# Once an answer is lost, the store cannot help a reader that is this far behind the fastest one.
+# An answer that the store could not take is held in memory for readers up to this far behind the fastest.
 MAX_LAG = 32 * 2**20
 MAX_UPDATE_BYTES = 2**20
+FULL_RECORD_BYTES = 64 * 1024
 
 
 class Follower:
@@ -21,25 +23,29 @@ class Follower:
 
     def __init__(self, offset: int) -> None:
         self.offset = offset
-        # Set while it has caught up: it takes new events at once, and says whether it could take more.
+        # Set while the reader has caught up. It sends new events at once, and says if it could take more.
+        # Those events are in the open record, so `offset` moves on when that is closed.
         self.write: Callable[[bytes], bool] | None = None
         self.has_news = asyncio.Event()
 
 
 class Transcript:
-    def __init__(self, answer: str, head: Head, settings: ResumeSettings) -> None:
+    def __init__(self, answer: str, secret: str, head: Head, settings: ResumeSettings) -> None:
         self.id = answer
+        self.secret = secret
         self.head = head
         self.settings = settings
         self.has_output = False
-        self.is_whole = False  # Its last byte is here,
-        self.has_ended = False  # and readers may have it.
+        self.is_whole = False  # Its last byte has been written.
+        self.has_ended = False  # Readers may have that byte, since the store has been told of it.
         self.is_lost = False  # It will not be in the store, so only those who are reading it get it.
         self.read_elsewhere_at = float("-inf")
         self.stop_reason: GatewayError | None = None
         self.is_over = asyncio.Event()  # It has ended, or has a `stop_reason`.
-        self._marker = answer.encode()
-        self._tail = bytearray()
+        self._cipher = body_cipher(answer, secret)
+        self._open_record = bytearray()  # The latest events, which are not encrypted yet.
+        self._record_id = b"%b-0" % answer.encode()
+        self._tail = bytearray()  # The end of the body: the records that the store or a reader lacks.
         self._size = self._saved = 0
         self._is_head_saved = False
         self._followers: list[Follower] = []
@@ -53,19 +59,23 @@ class Transcript:
         self._is_head_saved = False
 
     def write(self, frames: bytes) -> None:
-        piece = frames if frames == KEEPALIVE else with_ids(frames, self._marker, self._size)
-        self._append(piece)
-        for follower in self._followers:
-            if write := follower.write:
-                follower.offset = self._size
-                if write(piece):
-                    continue
-                follower.write = None
+        piece = frames if frames == KEEPALIVE else with_ids(frames, self._record_id, len(self._open_record))
+        self._open_record += piece
+        behind = [each for each in self._followers if not (each.write and each.write(piece))]
+        if behind or len(self._open_record) >= FULL_RECORD_BYTES:
+            self._fall_behind(behind)
+
+    def _fall_behind(self, followers: list[Follower]) -> None:
+        """These go on by reading records, so one that has just had an event needs the record closed."""
+        if len(self._open_record) >= FULL_RECORD_BYTES or any(each.write for each in followers):
+            self._close_record()
+        for follower in followers:
+            follower.write = None
             follower.has_news.set()
 
     @property
     def has_room(self) -> bool:
-        """With no store to take the bytes, the fastest reader sets the pace."""
+        """Whether the relay may go on. If the store takes no more, it waits for the fastest reader."""
         if not (self.is_lost and self._followers):
             return True
         return any(self._size - follower.offset <= PAGE_BYTES for follower in self._followers)
@@ -77,12 +87,15 @@ class Transcript:
 
     def write_last(self, piece: bytes) -> None:
         """Readers get nothing more until `end`."""
-        if self.head.is_stream:
-            piece = with_ids(piece, self._marker, self._size)
-            self.head.last_event = self._size + start_of_last(piece)
-            self._is_head_saved = False
         self.is_whole = True
-        self._append(piece)
+        self._close_record()
+        if self.head.is_stream:
+            # The last event gets a record of its own, since a GET of a response reads only that one.
+            if last := start_of_last(piece):
+                self._append(with_ids(piece[:last], self._record_id, 0))
+            piece = with_ids(piece[last:], self._record_id, 0)
+            self.head.last_event, self._is_head_saved = self._size, False
+        self._append(piece, is_last=True)
 
     def end(self) -> None:
         self.has_ended = True
@@ -110,6 +123,7 @@ class Transcript:
     def page(self, offset: int) -> Page | None:
         """None if those bytes are now in the store alone."""
         self._was_read.set()
+        self._close_record()
         if offset < (start := self._start):
             return Page("lost") if self.is_lost else None
         if self.is_whole and not self.has_ended:
@@ -121,9 +135,10 @@ class Transcript:
 
     @property
     def unsaved_bytes(self) -> int:
-        return 0 if self.is_lost else self._size - self._saved
+        return 0 if self.is_lost else self._size + len(self._open_record) - self._saved
 
     def update(self) -> Update:
+        self._close_record()
         at = self._saved - self._start
         piece = b"" if self.is_lost else bytes(self._tail[at : at + MAX_UPDATE_BYTES])
         return Update(
@@ -167,9 +182,19 @@ class Transcript:
     def _start(self) -> int:
         return self._size - len(self._tail)
 
-    def _append(self, piece: bytes) -> None:
-        self._tail += piece
-        self._size += len(piece)
+    def _close_record(self) -> None:
+        if plain := bytes(self._open_record):
+            self._open_record.clear()
+            self._append(plain)
+            for follower in self._followers:
+                if follower.write:
+                    follower.offset = self._size
+
+    def _append(self, plain: bytes, is_last: bool = False) -> None:
+        encrypted = record(self._cipher, plain, self._size, is_last)
+        self._tail += encrypted
+        self._size += len(encrypted)
+        self._record_id = b"%b-%d" % (self.id.encode(), self._size)
         if self.is_lost or self._size > self.settings.max_answer_bytes:
             self.lose()
 

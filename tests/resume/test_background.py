@@ -114,6 +114,6 @@ def test_a_background_response_needs_no_reader(upstream):
     upstream.play(chunk("First"), 1.2, HELLO)
     with resuming_gateway(upstream, unattended=0.1) as gateway:
         response_id = sdk(gateway).responses.create(**ASKED).id
-        assert gateway.log_line(response_id.removeprefix("resp_"))["finish_reason"] == "stop"
+        assert gateway.log_line(response_id.removeprefix("resp_")[:24])["finish_reason"] == "stop"
         stream = gateway.http.get(f"{RESPONSES}/{response_id}?stream=true", headers=bearer("one"))
         assert outcome(events_in([stream.content])) == ("FirstHello", None)

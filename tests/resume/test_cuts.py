@@ -9,7 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.resume.frames import KEEPALIVE, EventId, Splitter, with_ids
+from app.resume.frames import KEEPALIVE, EventId, Splitter
+from app.resume.head import Head
+from app.resume.records import Decrypter, body_cipher
+from app.resume.transcript import Transcript
+from app.settings.resume import ResumeSettings
 from tests.resume.asking import (
     RESPONSES,
     ROUTES,
@@ -131,15 +135,23 @@ def test_in_the_background(replicas, shared_upstream, reply, portions):
 
 @given(st.lists(st.just(None) | words, min_size=1).filter(any), st.data())
 def test_a_stored_body_is_read_from_any_event_in_pages_of_any_size(writes, data):
-    """A write is a keepalive, or an event for each word."""
-    body = b""
+    """A write is a keepalive, or an event for each word. A record may be closed after any of them."""
+    head = Head("owner", "", "", "/v1/responses", "m", 0, False, True, is_stream=True)
+    transcript = Transcript("a" * 24, "secret", head, ResumeSettings())
     for write in writes:
-        body += with_ids(b"".join(map(sse, write)), b"a" * 24, len(body)) if write else KEEPALIVE
-    events = list(events_in([body]))
+        transcript.write(b"".join(map(sse, write)) if write else KEEPALIVE)
+        if data.draw(st.booleans()):
+            transcript.update()
+    transcript.write_last(sse("one") + sse("more"))
+    body, cipher = transcript.update().piece, body_cipher("a" * 24, "secret")
+    events = list(events_in([Decrypter(cipher, 0).feed(body, 0, is_last=True)]))
+    assert len(events) == sum(map(len, filter(None, writes))) + 2
     last = data.draw(st.integers(0, len(events) - 1))
     place = EventId.parse(id_of(events[last]))
     ends = sorted(data.draw(st.sets(st.integers(place.offset, len(body)))) | {place.offset, len(body)})
-    splitter = Splitter(1, place.line)
-    given_out = [splitter.feed(body[start:end]) for start, end in pairwise(ends)]
+    decrypter, splitter = Decrypter(cipher, place.offset, place.within), Splitter(1, place.line)
+    given_out = [
+        splitter.feed(decrypter.feed(body[at:end], at, end == len(body))) for at, end in pairwise(ends)
+    ]
     assert all(piece.endswith((b"\n\n", KEEPALIVE)) for piece in given_out if piece)
     assert list(events_in(given_out)) == events[last + 1 :]

@@ -129,7 +129,7 @@ def test_a_shutdown_lets_answers_end_or_fails_them_and_they_outlive_it(upstream,
         assert endless.events(successor) == seen
 
 
-def test_the_store_holds_no_prompt_and_no_key(upstream, shared_place, tmp_path):
+def test_the_store_holds_no_prompt_no_answer_and_no_key(upstream, shared_place, tmp_path):
     upstream.play(HELLO)
     tool = {"type": "function", "name": "look", "description": PROMPT}
     text = {"format": {"type": "json_schema", "name": "n", "schema": {"description": PROMPT}}}
@@ -141,5 +141,5 @@ def test_the_store_holds_no_prompt_and_no_key(upstream, shared_place, tmp_path):
             question.key = f"a-key-of-the-client-{question.key}"
             assert outcome(question.events(gateway)) == ("Hello", None)
         stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
-    assert b"Hello" in stored
+    assert b"/v1/responses" in stored and b"Hello" not in stored
     assert not any(secret.encode() in stored for secret in (PROMPT, "a-key-of-the-client", "vendor-secret"))

@@ -31,15 +31,16 @@ from app.apis.base import Writer
 from app.apis.extras import Leftovers
 from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
+from app.apis.responses.handling import Handling
 from app.apis.responses.output import Output
 from app.apis.responses.shapes import INCOMPLETE_REASONS, SEALED, echo, usage_fields, with_bytes
 from app.apis.responses.toolbox import Origin
 
 
 class ResponsesWriter(Writer):
-    def __init__(self, request_id: str, body: Json, origins: dict[str, Origin]) -> None:
+    def __init__(self, request_id: str, body: Json, origins: dict[str, Origin], handling: Handling) -> None:
         self._fields: Json = {
-            "id": f"resp_{request_id}",
+            "id": f"resp_{request_id}{handling.secret}",
             "object": "response",
             "created_at": int(time.time()),
             "model": body["model"],
@@ -49,16 +50,14 @@ class ResponsesWriter(Writer):
             "usage": None,
             **echo(body),
         }
+        if handling.is_resumable:  # `[resume]` stores the events, and it stores no part of a prompt.
+            self._fields |= {"instructions": None, "prompt": None, "text": None, "tools": []}
+            self._fields["background"] = handling.is_background
         self._events = Events()
         self._output = Output(self._events, request_id, origins, SEALED in body.get("include", ()))
         self._order = OneCallAtATime()
         self._reason: FinishReason | None = None
         self._rest = Leftovers()
-
-    def for_storing(self, is_background: bool) -> None:
-        """Leaves out the parts of the prompt that a response repeats, since no prompt is stored."""
-        self._fields |= {"instructions": None, "prompt": None, "text": None, "tools": []}
-        self._fields["background"] = is_background
 
     def take_over(self, created_at: int, events_sent: int) -> None:
         """To end a response that another writer began."""

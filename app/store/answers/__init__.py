@@ -11,3 +11,5 @@ save = Step(sqlite.save, valkey.save)
 read = Step(sqlite.read, valkey.read)
 # The writer learns of it from its next receipt.
 cancel = Step(sqlite.cancel, valkey.cancel)
+# Its key is then free.
+delete = Step(sqlite.delete, valkey.delete)

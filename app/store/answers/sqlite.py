@@ -62,6 +62,10 @@ def cancel(database: Connection, now: float, answer: str) -> None:
     database.execute("UPDATE answers SET is_cancelled = 1 WHERE id = ?", (answer,))
 
 
+def delete(database: Connection, now: float, answer: str) -> None:
+    database.execute("DELETE FROM answers WHERE id = ?", (answer,))
+
+
 def _page(database: Connection, now: float, answer: str, offset: int) -> Page:
     if not (row := database.execute(READ_STATE, (answer, now)).fetchone()):
         return Page("gone")

@@ -31,3 +31,7 @@ async def read(scripts: Scripts, places: Sequence[tuple[str, int]]) -> list[Page
 
 async def cancel(scripts: Scripts, answer: str) -> None:
     await scripts.run("answers/cancel", answer)
+
+
+async def delete(scripts: Scripts, answer: str) -> None:
+    await scripts.run("answers/delete", answer)

@@ -1,0 +1,1 @@
+return redis.call('HMGET', key('response', given), 'turn', 'details')
