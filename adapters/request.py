@@ -12,6 +12,8 @@ from adapters.json_values import Json
 from adapters.tool_schema import object_schema
 
 Api = str  # The name of an API that clients speak, such as "chat".
+# How a client of Responses asks for compaction: on /responses/compact, or with a `compaction_trigger` item.
+Compaction = Literal["route", "trigger"]
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 
@@ -198,6 +200,7 @@ class Request(Struct):
     vendor_params: Json = field(default_factory=dict)
     wants_usage: bool = False  # Chat's `stream_options.include_usage`. Upstreams are asked in any case.
     answer_so_far: str = ""  # Of a continuation: the text that the last message now ends with.
+    compaction: Compaction | None = None  # With it, the last message asks for a summary.
     api: Api = "chat"
     conventions: Conventions = Conventions()
     # These two are for `Adapter.pass_on`. Chat needs neither, since the fields above lose nothing of it.

@@ -3,11 +3,12 @@
 import asyncio
 import sys
 from dataclasses import replace
+from pathlib import Path
 from statistics import median, quantiles
 
 import uvloop
 
-from bench import options, replies
+from bench import conversations, options, replies
 from bench.cases import CASES, Case
 from bench.figures import PACED_EVENTS
 from bench.gateways import Product, ssegate_at
@@ -43,7 +44,10 @@ async def delays(
             others += await rig.ask(huge)
         answers = await ordinary
         rig.check([*answers, *others])
-    waits = [delay for answer in answers for delay in answer.delays_ms()]
+    return spread([delay for answer in answers for delay in answer.delays_ms()])
+
+
+def spread(waits: list[float]) -> tuple[float, float, float]:
     return median(waits), quantiles(waits, n=100, method="inclusive")[98], max(waits)
 
 
@@ -76,10 +80,28 @@ def delay_table(product: Product, cases: list[tuple[Case, int]], runs: int, stre
     return markdown([f"Delay of {streams} paced streams, beside", "Median", "p99", "Longest"], rows)
 
 
+def conversation_table(program: Path, turns: int, runs: int, streams: int) -> str:
+    def figures(length: int) -> tuple[float, ...]:
+        stored, seconds, waits = uvloop.run(conversations.measure(program, length, streams))
+        return stored / 1024, seconds * 1e3, *spread(waits)
+
+    print("  A stored conversation", file=sys.stderr)
+    small, large = (medians([figures(length) for _ in range(runs)]) for length in (turns, turns * FACTOR))
+    beside = [f"Delay of {streams} paced streams beside it: {name}" for name in ("median", "p99", "longest")]
+    titles = [("Stored", "KiB"), ("CPU for the next turn", "ms"), *((title, "ms") for title in beside)]
+    rows = [
+        [title, f"{number(short)} {unit}", f"{number(long)} {unit}", f"{long / short:.1f}x"]
+        for (title, unit), short, long in zip(titles, small, large, strict=True)
+    ]
+    return markdown(
+        ["A stored conversation", f"{turns:,} turns", f"{turns * FACTOR:,} turns", "Growth"], rows
+    )
+
+
 def main() -> None:
     parser = options.parser("bench-growth", __doc__)
     options.add_choice(parser, "--cases", CASES)
-    options.add_choice(parser, "--tables", ["cost", "delay"])
+    options.add_choice(parser, "--tables", ["cost", "delay", "conversation"])
     args = parser.parse_args()
     product = ssegate_at(args.program)
     cases = [(CASES[name], options.scaled(CASES[name].usual_size, args.scale)) for name in args.cases]
@@ -90,6 +112,9 @@ def main() -> None:
         print(f"\n{cost_table(product, cases, args.runs)}\n")
     if "delay" in args.tables:
         print(f"\n{delay_table(product, cases, args.runs, streams)}\n")
+    if "conversation" in args.tables:
+        turns = options.scaled(conversations.USUAL_TURNS, args.scale)
+        print(f"\n{conversation_table(args.program, turns, args.runs, streams)}\n")
     print(f"Medians of {args.runs} runs, each on a fresh process.")
     print(f"ssegate {product.install()}.\n{hardware()}.")
 

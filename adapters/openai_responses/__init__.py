@@ -55,7 +55,8 @@ class OpenAIResponses(OpenAIStyle):
         request = self.prepared(request)
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = params.close(build(request, model, self.endpoint, params))
-        return params.outgoing(self.url("/responses", model), body | {"model": self.name_of(model)})
+        path = "/responses/compact" if request.compaction == "route" else "/responses"
+        return params.outgoing(self.url(path, model), body | {"model": self.name_of(model)})
 
     def prepared(self, request: Request) -> Request:
         """The request with what this vendor adds to any."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from adapters.deltas import End, Finish, RawDelta
+from adapters.deltas import End, Finish, NativeEvent, RawDelta, Start, Usage
+from adapters.errors import malformed
 from adapters.json_values import Json
 from adapters.replies.vendor_errors import failed_finish, vendor_error
 
@@ -22,3 +23,11 @@ def read_ending(response: Json, status: str) -> Iterator[RawDelta]:
     else:
         yield Finish("content_filter" if reason == "content_filter" else "length", str(reason or status))
     yield End()
+
+
+def read_compacted(body: Json, usage: Usage | None) -> list[RawDelta]:
+    """The one JSON body of /responses/compact, which its client gets as it is."""
+    if not any(item.get("type") == "compaction" for item in body["output"]):
+        raise malformed("the compacted conversation has no `compaction` item")
+    whole = NativeEvent({"type": body["object"], "response": body}, is_output=True)
+    return [Start(body.get("id")), whole, *([usage] if usage else []), *read_ending(body, "completed")]

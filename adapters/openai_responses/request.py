@@ -7,12 +7,12 @@ from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import drop_rejected_sampling
 from adapters.openai_responses.history import own_items, translated_items
+from adapters.openai_responses.vocabulary import ENCRYPTED_REASONING, LOGPROBS
 from adapters.request import JsonFormat, Request, Tool, ToolChoice
 from adapters.tool_schema import NOT_AT_ROOT, object_schema
 from adapters.translation.params import Params
 from adapters.translation.schemas import with_items
 
-ENCRYPTED, LOGPROBS = "reasoning.encrypted_content", "message.output_text.logprobs"
 SAME_NAME = (
     *("temperature", "top_p", "top_logprobs", "metadata", "store", "service_tier", "user", "moderation"),
     *("safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
@@ -24,7 +24,10 @@ FROM_CHAT = ("max_tokens", "max_completion_tokens", "reasoning_effort", "thinkin
 def passed_on(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     _drop_rejected(params, endpoint.options)
     body = _completed(_own_fields(request, endpoint.options.default_params, params), endpoint, params.rules)
-    return body | {"model": model, "input": own_items(request, endpoint), "stream": True}
+    body |= {"model": model, "input": own_items(request, endpoint)}
+    if request.compaction == "route":  # That route refuses the fields that only an answer has.
+        return non_null_except(body, "store", "include")
+    return body | {"stream": True}
 
 
 def translated(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
@@ -45,10 +48,10 @@ def _completed(body: Json, endpoint: Endpoint, rules: ModelRules) -> Json:
     rejected = endpoint.options.drop_params
     body.setdefault("store", False)  # OpenAI would else keep every conversation.
     included = body.get("include", ())
-    if rules.thinking == "none" and ENCRYPTED in included:  # OpenAI refuses it for such a model.
-        body["include"] = [name for name in included if name != ENCRYPTED]
-    elif _reasons(body, rules, endpoint.vendor) and ENCRYPTED not in included:
-        body["include"] = [*included, ENCRYPTED]
+    if rules.thinking == "none" and ENCRYPTED_REASONING in included:  # OpenAI refuses it for such a model.
+        body["include"] = [name for name in included if name != ENCRYPTED_REASONING]
+    elif _reasons(body, rules, endpoint.vendor) and ENCRYPTED_REASONING not in included:
+        body["include"] = [*included, ENCRYPTED_REASONING]
     if "reasoning.summary" in rejected and "reasoning" in body:  # OpenAI refuses it to unverified accounts.
         body["reasoning"] = non_null_except(body["reasoning"], "summary")
     return renamed(non_null_except(body, *rejected), endpoint.options)

@@ -11,9 +11,10 @@ from adapters.errors import malformed
 from adapters.json_values import Json, as_text, non_null_except
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.openai_responses.billing import Meter
-from adapters.openai_responses.ending import check_success, read_ending
+from adapters.openai_responses.ending import check_success, read_compacted, read_ending
 from adapters.openai_responses.forms import OUR_ITEMS, NativeForm, TranslatedForm
 from adapters.openai_responses.items import Item, Items
+from adapters.openai_responses.vocabulary import COMPACTED
 from adapters.replies.vendor_errors import vendor_error
 from adapters.request import Api
 
@@ -59,6 +60,9 @@ class ResponsesReader(StreamReader):
             case _ if payload.get("object") == "response":  # The whole answer in place of a stream.
                 is_unfinished = payload.get("status") in ("queued", "in_progress")
                 return () if is_unfinished else list(self._end(payload, "completed"))
+            case _ if payload.get("object") == COMPACTED:
+                self._meter.note_response(payload)
+                return read_compacted(payload, self._meter.usage)
             case kind:
                 check_for_error(payload, alone=name == "message")
                 return self._pass_on(str(kind), payload)

@@ -6,6 +6,11 @@ from adapters.json_values import Json
 ENCRYPTED_REASONING = "reasoning.encrypted_content"
 LOGPROBS = "message.output_text.logprobs"
 
+# The `object` that /responses/compact answers with.
+COMPACTED = "response.compaction"
+# An `encrypted_content` of ours is packed as a call id is, with this in place of the id. Users store it.
+PACKED_CONTENT = "ssegate"
+
 CALLS = ("function_call", "custom_tool_call")
 RESULTS = ("function_call_output", "custom_tool_call_output")
 # The tools that OpenAI defines and the client runs, by the field of a call that holds its arguments.

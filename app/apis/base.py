@@ -1,7 +1,7 @@
 """What the server and the relay need of a client API."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Literal
 from urllib.parse import parse_qsl
 
@@ -39,6 +39,10 @@ class Writer(ABC):
     @abstractmethod
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         """The body for a client without `stream`, from all the deltas at once."""
+
+    async def before_end(self, deltas: Sequence[Delta]) -> Sequence[Delta]:
+        """Does what must precede a whole answer's end. Returns those of its last deltas that are left."""
+        return deltas
 
 
 class Url(Struct, frozen=True):

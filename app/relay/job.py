@@ -11,6 +11,7 @@ from app.apis.base import NO_URL, Url
 from app.observability.record import Record
 from app.relay.attempt import Attempt
 from app.relay.sink import Sink
+from app.settings.server import ServerSettings
 from app.upstream.caller import Caller
 
 
@@ -20,6 +21,9 @@ class HeldBody(Protocol):
     def is_large(self) -> bool:
         """The work on a large body is done in a thread."""
 
+    def add(self, size: int, limits: ServerSettings) -> None:
+        """For what a request loads beside its body. Raises a 503 if there is no room."""
+
     def release(self) -> None:
         """Called once the prompt is no longer held."""
 
@@ -27,6 +31,9 @@ class HeldBody(Protocol):
 class NoBody:
     def is_large(self) -> bool:
         return False
+
+    def add(self, size: int, limits: ServerSettings) -> None:
+        pass
 
     def release(self) -> None:
         pass

@@ -34,6 +34,7 @@ class Responder:
         """With all the deltas that have not been written."""
         self._stream.stop()
         self._sink.commit()
+        deltas = await self.writer.before_end(deltas)
         if self.is_streamed:
             await self._sink.end(self.writer.write(deltas))
         else:

@@ -43,6 +43,8 @@ class Gateway:
                 self.worker.archive.start()
             if self.settings.store:  # A killed worker's requests are charged, whether or not a request comes.
                 self.worker.ledger.start()
+            if self.settings.conversations.keep:
+                self.worker.conversations.start()
             tasks = [asyncio.create_task(work()) for work in self.background]
             yield
             for task in tasks:

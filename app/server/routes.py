@@ -1,7 +1,8 @@
 """The routes, built for one snapshot of the settings."""
 
+import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 
 from starlette.exceptions import HTTPException
@@ -14,7 +15,10 @@ from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.apis import CLIENT_APIS
 from app.apis.base import OPENAI, Dialect, Purpose
+from app.apis.responses import CompactionApi
 from app.capture.keeper import FolderKeeper
+from app.conversations.routes import ResponseRoutes
+from app.conversations.turns import Turns
 from app.observability.record import Record
 from app.relay.job import Exchange
 from app.resume import background
@@ -31,20 +35,26 @@ from app.server.worker import Worker
 from app.settings.root import Settings
 from app.upstream.upstream import create_upstreams
 
+# The id of a stored response or item is its key, so a path is logged without it.
+SECRET_ID = re.compile(r"([a-z]_)[\w-]{30,}")
+
 
 def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) -> Iterator[ApiRoute]:
     routing = Routing(settings, create_upstreams(settings, worker.transport))
     keeper = FolderKeeper(settings.capture.folder, settings.capture) if settings.capture.folder else None
     handlers, models = Handlers(routing, BoundModels(settings), keeper, accounts, worker), Models(routing)
-    answer: Generate = partial(never_resume, handlers.answer)
+    generate: Generate = handlers.answer
+    count: Generate = handlers.count
+    if settings.conversations.keep:
+        generate = Turns(generate, settings, worker.conversations, stores=True).handle
+        count = Turns(count, settings, worker.conversations, stores=False).handle
+    answer: Generate = partial(never_resume, generate)
     if settings.resume.keep:
-        answer = Resuming(handlers.answer, settings, worker.archive).answer
-        yield ApiRoute("GET", "/v1/responses/{id}", partial(background.retrieve, worker.archive))
-        yield ApiRoute("POST", "/v1/responses/{id}/cancel", partial(background.cancel, worker.archive))
+        answer = Resuming(generate, settings, worker.archive).answer
     for api in CLIENT_APIS:
         by_purpose: dict[Purpose, tuple[str, Handler]] = {
-            "answer": ("POST", partial(answer if api.is_resumable else handlers.answer, api)),
-            "count": ("POST", partial(handlers.count, api)),
+            "answer": ("POST", partial(answer if api.is_resumable else generate, api)),
+            "count": ("POST", partial(count, api)),
             "embed": ("POST", partial(handlers.embed, api)),
             "models": ("GET", partial(models.all, api)),
             "model": ("GET", partial(models.one, api)),
@@ -53,6 +63,21 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
             verb, handler = by_purpose[purpose]
             yield ApiRoute(verb, api.prefixes[0] + path, handler, api, has_body=verb == "POST")
         yield ApiRoute("GET", f"{api.prefixes[0]}/usage", partial(usage, accounts), api)
+    yield ApiRoute("POST", "/v1/responses/compact", partial(generate, CompactionApi()), has_body=True)
+    yield from _kept_response_routes(settings, worker)
+
+
+def _kept_response_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
+    storage = worker.conversations if settings.conversations.keep else None
+    archive = worker.archive if settings.resume.keep else None
+    responses = ResponseRoutes(settings, storage, archive)
+    if storage or archive:
+        yield ApiRoute("GET", "/v1/responses/{id}", responses.retrieve)
+        yield ApiRoute("DELETE", "/v1/responses/{id}", responses.delete)
+    if storage:
+        yield ApiRoute("GET", "/v1/responses/{id}/input_items", responses.input_items)
+    if archive:
+        yield ApiRoute("POST", "/v1/responses/{id}/cancel", partial(background.cancel, archive))
 
 
 class Shared:
@@ -96,7 +121,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
         try:
             await router(scope, receive, send)
         except HTTPException as miss:
-            path = scope["path"]
+            path = SECRET_ID.sub(r"\1ID", scope["path"])
             dialect = _likely_dialect(scope, served)
             refuse = partial(_refuse_route, miss, f"{scope['method']} {path[:100]}", routes)
             await gate.serve(
@@ -110,7 +135,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
     if not (origins := settings.server.cors_origins):
         return app
     return CORSMiddleware(
-        app, origins, allow_methods=("GET", "POST"), allow_headers=("*",), expose_headers=("*",)
+        app, origins, allow_methods=("GET", "POST", "DELETE"), allow_headers=("*",), expose_headers=("*",)
     )
 
 
@@ -128,9 +153,18 @@ def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]])
     return next((api for api in CLIENT_APIS if api.telltale_header in headers), [*dialects, OPENAI][0])
 
 
+def _asks_for_websocket(headers: Mapping[str, str]) -> bool:
+    """The HTTP server has taken `Upgrade` out. The only other protocol that clients offer in it is HTTP/2."""
+    return "upgrade" in headers.get("connection", "").lower() and "http2-settings" not in headers
+
+
 def _refuse_route(
     miss: HTTPException, asked: str, routes: list[ApiRoute], exchange: Exchange, _: Json
 ) -> Awaitable[None]:
+    if miss.status_code == 405 and _asks_for_websocket(exchange.headers):
+        # At any other status, Codex tries again several times before it falls back to HTTP.
+        message = "The gateway serves no WebSocket. POST to this path."
+        raise GatewayError(426, "websocket_not_supported", message, headers={"upgrade": "HTTP/1.1"})
     code = "method_not_allowed" if miss.status_code == 405 else "unknown_url"
     offered = ", ".join(dict.fromkeys(f"{route.verb} {route.name}" for route in routes))
     message = f"There is no {asked!r}. The gateway serves {offered}."

@@ -7,6 +7,7 @@ from functools import cached_property
 import httpx
 
 from app.accounting.ledger import Ledger
+from app.conversations.storage import Storage
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
@@ -54,6 +55,12 @@ class Worker:
         archive = Archive(self.store)
         self.cleanup.push_async_callback(archive.close)
         return archive
+
+    @cached_property
+    def conversations(self) -> Storage:
+        storage = Storage(self.store)
+        self.cleanup.push_async_callback(storage.close)
+        return storage
 
     def apply(self, settings: Settings) -> None:
         """New limits, with the counts kept."""

@@ -12,6 +12,7 @@ from app.settings.aliases import AliasSettings
 from app.settings.base import canonical, suggestion
 from app.settings.capture import CaptureSettings
 from app.settings.clients import ClientSettings
+from app.settings.conversations import ConversationSettings
 from app.settings.environment import Environment
 from app.settings.prices import PriceSettings, check_price_names
 from app.settings.resume import ResumeSettings
@@ -38,6 +39,7 @@ class Settings(BaseSettings):
     prices: dict[str, PriceSettings] | None = None  # An empty table turns cost on.
     store: StoreSettings | None = None
     resume: ResumeSettings = ResumeSettings()
+    conversations: ConversationSettings = ConversationSettings()
 
     _has_demo: bool = False
     _notes: list[str] = []
@@ -119,7 +121,8 @@ class Settings(BaseSettings):
         self._check_admin_key()
         check_price_names(self.prices or (), [*self.upstreams, *([DEMO] if self.has_demo else [])])
         if not self.store:
-            check_without_store(self.clients, self.resume, self.server.workers)
+            keeps = {"resume": self.resume.keep, "conversations": self.conversations.keep}
+            check_without_store(self.clients, keeps, self.server.workers)
         return self
 
     def _find_upstreams(self) -> None:

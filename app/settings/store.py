@@ -11,7 +11,6 @@ from pydantic import Field, SecretStr, model_validator
 from app.settings.base import Section
 from app.settings.clients import ClientSettings
 from app.settings.keys import keys_in_file, secret_in_variable
-from app.settings.resume import ResumeSettings
 
 FILE_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 CERTIFICATE_CHECKS = ("required", "optional", "none")
@@ -81,7 +80,9 @@ def _check_path(path: Path) -> None:
         raise ValueError("`path` is in a folder that does not exist. Create the folder first.")
 
 
-def check_without_store(clients: Mapping[str, ClientSettings], resume: ResumeSettings, workers: int) -> None:
+def check_without_store(
+    clients: Mapping[str, ClientSettings], keeps: Mapping[str, float], workers: int
+) -> None:
     """Without a store, everything is in the memory of one worker, and gone at a restart."""
     for name, client in clients.items():
         if not (client.keys or client.keys_file):
@@ -91,5 +92,6 @@ def check_without_store(clients: Mapping[str, ClientSettings], resume: ResumeSet
             raise ValueError(f"clients.{name}.budget_usd: a restart would forget the spend. {SET_A_STORE}")
         if client.has_limits and workers > 1:
             raise ValueError(f"clients.{name}: several workers must share its limits. {SET_A_STORE}")
-    if resume.keep and workers > 1:
-        raise ValueError(f"resume.keep: several workers must share the answers. {SET_A_STORE}")
+    for section, keep in keeps.items():
+        if keep and workers > 1:
+            raise ValueError(f"{section}.keep: several workers must share the answers. {SET_A_STORE}")

@@ -9,6 +9,7 @@ the end. An attempt has only the stages that its context calls for, so most have
 from adapters.deltas import Delta, RawDelta
 from app.repairs import Repairs
 from app.stages.base import Context, Stage
+from app.stages.compaction import Summary, VendorsCompaction
 from app.stages.cumulative import CumulativeText
 from app.stages.kept_thoughts import KeptThoughts
 from app.stages.leaked_calls import LeakedCalls, watches_for_leaks
@@ -34,7 +35,13 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
 
 def ordered_stages(context: Context, repairs: Repairs) -> list[Stage[Delta]]:
     """In the order in which they apply."""
-    return [*context.last_stages]
+    stages: list[Stage[Delta]] = []
+    if (request := context.request) and request.compaction:
+        if not context.adapter.is_native(request):
+            stages.append(Summary())
+        elif request.compaction == "trigger":
+            stages.append(VendorsCompaction())
+    return [*stages, *context.last_stages]
 
 
 def add_surrogate_joiner(stages: list[Stage[RawDelta]], repairs: Repairs) -> None:

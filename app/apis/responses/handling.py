@@ -12,6 +12,7 @@ class Handling(Struct, frozen=True):
     is_resumable: bool = False
     is_background: bool = False
     previous_id: str | None = None
+    earlier_items: int = 0  # How many of the first items of `input` came from the store.
     # It gets the whole response before the client does, and says whether it has stored it.
     store: Callable[[Json], Awaitable[bool]] | None = None
 

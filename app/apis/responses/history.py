@@ -1,5 +1,6 @@
 """Reads `input`: a flat list of items, of which each run by the model makes one message."""
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, Literal
 
@@ -19,8 +20,9 @@ from adapters.openai_responses.vocabulary import (
     kind_of,
 )
 from adapters.request import Message, Native, Part, TextPart, ToolCall
-from app.apis.reading import checked, simplest
+from app.apis.reading import checked, checked_each, simplest
 from app.apis.responses.built_in import call_arguments, result_text
+from app.apis.responses.compaction import TRIGGER
 from app.apis.responses.parts import read_agent_message, read_content
 from app.apis.responses.toolbox import Toolbox, wrapped_input
 
@@ -68,9 +70,10 @@ class History:
         self._toolbox = toolbox
         self._turn = Turn()
 
-    def read(self, items: list[Json]) -> None:
-        for at, item in enumerate(items):
-            self._read(item, f"input[{at}]")
+    def read(self, items: Iterable[tuple[int, Json]]) -> None:
+        """Each item comes with its place in the client's `input`, which is negative for a stored one."""
+        for at, item in items:
+            self._read(item, f"input[{at}]" if at >= 0 else "previous_response_id")
         self._end_turn()
 
     def _read(self, item: Json, param: str) -> None:
@@ -119,7 +122,7 @@ class History:
             self._declare_tools(item, param)
         elif kind in HOSTED_WORK:
             self.params[f"input.{kind}"] = True
-        else:
+        elif kind != TRIGGER:
             self.params.setdefault("input", Native(item))
 
     def _add(self, message: Message) -> None:
@@ -161,6 +164,21 @@ class Turn:
         return Message("assistant", content, tuple(calls), reasoning=reasoning)
 
 
+def items_in(given: Any) -> list[Json]:
+    """The items of an `input`, which may be a bare text."""
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    return checked_each(checked(given, list[Any], "input"), list[Json], "input")
+
+
+def is_reference(item: Json) -> bool:
+    return kind_of(item) == "item_reference"
+
+
+def is_to_reasoning(item_id: str) -> bool:
+    return item_id.startswith("rs_")
+
+
 def untagged(item: Json) -> Json:
     """pydantic-ai replays reasoning as a message in tags. Left so, it would be read twice, and imitated."""
     match item:
@@ -183,11 +201,12 @@ def _with_texts_joined(parts: list[Part]) -> list[Part]:
 
 def _check_reference(item_id: Any, param: str) -> None:
     """Reasoning may be missing from a history. A message or a call may not."""
-    if not checked(item_id, str, f"{param}.id").startswith("rs_"):
+    if not is_to_reasoning(checked(item_id, str, f"{param}.id")):
         raise RequestError(
-            f"`{param}` refers to a stored item, and the gateway stores none. Set `store: false`, so that the"
-            " client sends whole items (in the AI SDK, `providerOptions: { openai: { store: false } }`),"
-            " or use Chat Completions (there, `openai.chat(model)`).",
+            f"`{param}` refers to a stored item, and the gateway stores none unless its operator sets"
+            " `conversations.keep`. Set `store: false`, so that the client sends whole items (in the AI SDK,"
+            " `providerOptions: { openai: { store: false } }`), or use Chat Completions (there,"
+            " `openai.chat(model)`).",
             param,
             "unsupported_parameter",
         )

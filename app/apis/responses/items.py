@@ -5,12 +5,10 @@ from msgspec import Struct
 from adapters.deltas import Reasoning, Refusal, Text
 from adapters.history.packed_ids import pack
 from adapters.json_values import Json, non_null_except
+from adapters.openai_responses.vocabulary import PACKED_CONTENT
 from app.apis.responses.built_in import call_fields
 from app.apis.responses.events import Events, StreamedText
 from app.apis.responses.toolbox import unwrapped_input
-
-# `encrypted_content` is packed as a call id is, with this in place of the vendor's id. Users store it.
-SEAL = "ssegate"
 
 
 class Item:
@@ -20,6 +18,7 @@ class Item:
         self.fields = fields
         self.place = {"item_id": fields.get("id"), "output_index": index}
         self.is_announced = False
+        self.vendors_id: object = None
         self._events = events
         self._index = index
 
@@ -126,7 +125,7 @@ class ReasoningItem(ProseItem):
     holder = "summary"
 
     def seal(self, issuer: str, blocks: list[Json]) -> None:
-        self.fields["encrypted_content"] = pack(SEAL, issuer, blocks)
+        self.fields["encrypted_content"] = pack(PACKED_CONTENT, issuer, blocks)
 
 
 class CallItem(Item):

@@ -1,5 +1,6 @@
 """Sorts the deltas of an answer into items."""
 
+from secrets import token_hex
 from typing import TypeVar
 
 from adapters.deltas import BlockEnd, BlockStart, CallOpened, Citation, NativeEvent, Prose, Reasoning, Text
@@ -33,10 +34,14 @@ ID_PREFIXES = {
     "tool_search_call": "tsc",
     "compaction": "cmp",
 }
+# OpenAI, which wants its own ids back, has 48 random hex digits in them. Some servers just count.
+UNGUESSABLE_LENGTH = 35
 
 
 class Output:
-    def __init__(self, events: Events, seed: str, origins: dict[str, Origin], keeps_sealed: bool) -> None:
+    def __init__(
+        self, events: Events, seed: str, origins: dict[str, Origin], keeps_sealed: bool, is_stored: bool
+    ) -> None:
         self.issuer = ""
         self.part: Part | None = None  # The one that is open.
         self.logprobs: list[Json] = []  # For the next text.
@@ -45,6 +50,7 @@ class Output:
         self._seed = seed
         self._origins = origins
         self._keeps_sealed = keeps_sealed
+        self._is_stored = is_stored
         self._items: list[Item] = []
         self._ids: set[str] = set()
         self._open: Item | None = None
@@ -123,7 +129,7 @@ class Output:
             hosted.close(None)
         elif fields["type"] == "reasoning":
             self.add_state(fields)
-        elif self._open and self._open.fields["id"] == fields.get("id"):
+        elif self._open and self._open.vendors_id and self._open.vendors_id == fields.get("id"):
             self._open.fields = fields | self._open.fields
 
     def close_item(self, status: str = "completed") -> None:
@@ -159,14 +165,21 @@ class Output:
             self.close_item()
         if self._announced.get("type") == kind:
             fields, self._announced = self._announced | fields, {}
-        item_id = fields.get("id")
-        if not isinstance(item_id, str) or not item_id or item_id in self._ids:
-            item_id = f"{ID_PREFIXES.get(kind, 'item')}_{self._seed}_{len(self._items)}"
+        item_id = self._id_for(kind, fields.get("id"))
         self._ids.add(item_id)
         item = self._open = item_type(self._events, len(self._items), fields | {"id": item_id, "type": kind})
+        item.vendors_id = fields.get("id")
         self._items.append(item)
         item.open()
         return item
+
+    def _id_for(self, kind: str, vendors_id: object) -> str:
+        """A stored item is encrypted under its id, so no one must be able to guess that."""
+        shortest = UNGUESSABLE_LENGTH if self._is_stored else 1
+        if isinstance(vendors_id, str) and len(vendors_id) >= shortest and vendors_id not in self._ids:
+            return vendors_id
+        own = token_hex(24) if self._is_stored else f"{self._seed}_{len(self._items)}"
+        return f"{ID_PREFIXES.get(kind, 'item')}_{own}"
 
     def _leave_part(self) -> None:
         part, self.part = self.part, None

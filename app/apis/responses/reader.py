@@ -1,38 +1,39 @@
 """Reads and checks a Responses request."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from adapters.errors import RequestError
 from adapters.json_values import Json, non_null_except, without_nulls
+from adapters.openai_responses.vocabulary import ENCRYPTED_REASONING, LOGPROBS
 from adapters.request import Conventions, JsonFormat, Message, Native, Request, Tool, ToolChoice
 from app.apis.reading import (
-    MAX_MODEL_LENGTH,
+    ModelName,
     Positive,
     Schema,
     checked,
-    checked_each,
     checked_params,
     checked_vendor_params,
     no_tools_to_call,
 )
-from app.apis.responses.history import History, untagged
-from app.apis.responses.shapes import SEALED
-from app.apis.responses.toolbox import CALLABLE, Toolbox
+from app.apis.responses.compaction import TRIGGER, asking_for_a_summary, left_by_compaction, readable
+from app.apis.responses.history import History, items_in, untagged
+from app.apis.responses.toolbox import Toolbox
 
-SEND_IT_ALL = "Send the whole conversation in `input`, with the `output` items of the earlier responses."
+SEND_IT_ALL = "the whole conversation in `input`, with the `output` items of the earlier responses."
 NEEDS_A_STORE = {
-    "previous_response_id": SEND_IT_ALL,
-    "conversation": SEND_IT_ALL,
-    "background": "The gateway's operator can turn it on with `resume.keep`."
+    "previous_response_id": "needs stored responses, which the gateway's operator can turn on with"
+    f" `conversations.keep`. Until then, send {SEND_IT_ALL}",
+    "conversation": "needs OpenAI's Conversations API, which the gateway does not serve."
+    f" Use `previous_response_id`, or send {SEND_IT_ALL}",
+    "background": "needs stored responses, which the gateway's operator can turn on with `resume.keep`."
     " Or use `stream: true`, which stays open through a long answer.",
 }
 READ_HERE = (
     *("model", "input", "instructions", "stream", "tools", "tool_choice", "text", "reasoning", "include"),
     *("max_output_tokens", "stream_options", "vendor_params", *NEEDS_A_STORE),
 )
-LOGPROBS = "message.output_text.logprobs"
 # Values that ask for what the gateway does anyway.
 USUAL: Json = {"truncation": "disabled", "top_logprobs": 0, "metadata": {}}
 CONVENTIONS = Conventions(
@@ -49,7 +50,7 @@ CONVENTIONS = Conventions(
 class Body(Struct):
     """The fields that the gateway reads or translates, beside the `Parameters`."""
 
-    model: Annotated[str, Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
+    model: ModelName
     input: str | list[Any] = []
     instructions: str = ""
     stream: bool = False
@@ -70,22 +71,17 @@ class Effort(Struct):
     effort: str | None = None
 
 
-class Named(Struct):
-    name: str
-    namespace: str | None = None
-
-
 class AllowedTools(Struct):
     tools: list[Json]
     mode: Literal["auto", "required"] = "auto"
 
 
-def read_request(fields: Json, toolbox: Toolbox) -> Request:
+def read_request(fields: Json, toolbox: Toolbox, earlier_items: int = 0, compacts: bool = False) -> Request:
+    """The first `earlier_items` of the input came from the store."""
     body = checked(fields, Body)
     for name, advice in NEEDS_A_STORE.items():
         if fields.get(name):
-            message = f"`{name}` needs stored responses, and the gateway stores none. {advice}"
-            raise RequestError(message, name, "unsupported_parameter")
+            raise RequestError(f"`{name}` {advice}", name, "unsupported_parameter")
     if "response_format" in fields:
         raise RequestError("On /v1/responses, `response_format` is `text.format`.", "response_format")
     if body.n > 1:
@@ -95,12 +91,13 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         raise RequestError(f"Invalid `input`: It is missing or empty.{hint}", "input")
     toolbox.add(body.tools, "tools")
     history = History(toolbox)
-    given = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
-    items = [untagged(item) for item in checked_each(given, list[Json], "input")]
-    history.read(items)
+    given = items_in(body.input)
+    places = left_by_compaction(given)
+    items = [readable(untagged(given[at])) for at in places]
+    history.read(zip((at - earlier_items for at in places), items, strict=True))
     params = _params(fields, body) | history.params
     choice = _tool_choice(body.tool_choice, toolbox, params) if body.tool_choice else None
-    return Request(
+    request = Request(
         body.model,
         [Message("system", body.instructions)] * bool(body.instructions) + history.messages,
         body.stream,
@@ -113,6 +110,9 @@ def read_request(fields: Json, toolbox: Toolbox) -> Request:
         conventions=CONVENTIONS,
         original=non_null_except(fields, "vendor_params", *NEEDS_A_STORE) | {"input": items},
     )
+    if compacts or (items and items[-1].get("type") == TRIGGER):
+        return asking_for_a_summary(request, "route" if compacts else "trigger")
+    return request
 
 
 def _params(fields: Json, body: Body) -> Json:
@@ -121,7 +121,7 @@ def _params(fields: Json, body: Body) -> Json:
         "reasoning_effort": checked(body.reasoning, Effort, "reasoning").effort,
         "verbosity": body.text.get("verbosity"),
         "logprobs": LOGPROBS in body.include or body.top_logprobs > 0 or None,
-        "include": [name for name in body.include if name not in (LOGPROBS, SEALED)] or None,
+        "include": [name for name in body.include if name not in (LOGPROBS, ENCRYPTED_REASONING)] or None,
     }
     untranslated = {
         "reasoning": non_null_except(body.reasoning, "effort", "summary", "generate_summary"),
@@ -149,13 +149,10 @@ def _tool_choice(wanted: str | Json, toolbox: Toolbox, params: Json) -> ToolChoi
         allowed = (
             checked(wanted, AllowedTools, "tool_choice") if is_list else AllowedTools([wanted], "required")
         )
-        named = [
-            checked(tool, Named, "tool_choice") for tool in allowed.tools if tool.get("type") in CALLABLE
-        ]
-        names = tuple(toolbox.flat_name(tool.name, tool.namespace) for tool in named)
+        names = tuple(filter(None, map(toolbox.chosen_name, allowed.tools)))
         choice = ToolChoice(allowed.mode if names or allowed.mode == "required" else "none", names)
         has_function = bool(names and toolbox.tools)
-        hosted = [Native(tool) for tool in allowed.tools if tool.get("type") not in CALLABLE]
+        hosted = [Native(tool) for tool in allowed.tools if not toolbox.chosen_name(tool)]
     if choice.mode != "required" or has_function:
         return choice
     if not hosted:

@@ -17,12 +17,11 @@ ECHOED: Json = {
     "top_p": None,
     "truncation": "disabled",
 }
-SEALED = "reasoning.encrypted_content"  # As `include` names it.
 INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
 def echo(body: Json) -> Json:
-    return {name: body.get(name, usual) for name, usual in ECHOED.items()} | {"previous_response_id": None}
+    return {name: body.get(name, usual) for name, usual in ECHOED.items()}
 
 
 def usage_fields(usage: Usage) -> Json:

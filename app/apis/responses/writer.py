@@ -1,8 +1,8 @@
 """Writes deltas as the events of a response."""
 
 import time
-from collections.abc import Iterable
-from typing import Any, assert_never
+from collections.abc import Iterable, Sequence
+from typing import assert_never
 
 from adapters.deltas import (
     BlockEnd,
@@ -26,14 +26,14 @@ from adapters.deltas import (
 )
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode, non_null_except
-from adapters.request import Inline, inline
+from adapters.openai_responses.vocabulary import ENCRYPTED_REASONING
 from app.apis.base import Writer
-from app.apis.extras import Leftovers
+from app.apis.extras import Leftovers, take_images
 from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
 from app.apis.responses.handling import Handling
 from app.apis.responses.output import Output
-from app.apis.responses.shapes import INCOMPLETE_REASONS, SEALED, echo, usage_fields, with_bytes
+from app.apis.responses.shapes import INCOMPLETE_REASONS, echo, usage_fields, with_bytes
 from app.apis.responses.toolbox import Origin
 
 
@@ -49,12 +49,17 @@ class ResponsesWriter(Writer):
             "incomplete_details": None,
             "usage": None,
             **echo(body),
+            "previous_response_id": handling.previous_id,
         }
         if handling.is_resumable:  # `[resume]` stores the events, and it stores no part of a prompt.
             self._fields |= {"instructions": None, "prompt": None, "text": None, "tools": []}
             self._fields["background"] = handling.is_background
+        self._store = handling.store
+        if self._store:
+            self._fields["store"] = True
         self._events = Events()
-        self._output = Output(self._events, request_id, origins, SEALED in body.get("include", ()))
+        keeps_sealed = ENCRYPTED_REASONING in body.get("include", ())
+        self._output = Output(self._events, request_id, origins, keeps_sealed, bool(self._store))
         self._order = OneCallAtATime()
         self._reason: FinishReason | None = None
         self._rest = Leftovers()
@@ -62,6 +67,14 @@ class ResponsesWriter(Writer):
     def take_over(self, created_at: int, events_sent: int) -> None:
         """To end a response that another writer began."""
         self._fields["created_at"], self._events.count = created_at, events_sent
+
+    async def before_end(self, deltas: Sequence[Delta]) -> Sequence[Delta]:
+        """The response is stored before its last event, since the client may go on from it at once."""
+        if not self._store:
+            return deltas
+        self._events.frames = [self.write(delta for delta in deltas if not isinstance(delta, End))]
+        self._fields["store"] = await self._store(self._response())
+        return [End()]
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         output = self._output
@@ -147,14 +160,12 @@ class ResponsesWriter(Writer):
                 assert_never(delta)
 
     def _write_vendor_fields(self, extra: VendorFields) -> None:
-        fields, listed = dict(extra.fields), extra.fields.get("images")
+        images, extra = take_images(extra)
+        for image in images:
+            self._output.add_image(image)
+        fields = dict(extra.fields)
         if extra.place == "chunk" and "service_tier" in fields:
             self._fields["service_tier"] = fields.pop("service_tier")
-        images = [_image(entry) for entry in listed] if isinstance(listed, list) else []
-        if extra.place != "chunk" and images and all(images):
-            del fields["images"]
-            for image in filter(None, images):
-                self._output.add_image(image)
         self._rest.add(VendorFields(extra.place, fields))
 
     def _finish(self, finish: Finish) -> None:
@@ -180,10 +191,3 @@ class ResponsesWriter(Writer):
 
     def _response(self) -> Json:
         return self._fields | {"output": self._output.so_far()}
-
-
-def _image(entry: Any) -> Inline | None:
-    match entry:
-        case {"image_url": {"url": str(url)}}:
-            return inline(url)
-    return None

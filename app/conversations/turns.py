@@ -1,0 +1,131 @@
+"""The handlers for a request that may lean on stored responses, and whose own response may be stored."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from adapters.errors import GatewayError
+from adapters.json_values import Json, non_null_except
+from app.apis.base import ClientApi
+from app.apis.reading import checked
+from app.apis.responses import ResponsesApi
+from app.apis.responses.history import is_reference, is_to_reasoning, items_in
+from app.conversations import errors
+from app.conversations.links import encoded
+from app.conversations.loaded import Loaded
+from app.conversations.storage import ClientsResponses, Storage
+from app.encryption import new_secret
+from app.offload import offload_if
+from app.relay.job import Exchange, HeldBody
+from app.settings.root import Settings
+from app.settings.server import ServerSettings
+
+Handle = Callable[[ClientApi, Exchange, Json], Awaitable[None]]
+
+# The chain of an answer that took longer than this is renewed once more, so that its links expire together.
+SLOW_ANSWER = 1.0
+
+
+class Wishes(Struct):
+    previous_response_id: str | None = None
+    store: bool | None = None
+
+
+class BodyToStore:
+    """The relay releases a prompt at the first output. The input that is to be stored stays held."""
+
+    def __init__(self, body: HeldBody, input_size: int, limits: ServerSettings) -> None:
+        self._body, self._input_size, self._limits = body, input_size, limits
+
+    def is_large(self) -> bool:
+        return self._body.is_large()
+
+    def add(self, size: int, limits: ServerSettings) -> None:
+        self._body.add(size, limits)
+
+    def release(self) -> None:
+        self._body.release()
+        with suppress(GatewayError):  # An answer that has begun is not refused for lack of room.
+            self._body.add(self._input_size, self._limits)
+
+
+class Turns:
+    """It stands before the handler that asks the model."""
+
+    def __init__(self, handle: Handle, settings: Settings, storage: Storage, stores: bool) -> None:
+        """Unless it `stores`, it only puts the history in: for a token count."""
+        self._handle = handle
+        self._settings = settings
+        self._storage = storage
+        self._stores = stores
+
+    def handle(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
+        if isinstance(api, ResponsesApi):
+            return self._handle_turn(api, exchange, body)
+        return self._handle(api, exchange, body)
+
+    async def _handle_turn(self, api: ResponsesApi, exchange: Exchange, body: Json) -> None:
+        responses = ClientsResponses(self._storage, self._settings.conversations, exchange.caller.identity)
+        work, previous_id = await self._prepare(api, exchange, body, responses)
+        del body  # A long stream should not hold a long prompt.
+        if not previous_id:
+            return await work
+        started = time.monotonic()
+        renewing = asyncio.create_task(self._keep_renewing(responses, previous_id))
+        try:
+            await work
+        finally:
+            renewing.cancel()
+        if time.monotonic() - started > SLOW_ANSWER:
+            await responses.renew(previous_id)
+        return None
+
+    async def _prepare(
+        self, api: ResponsesApi, exchange: Exchange, body: Json, responses: ClientsResponses
+    ) -> tuple[Awaitable[None], str | None]:
+        """The work that answers the request with its whole history, and the id of the response before it."""
+        wishes, limits = checked(body, Wishes), self._settings.server
+        loaded, previous_id = Loaded(exchange.body, limits), wishes.previous_response_id or None
+        given = await offload_if(exchange.body.is_large(), items_in, body.get("input") or [])
+        chain = await responses.chain(previous_id, loaded) if previous_id else []
+        given = await _with_whole_items(given, responses, loaded, wishes)
+        earlier = [item for link in chain for items in (link.input, link.output) for item in items]
+        handling = replace(api.handling, previous_id=previous_id, earlier_items=len(earlier))
+        if self._stores and api.is_storable and wishes.store is not False:
+            own = await offload_if(exchange.body.is_large(), encoded, given)
+            secret = handling.secret or new_secret()
+            handling = replace(handling, secret=secret, store=_saver(responses, own))
+            exchange = replace(exchange, body=BodyToStore(exchange.body, sum(map(len, own)), limits))
+        whole = non_null_except(body, "previous_response_id", "store") | {"input": earlier + given}
+        return self._handle(type(api)(handling), exchange, whole), previous_id
+
+    async def _keep_renewing(self, responses: ClientsResponses, response_id: str) -> None:
+        """A conversation must not expire while its next answer is being written."""
+        while True:
+            await asyncio.sleep(self._settings.conversations.keep / 2)
+            await responses.renew(response_id)
+
+
+def _saver(responses: ClientsResponses, given: list[Raw]) -> Callable[[Json], Awaitable[bool]]:
+    return lambda response: responses.save(response, given)
+
+
+async def _with_whole_items(
+    given: list[Json], responses: ClientsResponses, loaded: Loaded, wishes: Wishes
+) -> list[Json]:
+    """The input, with each `item_reference` replaced by its item."""
+    places = [at for at, item in enumerate(given) if is_reference(item)]
+    ids = [checked(given[at].get("id"), str, f"input[{at}].id") for at in places]
+    whole = given.copy()
+    unread = iter(zip(places, ids, strict=True))
+    async for item in responses.items(ids, loaded):
+        at, item_id = next(unread)
+        # A client that stores nothing cannot expect its reasoning back, and a history can do without it.
+        if not item and not (wishes.store is False and is_to_reasoning(item_id)):
+            raise errors.no_item(f"input[{at}]")
+        whole[at] = item or given[at]
+    return whole

@@ -1,0 +1,48 @@
+"""A gateway that stores conversations, and a client of it."""
+
+from tests.server.wire import bearer, upstream_table
+from tests.support.gateway import Gateway
+
+RESPONSES = "/v1/responses"
+
+
+def storing_gateway(upstream, store="", tables="", **conversations):
+    """Its upstreams are `chat`, `claude` and `openai`, and its clients' keys `one` and `two`."""
+    limits = "".join(f"{name} = {value}\n" for name, value in ({"keep": 600} | conversations).items())
+    config = f"""
+        clients = {{ one = {{ keys = ["one"] }}, two = {{ keys = ["two"] }} }}
+        [stream]\nretries = 0
+        [conversations]\n{limits}
+        {store}
+        {tables}
+        {upstream_table("chat", upstream.url)}
+        {upstream_table("claude", upstream.url, "anthropic")}
+        {upstream_table("openai", upstream.url, "openai-responses")}
+    """
+    return Gateway(config)
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def reference(item):
+    return {"type": "item_reference", "id": item["id"]}
+
+
+def ask(gateway, *items, after=None, client="one", path="", **fields):
+    body = {"model": "chat/m", "input": list(items), "previous_response_id": after and after["id"], **fields}
+    return gateway.http.post(RESPONSES + path, json=body, headers=bearer(client))
+
+
+def say(gateway, *items, **fields):
+    return ask(gateway, *items, **fields).raise_for_status().json()
+
+
+def fetch(gateway, response, rest="", client="one", verb="GET"):
+    return gateway.http.request(verb, f"{RESPONSES}/{response['id']}{rest}", headers=bearer(client))
+
+
+def texts(upstream):
+    """Of the last request to `chat`."""
+    return [message["content"] for message in upstream.requests[-1].json["messages"]]

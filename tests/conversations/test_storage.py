@@ -1,0 +1,90 @@
+"""Chains as they are encrypted and read back, without a server."""
+
+import pytest
+
+from adapters.errors import GatewayError, RequestError
+from app.conversations.links import Keys, encoded
+from app.conversations.loaded import Loaded
+from app.conversations.storage import ClientsResponses, Storage
+from app.relay.job import NoBody
+from app.settings.conversations import ConversationSettings
+from app.settings.server import ServerSettings
+from app.store import conversations, open_store
+from app.store.conversations.model import PAGE_ROWS, Terms
+
+pytestmark = pytest.mark.anyio
+
+CLIENT = "name:one"
+TURN_OF_0_3 = (
+    "9d2ecffc767f37274a450a9dac293da18f8cffe46f07f52eb67d8770abe259c497c468eefef719e3ffda5e5133357dd7db8e"
+    "48a1eada9ce512fd7c707c63debb8e3cae36af043b8ee6fcf08a7c7b5b204497a22fb23a4fb30c5c73add344875f643cb63b"
+    "d0f76ba2b7e768f37b9183a441057702400fd3e9ae8a23c63329"
+)
+
+
+def response(number, previous=None):
+    output = [{"id": f"msg_{number}", "content": f"answer {number}"}]
+    return {"id": f"resp_{number}", "previous_response_id": previous, "output": output}
+
+
+def loaded(**limits):
+    return Loaded(NoBody(), ServerSettings(**limits))
+
+
+@pytest.fixture
+async def storage():
+    made = Storage(open_store(None))
+    yield made
+    await made.close()
+    await made.store.close()
+
+
+@pytest.fixture
+async def responses(storage):
+    return ClientsResponses(storage, ConversationSettings(keep=60), CLIENT)
+
+
+async def test_a_chain_of_several_pages_comes_whole_and_in_order(responses):
+    numbers = range(2 * PAGE_ROWS + 1)
+    for number in numbers:
+        previous = f"resp_{number - 1}" if number else None
+        assert await responses.save(response(number, previous), encoded([{"content": number}]))
+    chain = await responses.chain(f"resp_{numbers[-1]}", loaded())
+    assert [link.input[0]["content"] for link in chain] == list(numbers)
+    items = [item async for item in responses.items([f"msg_{number}" for number in numbers], loaded())]
+    assert items == [link.output[0] for link in chain]
+
+
+@pytest.mark.parametrize("change", ["turn", "details for the turn", "another's turn", "a shorter chain"])
+async def test_a_link_that_was_changed_in_the_store_is_missing(storage, responses, change):
+    keys = Keys(CLIENT)
+    entry = keys.entry(response(1, "resp_0"), [])
+    if change == "a shorter chain":
+        entry.previous = ""
+    else:
+        await responses.save(response(0), [])
+        flipped = entry.turn[:-1] + bytes([entry.turn[-1] ^ 1])
+        others = {"details for the turn": entry.details, "another's turn": keys.entry(response(2), []).turn}
+        entry.turn = others.get(change, flipped)
+    await conversations.save(storage.store, entry, Terms(60, 10**6, 10**6))
+    with pytest.raises(RequestError, match="was not found"):
+        await responses.chain("resp_1", loaded())
+
+
+async def test_the_values_of_all_turns_count_towards_the_limit(responses):
+    await responses.save(response(0), encoded([{"content": [0] * 600}]))
+    await responses.save(response(1, "resp_0"), encoded([{"content": [0] * 600}]))
+    assert await responses.chain("resp_0", loaded(max_request_values=1000))
+    with pytest.raises(GatewayError, match="max_request_values"):
+        await responses.chain("resp_1", loaded(max_request_values=1000))
+
+
+def test_what_version_0_3_stored_still_opens():
+    keys, turn = Keys(CLIENT), bytes.fromhex(TURN_OF_0_3)
+    [link] = keys.links("resp_1", [turn])
+    assert (link.previous_id, link.input, link.output) == (
+        "resp_0",
+        [{"content": "Hi"}],
+        response(1)["output"],
+    )
+    assert keys.of_response("resp_1").address == "b48874277f4bf06380bd144a9b04bc08"
