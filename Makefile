@@ -3,10 +3,13 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 
-.PHONY: run test lint format lock
+.PHONY: run demo test lint format lock
 
 run: $(RUNTIME)
 	$(BIN)/ssegate serve $(if $(wildcard config.toml),--config config.toml)
+
+demo: $(RUNTIME)
+	@$(BIN)/ssegate demo
 
 test: $(RUNTIME)
 

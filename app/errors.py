@@ -24,6 +24,14 @@ class InternalError(GatewayError):
         self.place = f"{type(bug).__name__} at {' < '.join(places)}"
 
 
+class EndedKeyError(GatewayError):
+    """An issued key that works no more. The log names it, so that its owner's question can be answered."""
+
+    def __init__(self, message: str, client: str, key: str) -> None:
+        super().__init__(401, "invalid_api_key", message, headers={"www-authenticate": "Bearer"})
+        self.client, self.key = client, key
+
+
 class LostRaceError(GatewayError):
     """Ends the slower of two hedged attempts. No client ever sees it."""
 

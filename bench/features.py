@@ -11,7 +11,7 @@ from statistics import median
 
 import uvloop
 
-from bench import options
+from bench import console, options
 from bench.figures import FIGURES
 from bench.gateways import KEY, MODELS, Launch, Product, ssegate_at
 from bench.process import CORES, hardware, prepare_machine, running
@@ -21,6 +21,7 @@ from bench.rig import warmed_up
 VALKEY_SERVER = shutil.which("valkey-server") or shutil.which("redis-server")
 SQLITE = '[store]\npath = "ssegate.db"\n'
 ON_VALKEY = '[store]\nurl = "redis://127.0.0.1:{valkey_port}"\n'
+FULL_STORE = "{full_store}"  # SQLite, with the keys and the history that `console` fills it with.
 RESUME = "[resume]\nkeep = 300\n"
 # Every limit is on, and none is reached.
 LIMITS = f"""
@@ -39,11 +40,22 @@ class Variant:
     figure: str
     settings: str = ""
     logged: str = ""  # A field that shows in the log that the feature was at work.
+    without: "Variant | None" = None  # What it is compared with, if not the plain gateway.
 
 
 PLAIN = {figure: Variant("Plain", figure) for figure in ("paced", "small")}
+KEY_IN_SETTINGS = Variant("A key in the settings", "small", LIMITS + FULL_STORE)
+WITH_HISTORY = f'admin_key = "{console.ADMIN_KEY}"\n{LIMITS}{FULL_STORE}history = {console.SIZE}\n'
 FEATURES = {
     "limits": Variant("Limits and cost, on SQLite", "small", LIMITS + SQLITE, logged="cost_usd"),
+    "issued-key": Variant(
+        "An issued key with limits, not one in the settings",
+        "small",
+        LIMITS.replace(f'keys = ["{KEY}"]', "") + FULL_STORE,
+        logged='"key":"bench"',
+        without=KEY_IN_SETTINGS,
+    ),
+    "history": Variant("The history, on SQLite", "small", WITH_HISTORY, without=KEY_IN_SETTINGS),
     "resume-memory": Variant("Resumable, in memory", "paced", RESUME),
     "resume-sqlite": Variant("Resumable, on SQLite", "paced", RESUME + SQLITE),
     "resume-valkey": Variant("Resumable, on Valkey", "paced", RESUME + ON_VALKEY),
@@ -57,8 +69,8 @@ def valkey(port: int, _: str) -> Launch:
     return Launch([VALKEY_SERVER, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], {})
 
 
-async def measure(variant: Variant, protocol: str, args: Namespace) -> float:
-    figure, settings = FIGURES[variant.figure], variant.settings
+async def measure(variant: Variant, protocol: str, args: Namespace, full_store: str) -> float:
+    figure, settings = FIGURES[variant.figure], variant.settings.replace(FULL_STORE, full_store)
     with ExitStack() as stack:
         if ON_VALKEY in settings:  # It shares the load's core, as it would not share a gateway's machine.
             store = stack.enter_context(running(Product("Valkey", valkey, str), "", core=CORES[-1]))
@@ -74,13 +86,11 @@ async def measure(variant: Variant, protocol: str, args: Namespace) -> float:
     return value
 
 
-def table(names: Iterable[str], args: Namespace) -> str:
-    """Measures these features, in turns with the plain gateway."""
+def table(names: Iterable[str], args: Namespace, full_store: str = "") -> str:
+    """Measures these features, in turns with the gateway that lacks them."""
     features = [FEATURES[name] for name in dict.fromkeys(names)]
-    turns = []
-    for figure, plain in PLAIN.items():
-        if group := [feature for feature in features if feature.figure == figure]:
-            turns += [plain, *group]
+    without = {feature: feature.without or PLAIN[feature.figure] for feature in features}
+    turns = dict.fromkeys(variant for feature in features for variant in (without[feature], feature))
     prepare_machine(options.scaled(FIGURES["paced"].load, args.scale))
 
     samples: dict[tuple[Variant, str], list[float]] = defaultdict(list)
@@ -88,13 +98,13 @@ def table(names: Iterable[str], args: Namespace) -> str:
         print(f"Run {run + 1} of {args.runs}", file=sys.stderr)
         for protocol in args.protocols:
             for variant in turns:
-                samples[variant, protocol].append(uvloop.run(measure(variant, protocol, args)))
+                samples[variant, protocol].append(uvloop.run(measure(variant, protocol, args, full_store)))
 
     rows = []
     for feature in features:
         figure = FIGURES[feature.figure]
         for protocol in args.protocols:
-            pair = samples[feature, protocol], samples[PLAIN[feature.figure], protocol]
+            pair = samples[feature, protocol], samples[without[feature], protocol]
             values = (f"{number(median(each))} {figure.unit}" for each in pair)
             rows.append([feature.title, figure.title, protocol, *values, compared(*pair)])
     return markdown(["Feature", "Figure", "Upstream", "With", "Without", "Ratio"], rows)
@@ -102,10 +112,25 @@ def table(names: Iterable[str], args: Namespace) -> str:
 
 def main() -> None:
     parser = options.parser("bench-features", __doc__)
-    options.add_choice(parser, "--features", FEATURES)
+    options.add_choice(parser, "--features", [*FEATURES, "console"])
     options.add_choice(parser, "--protocols", MODELS)
+    parser.add_argument("--spenders", type=int, default=600, help="the keys that have spent; default: 600")
     args = parser.parse_args()
-    print(f"\n{table(args.features, args)}\n")
+    names = [name for name in args.features if name in FEATURES]
+    with ExitStack() as stack:
+        is_needed = {"issued-key", "history", "console"} & set(args.features)
+        full_store = stack.enter_context(console.full_sqlite(args.scale, args.spenders)) if is_needed else ""
+        if names:
+            print(f"\n{table(names, args, full_store)}\n")
+        if "console" in args.features:
+            prepare_machine(console.STREAMS)
+            stores = {"SQLite": full_store}
+            if VALKEY_SERVER:
+                port = stack.enter_context(running(Product("Valkey", valkey, str), "", core=CORES[-1])).port
+                stores["Valkey"] = console.fill(
+                    {"url": f"redis://127.0.0.1:{port}"}, args.scale, args.spenders
+                )
+            print(f"\n{console.table(stores, args)}\n")
     print(
         f"Medians of {args.runs} alternating runs, on one core. A range spans the ratios of the single runs."
     )

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 # Each is a function in the module of its name.
-COMMANDS = ["serve", "check", "usage", "probe", "inspect", "replay", "redact"]
+COMMANDS = ["serve", "check", "demo", "keys", "usage", "probe", "inspect", "replay", "redact"]
 # OpenSSL is named because its version decides what a new connection to a vendor costs.
 RUNTIME = f"Python {platform.python_version()}, {' '.join(ssl.OPENSSL_VERSION.split()[:2])}"
 

@@ -3,6 +3,7 @@
 import shlex
 import signal
 from pathlib import Path
+from socket import socket
 
 import click
 
@@ -22,6 +23,15 @@ from app.store import why_unusable
 @config_option
 def serve(config: Path | None) -> None:
     """Run the gateway. SIGHUP, or a change to its files, reloads the settings."""
+    source, listener = prepare(config)
+    _announce(source.settings, address_of(source.settings, listener))
+    for note in source.settings.notes:
+        log.warning("settings_note", note=note)
+    start.serve(source, listener)
+
+
+def prepare(config: Path | None) -> tuple[Source, socket]:
+    """All that can stop the start with a message."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until it serves. A changed file is noticed anyway.
     try:
         source = Source(config)
@@ -37,20 +47,21 @@ def serve(config: Path | None) -> None:
         raise click.ClickException(f"cannot listen: {error.strerror}. {advice}") from None
     hold_stop_signals()
     set_up_logging(server.log_format)
-    _announce(settings, listener.getsockname()[1])
-    for note in settings.notes:
-        log.warning("settings_note", note=note)
-    start.serve(source, listener)
+    return source, listener
 
 
-def _announce(settings: Settings, port: int) -> None:
+def address_of(settings: Settings, listener: socket) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.server.host, settings.server.host)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def _announce(settings: Settings, address: str) -> None:
     routes, curl = describe_routes(settings), _curl(settings, address)
     if settings.server.log_format == "json":  # Whoever asks for JSON has a program read every line.
         log.info("listening", address=address, routes=[line.strip() for line in routes], example=curl)
     else:
-        click.echo("\n".join([f"ssegate is listening on {address}", *routes, "Try:", f"  {curl}"]))
+        console = [f"The console is at {address}/admin/"] if settings.server.admin_key else []
+        click.echo("\n".join([f"ssegate is listening on {address}", *console, *routes, "Try:", f"  {curl}"]))
 
 
 def _curl(settings: Settings, address: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.errors import InternalError, LostRaceError
+from app.errors import EndedKeyError, InternalError, LostRaceError
 from app.results import AttemptResult, Charge
 
 MAX_TEXT = 200
@@ -61,6 +61,8 @@ class Record(Struct):
             self.error, self.param = error.label, error.param
         if isinstance(error, InternalError):
             self.bug = error.place
+        elif isinstance(error, EndedKeyError):
+            self.client, self.key = error.client, error.key
 
 
 def short(text: str | None) -> str | None:

@@ -14,7 +14,14 @@ from app.results import AttemptResult, Charge
 NAME = re.compile(r"[\w.:\[\]-]{1,128}", re.ASCII)
 
 
-def log_request(record: Record) -> None:
+def log_request(record: Record) -> Json:
+    """Returns the line's fields."""
+    level = "error" if record.bug else "warning" if record.error else "info"
+    write_line(level, "request", fields := request_line(record))
+    return fields
+
+
+def request_line(record: Record) -> Json:
     fields: Json = {
         "request_id": record.id,
         "client_request_id": short(record.client_request_id),
@@ -38,13 +45,12 @@ def log_request(record: Record) -> None:
         if len(record.attempts) > 1:
             fields |= _of_further_attempts(record.attempts, last)
         if len(record.attempts) > 1 or record.charge:
-            fields["attempt_log"] = [_entry(attempt) for attempt in record.attempts]
+            fields["attempt_log"] = [_entry(record, attempt) for attempt in record.attempts]
     if record.charge:
         fields |= cost_fields(record.charge)
     fields["error"], fields["bug"] = record.error, record.bug
     fields["param"] = _if_a_name(record.param)
-    level = "error" if record.bug else "warning" if record.error else "info"
-    write_line(level, "request", without_nulls(fields))
+    return without_nulls(fields)
 
 
 def cost_fields(charge: Charge) -> Json:
@@ -105,17 +111,22 @@ def _of_further_attempts(attempts: list[AttemptResult], last: AttemptResult) -> 
     }
 
 
-def _entry(attempt: AttemptResult) -> Json:
+def _entry(record: Record, attempt: AttemptResult) -> Json:
+    charges = record.charge.by_attempt if record.charge else ()
     fields = {
         "upstream": attempt.upstream,
         "model": short(attempt.model),
         "purpose": attempt.purpose,
         "outcome": attempt.outcome,
         "vendor_code": attempt.error and _vendor_code(attempt),
+        "started": round(attempt.started - record.started, 3),
         "seconds": round(attempt.ended - attempt.started, 3),
         "first_output": (seconds := attempt.seconds_to_first_output) and round(seconds, 3),
         "prompt_tokens": attempt.usage and attempt.prompt_tokens,
         "completion_tokens": attempt.usage and attempt.completion_tokens,
+        "cost_usd": next((charge.dollars for each, charge in charges if each is attempt), None),
+        "mended": attempt.mended or None,
+        "repairs": dict(attempt.repairs) or None,
     }
     return without_nulls(fields)
 

@@ -6,22 +6,27 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 
+from msgspec.structs import replace
 from pydantic import SecretStr
 
 from adapters.errors import GatewayError
 from app.apis.base import NO_URL, OPENAI, Dialect, Url
+from app.keys.callers import IssuedKeys
+from app.keys.ring import Keyring
 from app.settings.root import Settings
 from app.upstream.caller import Caller
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, keyring: Keyring | None = None) -> None:
         server = self._server = settings.server
         self._salt = os.urandom(32)
         self._clients = {self._digest(key): Caller() for key in server.client_keys}
         for name, client in settings.clients.items():
             self._clients |= {self._digest(key): Caller(name, client.models) for key in client.keys}
         self.user_from = {name: client.user_from for name, client in settings.clients.items()}
+        self._issued = None if keyring is None else IssuedKeys(settings.clients, keyring)
+        self._admin_key = server.admin_key and self._digest(server.admin_key)
         self._asks_for_keys = settings.has_client_keys
         self._metrics_key = server.metrics_key and self._digest(server.metrics_key)
         self._lacks_metrics_key = settings.lacks_metrics_key
@@ -39,11 +44,13 @@ class Access:
             client, key = self._client_with(keys)
         else:
             self._refuse_web_pages(has_body, headers)
+            if self._admin_key and self._admin_key in map(self._digest, keys):
+                raise _unknown_key(keys)
             client, key, vendor_key = Caller(), None, vendor_key or next(iter(keys), None)
         names = self._forwarded.difference(dialect.own_headers)
         forwarded = {name: headers[name] for name in names if name in headers}
-        is_usable = vendor_key and vendor_key.isascii() and self._is_no_client_key(vendor_key)
-        return Caller(client.name, client.models, vendor_key if is_usable else None, forwarded, key)
+        is_usable = vendor_key and vendor_key.isascii() and not self._is_our_key(vendor_key)
+        return replace(client, vendor_key=vendor_key if is_usable else None, headers=forwarded, key=key)
 
     def admit_to_metrics(self, headers: Mapping[str, str]) -> None:
         if self._server.public_metrics:
@@ -63,10 +70,15 @@ class Access:
         for key in keys:
             if client := self._clients.get(self._digest(key)):
                 return client, key
+        if self._issued and (client := self._issued.caller_with(keys)):
+            return client, client.key
         raise _unknown_key(keys)
 
-    def _is_no_client_key(self, key: str) -> bool:
-        return not self._clients or self._digest(key) not in self._clients
+    def _is_our_key(self, key: str) -> bool:
+        if not (self._asks_for_keys or self._admin_key):
+            return False
+        digest = self._digest(key)
+        return digest in self._clients or digest == self._admin_key or key in (self._issued or ())
 
     def _digest(self, key: SecretStr | str) -> bytes:
         """Keys are compared as digests under a secret salt, so the time taken says nothing of any key."""

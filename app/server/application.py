@@ -8,6 +8,7 @@ import httpx
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
+from app.server.admin import with_admin
 from app.server.routes import create_router
 from app.server.worker import Worker
 from app.settings.root import Settings
@@ -29,7 +30,7 @@ class Gateway:
 
     def apply(self, settings: Settings) -> None:
         """If this raises, nothing has changed."""
-        self._router = create_router(settings, self.worker, self._is_ready)
+        self._router = with_admin(create_router(settings, self.worker, self._is_ready), settings, self.worker)
         self.worker.apply(settings)
         self.settings = settings
 
@@ -45,7 +46,11 @@ class Gateway:
                 self.worker.ledger.start()
             if self.settings.conversations.keep:
                 self.worker.conversations.start()
-            tasks = [asyncio.create_task(work()) for work in self.background]
+            background = list(self.background)
+            if self.settings.store:
+                await self.worker.read_keys()  # So that the first requests need no 503.
+                background += [self.worker.follow_keys, self.worker.save_history]
+            tasks = [asyncio.create_task(work()) for work in background]
             yield
             for task in tasks:
                 task.cancel()

@@ -94,7 +94,7 @@ class Shared:
 
 
 def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], bool]) -> ASGIApp:
-    access = Access(settings)
+    access = Access(settings, worker.keyring if settings.takes_issued_keys else None)
     accounts = Accounts(settings, worker.ledger) if settings.keeps_accounts else None
     gate = Gate(settings, access, accounts, worker)
     routes = list(api_routes(settings, accounts, worker))

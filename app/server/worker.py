@@ -1,13 +1,19 @@
 """What one worker process keeps from request to request, and over a reload of the settings."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
+from time import time
 
 import httpx
 
 from app.accounting.ledger import Ledger
+from app.admin.throttle import Throttle
 from app.conversations.storage import Storage
+from app.history.journal import SAVE_INTERVAL, Journal
+from app.history.status import Reload, Status, status_of
+from app.keys.ring import POLL_INTERVAL, Keyring
 from app.observability.metrics import Metrics
 from app.observability.record import Record
 from app.observability.request_log import log_request
@@ -15,6 +21,7 @@ from app.observability.rests import RestReporter
 from app.relay.mend_memory import MendMemory
 from app.resume.archive import Archive
 from app.routing.health import Health
+from app.server.process.mailbox import Mailbox
 from app.server.room import Room
 from app.settings.root import Settings
 from app.store import open_store
@@ -36,7 +43,11 @@ class Worker:
         self.mends = MendMemory()
         self.room = Room()
         self.open_requests = 0
-        self.observers: list[Callable[[Record], None]] = [self.metrics.observe, log_request]
+        self.observers: list[Callable[[Record], None]] = [self.metrics.observe]
+        self.throttle = Throttle()
+        self.last_reload = Mailbox[Reload | None](None)  # With several workers, their supervisor reloads.
+        self._started = time()
+        self._takes_issued_keys = self._keeps_journal = False
 
     @cached_property
     def store(self) -> Store:
@@ -62,10 +73,39 @@ class Worker:
         self.cleanup.push_async_callback(storage.close)
         return storage
 
+    @cached_property
+    def keyring(self) -> Keyring:
+        return Keyring(self.store)
+
+    @cached_property
+    def journal(self) -> Journal:
+        journal = Journal(self.store, self._status)
+        self.cleanup.push_async_callback(journal.close)
+        return journal
+
     def apply(self, settings: Settings) -> None:
         """New limits, with the counts kept."""
+        self._takes_issued_keys = settings.takes_issued_keys
+        self._keeps_journal = bool(settings.history or settings.server.admin_key)
+        if self._keeps_journal:
+            self.journal.keep = settings.history
         if settings.keeps_accounts:
             self.ledger.apply(settings.clients)
+
+    async def read_keys(self) -> None:
+        if self._takes_issued_keys:
+            await self.keyring.poll()
+
+    async def follow_keys(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_INTERVAL)
+            await self.read_keys()
+
+    async def save_history(self) -> None:
+        while True:
+            if self._keeps_journal:
+                await self.journal.poll()
+            await asyncio.sleep(SAVE_INTERVAL)
 
     def begin_request(self) -> None:
         self.open_requests += 1
@@ -76,3 +116,9 @@ class Worker:
         self.metrics.open_streams.dec()
         for observe in self.observers:
             observe(record)
+        line = log_request(record)
+        if self._keeps_journal:
+            self.journal.note(record, line)
+
+    def _status(self) -> Status:
+        return status_of(self._started, self.open_requests, self.health, self.last_reload.newest())

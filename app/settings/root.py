@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from adapters.catalog.presets import PRESETS
@@ -73,7 +73,14 @@ class Settings(BaseSettings):
     def issues_keys(self) -> bool:
         """Whether the settings show that issued keys are meant to be used."""
         has_keyless_client = not all(client.keys for client in self.clients.values())
-        return self.takes_issued_keys and (has_keyless_client or bool(self.server.admin_key))
+        return self.takes_issued_keys and (has_keyless_client or bool(self.server.admin_key or self.history))
+
+    @property
+    def own_keys(self) -> list[SecretStr]:
+        """Those that the settings give to clients, to Prometheus and to the operator."""
+        server = self.server
+        keys = [*server.client_keys, *(key for client in self.clients.values() for key in client.keys)]
+        return keys + [key for key in (server.metrics_key, server.admin_key) if key]
 
     @property
     def history(self) -> int:
@@ -194,9 +201,7 @@ class Settings(BaseSettings):
         server = self.server
         if server.admin_key and not self.store:
             raise ValueError(f"server.admin_key: keys and the history are kept in a store. {SET_A_STORE}")
-        others = [server.metrics_key, *server.client_keys]
-        others += [key for client in self.clients.values() for key in client.keys]
-        if server.admin_key and server.admin_key in others:
+        if server.admin_key and self.own_keys.count(server.admin_key) > 1:
             raise ValueError("server.admin_key: it is also a client's or the metrics' key. Give it its own.")
 
     def _upstream_named(self, name: str) -> str | None:

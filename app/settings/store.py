@@ -24,7 +24,7 @@ class StoreSettings(Section):
     url_env: str | None = None
     url_file: Path | None = None
     on_failure: Literal["allow", "refuse"] = "allow"
-    history: Annotated[int, Field(ge=0, le=10**7)] | None = None  # The default depends on the admin key.
+    history: Annotated[int, Field(ge=0, le=10**6)] | None = None  # The default depends on the admin key.
 
     @model_validator(mode="after")
     def _settle(self) -> Self:

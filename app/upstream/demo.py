@@ -28,6 +28,7 @@ MODELS = {
     "silence": f"It now says nothing for {SILENCE:.0f} seconds, and keepalives hold the connection. ",
     "cut": "Its connection is about to break, so you get an error and no finish: the answer is",
     "continued": "Its connection breaks in the middle of this",
+    "overloaded": "It answers with this error, so that an alias can show its fallback.",
 }
 CONTINUATION = " sentence. The gateway handed that text back, and the rest came in the same stream."
 
@@ -44,6 +45,8 @@ class DemoTransport(httpx.AsyncBaseTransport):
             return _json(404, {"error": {"code": "model_not_found", "message": message}})
         if request.url.path.endswith("/count_tokens"):
             return _json(404, {"error": {"message": "the demo has no tokenizer"}})
+        if model == "overloaded":
+            return _json(529, {"error": {"type": "overloaded_error", "message": LABEL + MODELS[model]}})
         last = next(
             (turn for turn in reversed(body["messages"]) if turn["role"] != "system"), body["messages"][-1]
         )

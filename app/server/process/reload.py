@@ -8,9 +8,11 @@ import asyncio
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import time
 
 from app.accounting.accounts import load_prices
 from app.errors import InternalError
+from app.history.status import Reload
 from app.observability.log import log, set_log_format
 from app.observability.process_metrics import ProcessMetrics
 from app.server.application import Gateway
@@ -42,7 +44,7 @@ class Reloader:
                         await _prepare(update.settings)
                         self._commit(update)
 
-    def poll(self, is_forced: bool, mailbox: Mailbox) -> bool:
+    def poll(self, is_forced: bool, mailbox: Mailbox[Settings]) -> bool:
         """Runs in the supervisor. Returns whether the mailbox has new settings for the workers."""
         with self._failure_reported():
             if update := self._source.poll(is_forced):
@@ -51,7 +53,7 @@ class Reloader:
                 return True
         return False
 
-    async def follow(self, mailbox: Mailbox) -> None:
+    async def follow(self, mailbox: Mailbox[Settings]) -> None:
         """Runs in each of several workers. It looks once at the start, when a signal may have been missed."""
         with _hangups() as hangup:
             while True:
@@ -71,6 +73,7 @@ class Reloader:
         self._apply(update.settings)
         old, self._source.settings = self._source.settings, update.settings
         self._metrics.reloads_ok.inc()
+        self._gateway.worker.last_reload.post(Reload(time(), None, update.needs_restart))
         if update.needs_restart:
             log.warning("reloaded", needs_restart=update.needs_restart)
         else:
@@ -87,6 +90,7 @@ class Reloader:
             reason = str(error) if isinstance(error, SettingsError) else InternalError(error, "").place
             self._metrics.reloads_failed.inc()
             self._metrics.last_reload_failed.set(1)
+            self._gateway.worker.last_reload.post(Reload(time(), reason))
             log.error("reload_failed", reason=reason)
 
 

@@ -15,6 +15,7 @@ from app.observability import metrics
 from app.observability.log import log, log_writer
 from app.server.process.mailbox import Mailbox
 from app.server.process.reload import POLL_INTERVAL, Reloader
+from app.settings.root import Settings
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -26,7 +27,11 @@ def hold_stop_signals() -> None:
 
 class Supervisor:
     def __init__(
-        self, work: Callable[[], None], listener: socket.socket, reloader: Reloader, mailbox: Mailbox
+        self,
+        work: Callable[[], None],
+        listener: socket.socket,
+        reloader: Reloader,
+        mailbox: Mailbox[Settings],
     ) -> None:
         self._work = work
         self._listener = listener

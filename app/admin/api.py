@@ -1,0 +1,119 @@
+"""The admin API. `openapi` describes it."""
+
+from collections.abc import Mapping, Sequence
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from adapters.json_values import Json, encode
+from app.accounting import periods, reports
+from app.admin import openapi
+from app.admin.access import address_of, bearer_of, end_session, refuse_other_sites
+from app.admin.context import Admin, AdminRoute
+from app.admin.query import Query, json_body
+from app.history import entries
+from app.keys.fields import STATES, terms_of
+from app.observability.log import log
+from app.store.keys.model import Key
+
+PAGING = ("limit", "after")
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(encode(content), status, headers, "application/json")
+
+
+def _page(rows: Sequence[object], cursor: int | None) -> Response:
+    return json_response({"data": rows, "next": cursor and str(cursor)})
+
+
+async def issue_key(admin: Admin, request: Request) -> Response:
+    key, secret = await admin.issuer.issue(await json_body(request, admin.settings.server.request_timeout))
+    _log_change(request, "issued" if secret else "imported", key, terms_of(key))
+    await admin.keyring.poll()  # So that it works at once, at least here.
+    return json_response(await admin.issuer.show_new(key, secret), 201)
+
+
+async def list_keys(admin: Admin, request: Request) -> Response:
+    query = Query(request, "client", "search", "state", *PAGING)
+    filters = query.text("client"), query.text("search"), query.choice("state", STATES)
+    keys, cursor = await admin.issuer.search(query.limit, query.after, *filters)
+    return _page(await admin.issuer.show(keys), cursor)
+
+
+async def get_key(admin: Admin, request: Request) -> Response:
+    return await _one_key(admin, (await admin.issuer.get(request.path_params["id"])).key)
+
+
+async def change_key(admin: Admin, request: Request) -> Response:
+    given = await json_body(request, admin.settings.server.request_timeout)
+    old, key = await admin.issuer.change(request.path_params["id"], given)
+    if changes := {name: value for name, value in terms_of(key).items() if value != terms_of(old)[name]}:
+        _log_change(request, "changed", key, changes)
+        await admin.keyring.poll()
+    return await _one_key(admin, key)
+
+
+async def revoke_key(admin: Admin, request: Request) -> Response:
+    old, key = await admin.issuer.revoke(request.path_params["id"])
+    if key != old:
+        _log_change(request, "revoked", key, {})
+        await admin.keyring.poll()
+    return await _one_key(admin, key)
+
+
+async def _one_key(admin: Admin, key: Key) -> Response:
+    return json_response((await admin.issuer.show([key]))[0])
+
+
+def _log_change(request: Request, action: str, key: Key, terms: Json) -> None:
+    fields = {"key_id": key.id, "client": key.client, "key": key.name} | ({"terms": terms} if terms else {})
+    via = "api" if bearer_of(request) else "console"
+    log.info("admin", action=action, **fields, via=via, address=address_of(request))
+
+
+async def list_usage(admin: Admin, request: Request) -> Response:
+    query = Query(request, "period", "by", *PAGING)
+    period = query.parsed("period", periods.parse, "month")
+    by = query.parsed("by", reports.parse_grouping, ",".join(reports.DEFAULT_GROUPING))
+    start = query.after or 0
+    end = start + query.limit
+    rows = await admin.reads.get((period, by), lambda: reports.rows(admin.store, period, by))
+    return _page(rows[start:end], end if end < len(rows) else None)
+
+
+async def list_requests(admin: Admin, request: Request) -> Response:
+    query = Query(request, *entries.FILTERS, "failed", *PAGING)
+    search = query.texts(entries.FILTERS), query.flag("failed"), query.limit, query.after
+    return _page(*await entries.find(admin.store, *search))
+
+
+async def sign_in(admin: Admin, request: Request) -> Response:
+    admin.access.admit_with_key(request)  # With the cookie alone, a session could renew itself for ever.
+    admin.access.begin_session(request, response := Response(status_code=204))
+    log.info("admin_signed_in", address=address_of(request))
+    return response
+
+
+async def sign_out(admin: Admin, request: Request) -> Response:
+    refuse_other_sites(request)
+    end_session(response := Response(status_code=204))
+    return response
+
+
+async def describe(admin: Admin, request: Request) -> Response:
+    return json_response(openapi.description())
+
+
+ROUTES = [
+    AdminRoute("POST", "/admin/api/keys", issue_key),
+    AdminRoute("GET", "/admin/api/keys", list_keys),
+    AdminRoute("GET", "/admin/api/keys/{id}", get_key),
+    AdminRoute("PATCH", "/admin/api/keys/{id}", change_key),
+    AdminRoute("DELETE", "/admin/api/keys/{id}", revoke_key),
+    AdminRoute("GET", "/admin/api/usage", list_usage),
+    AdminRoute("GET", "/admin/api/requests", list_requests),
+    AdminRoute("POST", "/admin/api/sign-in", sign_in, is_open=True),
+    AdminRoute("POST", "/admin/api/sign-out", sign_out, is_open=True),
+    AdminRoute("GET", "/admin/api/openapi.json", describe),
+]
