@@ -10,6 +10,8 @@ resources:
 
 # For limits, budgets and resumable answers. It needs kubernetes/valkey/password.env.
 # components: [kubernetes/valkey]
+# Or, for issued keys and the console too, with kubernetes/console/admin.env:
+#   components: [kubernetes/valkey, kubernetes/console]
 
 images:
   - name: ssegate

@@ -14,6 +14,7 @@ import pytest
 
 from tests.deploy.tools import DEPLOY, ROOT, accepts, free_port, run, running
 from tests.server.wire import ask, bearer, is_whole, open_stream, play_paused
+from tests.support.admin import ADMIN_KEY, check_console_is_served
 from tests.support.gateway import ENVIRONMENT, wait_for
 
 CACHE = ROOT / ".cache/deploy"
@@ -117,6 +118,12 @@ def test_the_embedded_store_keeps_the_spend_over_a_restart(container, tmp_path):
             gateway.server.terminate()
             assert gateway.runner.wait(30) == 0
     assert spent[1] == pytest.approx(2 * spent[0]) and spent[0] > 0
+
+
+def test_it_serves_the_console(container, tmp_path):
+    env = KEYS | {"SSEGATE_STORE__PATH": f"{DATA}/console.db", "SSEGATE_SERVER__ADMIN_KEY": ADMIN_KEY}
+    with container.serving(tmp_path / "log", env) as gateway:
+        check_console_is_served(gateway.http)
 
 
 def test_without_keys_it_refuses_to_listen_beyond_loopback(container):

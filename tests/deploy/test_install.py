@@ -7,6 +7,7 @@ import pytest
 from tests.deploy.tools import ROOT, run
 from tests.server.wire import ask, is_whole
 from tests.support import gateway as rig
+from tests.support.admin import check_console_is_served, with_admin
 
 
 def wheel(pip, folder):
@@ -26,7 +27,7 @@ def test_the_command_serves_its_demo_from_a_folder_with_an_app_of_its_own(source
     run(pip, "install", source(pip, tmp_path))
     monkeypatch.setattr(rig, "COMMAND", tmp_path / "venv/bin/ssegate")
 
-    gateway = rig.Gateway('server.workers = 2\nstore.path = "ssegate.db"')
+    gateway = with_admin(server="workers = 2")
     for package in ("app", "adapters"):
         (gateway.folder / package).mkdir()
         (gateway.folder / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
@@ -34,4 +35,5 @@ def test_the_command_serves_its_demo_from_a_folder_with_an_app_of_its_own(source
         assert is_whole(ask(gateway, "demo/text").text)
         assert "naïve, 你好, 🌍" in ask(gateway, "demo/text", stream=False).text
         assert gateway.http.get("/v1/usage").status_code == 200
-    assert list(tmp_path.glob("venv/lib/*/site-packages/app/store/valkey/scripts/report.lua"))
+        check_console_is_served(gateway.http)
+    assert list(tmp_path.glob("venv/lib/*/site-packages/app/store/counts/report.lua"))

@@ -16,7 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from redis import AuthenticationError
 
 from tests.deploy.tools import DEPLOY, ROOT, free_port, run, running
-from tests.server.wire import ask
+from tests.server.wire import ask, bearer
+from tests.support.admin import ADMIN_KEY, admin, in_history, issue
 from tests.support.gateway import Gateway, wait_for
 from tests.support.stores import Valkey
 
@@ -135,6 +136,33 @@ def test_kubernetes_can_bring_a_valkey_along(kubectl, folder):
     check_store(folder, command, url, made["Service"]["metadata"]["name"])
 
 
+def test_kubernetes_can_add_a_console_that_no_service_leads_to(kubectl, folder):
+    (folder / "kubernetes/valkey/password.env").write_text("VALKEY_PASSWORD=0123abcd\n")
+    (folder / "kubernetes/console/admin.env").write_text(f"ADMIN_KEY={ADMIN_KEY}\n")
+    kustomization = folder / "kustomization.yaml"
+    kustomization.write_text(kustomization.read_text().replace("#   components:", "components:"))
+    answer = kubectl("apply", "--dry-run=server", "--validate=strict", "-o", "json", "-k", folder)
+    made = {(item["kind"], item["metadata"]["name"]): item for item in json.loads(answer)["items"]}
+    public, console = (
+        made["Deployment", name]["spec"]["template"] for name in ("ssegate", "ssegate-console")
+    )
+    env, own = (
+        {each["name"]: each for each in pod["spec"]["containers"][0]["env"]} for pod in (public, console)
+    )
+    assert ("Secret", own.pop("SSEGATE_SERVER__ADMIN_KEY")["valueFrom"]["secretKeyRef"]["name"]) in made
+    assert own == env and "SSEGATE_STORE__HISTORY" in env
+    assert console["spec"]["containers"][0]["image"] == public["spec"]["containers"][0]["image"]
+    labels = console["metadata"]["labels"]
+    assert labels not in [item["spec"]["selector"] for (kind, _), item in made.items() if kind == "Service"]
+    assert {"podSelector": {"matchLabels": labels}} in made["NetworkPolicy", "ssegate-valkey"]["spec"][
+        "ingress"
+    ][0]["from"]
+    assert made["NetworkPolicy", "ssegate-console"]["spec"] == {
+        "podSelector": {"matchLabels": labels},
+        "policyTypes": ["Ingress"],
+    }
+
+
 def test_a_new_key_changes_the_pod_and_so_starts_a_rolling_update(kubectl, folder):
     before = dry_run(kubectl, folder)["Deployment"]["spec"]["template"]
     write_keys(folder, "new")
@@ -171,6 +199,33 @@ def test_compose_can_bring_a_valkey_along(folder):
     assert env == services["b"]["environment"] and "SSEGATE_CONFIG" in env
     assert not valkey.keys() & {"ports", "environment"}
     check_store(folder, valkey["command"], env["SSEGATE_STORE__URL"], "valkey")
+
+
+def test_compose_can_add_a_console_on_loopback_that_shows_the_other_replicas(folder):
+    files = "compose.yaml:compose.valkey.yaml:compose.console.yaml"
+    (folder / ".env").write_text(f"COMPOSE_FILE={files}\nVALKEY_PASSWORD=0123abcd\nADMIN_KEY={ADMIN_KEY}\n")
+    services = yaml.safe_load(run("docker-compose", "config", cwd=folder))["services"]
+    assert [port["host_ip"] for port in services["console"]["ports"]] == ["127.0.0.1"]
+    assert (
+        services["console"]["networks"]["default"]["ipv4_address"] not in (folder / "nginx.conf").read_text()
+    )
+
+    def replica(name):
+        env = services[name]["environment"] | {"SSEGATE_SERVER__SHUTDOWN_DELAY": "0"}
+        env["SSEGATE_STORE__URL"] = env["SSEGATE_STORE__URL"].replace(
+            "valkey:6379", f"127.0.0.1:{valkey.port}"
+        )
+        return Gateway((folder / "config.toml").read_text(), env)
+
+    with (
+        Valkey(folder, *services["valkey"]["command"][1:]) as valkey,
+        replica("console") as console,
+        replica("a") as public,
+    ):
+        headers = bearer(issue(console, "ann")["key"])
+        wait_for(lambda: public.http.get("/v1/usage", headers=headers).status_code == 200)
+        assert in_history(console, ask(public, "demo/text", headers))["key"] == "ann"
+        assert admin(public, "GET", "keys").status_code == 404
 
 
 def test_the_dashboards_queries_are_promql(tmp_path):

@@ -223,3 +223,9 @@ def test_nginx_passes_large_requests_and_words_its_own_errors_as_json(cluster, u
             replica.process.kill()
             replica.process.wait()
         assert post(0) == (502, "gateway_unreachable")
+
+
+def test_nginx_passes_nothing_under_admin_on(cluster):
+    for path in ("/admin", "/admin/api/keys", "/%61dmin/", "//admin/"):
+        response = httpx.get(cluster.url + path, trust_env=False)
+        assert response.status_code == 404 and "<center>nginx" in response.text
