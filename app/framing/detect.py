@@ -43,8 +43,9 @@ class ErrorBody:
 
     is_mid_event = False
 
-    def __init__(self, status: int) -> None:
+    def __init__(self, status: int, expected: str = "a stream") -> None:
         self._status = status
+        self._expected = expected
         self._body = bytearray()
 
     def feed(self, data: bytes) -> Iterator[Event]:
@@ -59,7 +60,9 @@ class ErrorBody:
             message = f"it answered with a redirect ({self._status}), which is not followed: check `base_url`"
             return upstream_error("upstream_unreachable", message)
         if self._status < 400:
-            return malformed(f"it answered {self._status} with {_describe(body)} in place of a stream")
+            return malformed(
+                f"it answered {self._status} with {_describe(body)} in place of {self._expected}"
+            )
         # The object may be wrapped: in an array by Google, in an SSE event by DashScope.
         wrapped = re.search(rb"(?:\A\[?\s*|^data: ?)(\{.*\})", body, re.DOTALL | re.MULTILINE)
         event = json_event("error", wrapped[1], Repairs()) if wrapped else None

@@ -1,7 +1,7 @@
 """What every API request passes: access and limits on its way in, the log and metrics on its way out."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
@@ -11,13 +11,14 @@ from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.accounting.labels import tag_of, user_of
 from app.apis.base import OPENAI, Dialect, Url
+from app.apis.forwarded.form import read_form
 from app.errors import as_error, shutting_down
 from app.observability.record import Record
-from app.offload import LARGE_BODY_BYTES
+from app.offload import LARGE_BODY_BYTES, offload_if
 from app.relay.job import Exchange
 from app.resume.handlers import KEY, LAST_EVENT_ID
 from app.server.access import Access
-from app.server.http.sink import SEND_NOW, AsgiSink
+from app.server.http.sink import RESET, SEND_NOW, AsgiSink
 from app.server.intake import read_body, read_json
 from app.server.room import Seat
 from app.server.worker import Worker
@@ -44,6 +45,10 @@ class ApiRoute(NamedTuple):
     handler: Handler
     dialect: Dialect = OPENAI
     has_body: bool = False
+    takes_form: bool = False  # As well as JSON.
+
+    def has_form(self, headers: Mapping[str, str]) -> bool:
+        return self.takes_form and headers.get("content-type", "").lower().startswith("multipart/form-data")
 
     @property
     def name(self) -> str:
@@ -62,7 +67,8 @@ class Gate:
     async def serve(
         self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        sink = AsgiSink(receive, send, scope.get("extensions", {}).get(SEND_NOW), route.dialect)
+        extensions = scope.get("extensions", {})
+        sink = AsgiSink(receive, send, extensions.get(SEND_NOW), route.dialect)
         sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
         seat = None
         self._worker.begin_request()
@@ -87,6 +93,7 @@ class Gate:
                 seat.leave()
             record.status = sink.status
             self._worker.end_request(record)
+        await sink.break_off_if_unended(extensions.get(RESET))
 
     def _admit(
         self, route: ApiRoute, method: str, url: Url, headers: dict[str, str], record: Record
@@ -94,7 +101,8 @@ class Gate:
         record.method, record.client_request_id = method, headers.get("x-request-id")
         record.traceparent, record.tracestate = headers.get("traceparent"), headers.get("tracestate")
         try:
-            caller = self._access.admit(route.has_body, headers, route.dialect, url)
+            has_json = route.has_body and not route.has_form(headers)
+            caller = self._access.admit(has_json, headers, route.dialect, url)
         except GatewayError as refusal:
             if route.path or refusal.status != 401:
                 raise
@@ -111,6 +119,8 @@ class Gate:
             place = await self._accounts.take_place(exchange.caller, not may_resume, may_take_long)
         try:
             pieces = await read_body(receive, headers, self._limits, seat)
+            if route.has_form(headers):
+                return await offload_if(seat.is_large(), read_form, pieces, headers["content-type"])
             return await read_json(pieces, self._limits, seat.is_large())
         finally:
             if place:

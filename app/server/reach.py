@@ -17,6 +17,7 @@ from app.upstream.caller import Caller
 # Such as OpenRouter's `models` and `preset`, LiteLLM's `fallbacks`, and the `model` of an advisor tool.
 NAMES_A_MODEL = re.compile(r"(\w+_)?(models?|fallbacks?)|model_?(id|name|list)|preset", re.IGNORECASE)
 STORAGE_ADDRESS = re.compile(r"\s*(gs|s3)://", re.IGNORECASE)
+MAX_ADDRESS_LENGTH = 4096  # An object's name has at most 1,024 bytes, which may be escaped.
 
 # These hold the client's own data, such as a schema or a call's arguments, on which no vendor acts.
 DATA = frozenset(
@@ -47,10 +48,14 @@ class BoundModels:
         """Raises a 403."""
         if not self._is_bound(caller):
             return
-        passed_on = [request.params, request.vendor_params]
+        passed_on = [dict(request.params), request.vendor_params]
         if isinstance(request, Request):
             passed_on += [tool.fields if isinstance(tool, Native) else tool.extra for tool in request.tools]
-        if field := _field_naming_a_model(passed_on):
+        self.check_fields(caller, passed_on)
+
+    def check_fields(self, caller: Caller, passed_on: list[Json]) -> None:
+        """Raises a 403."""
+        if self._is_bound(caller) and (field := _field_naming_a_model(passed_on)):
             message = f"This key is bound to certain models or a budget, so it may not send `{field}`."
             raise GatewayError(403, "model_not_allowed", message, param=field)
 
@@ -101,5 +106,7 @@ def within_storage_prefixes(route: Route, addresses: Iterable[str]) -> Route:
 
 
 def _may_read(address: str, target: Target) -> bool:
+    if len(address) > MAX_ADDRESS_LENGTH:
+        return False
     climbs = ".." in re.split(r"[/\\]", unquote(address))
     return address.startswith(tuple(target.upstream.settings.storage_prefixes)) and not climbs

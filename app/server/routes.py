@@ -15,6 +15,7 @@ from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.apis import CLIENT_APIS
 from app.apis.base import OPENAI, Dialect, Purpose
+from app.apis.forwarded.routes import FORWARDED_ROUTES, NOT_SERVED
 from app.apis.responses import CompactionApi
 from app.capture.keeper import FolderKeeper
 from app.conversations.routes import ResponseRoutes
@@ -25,6 +26,7 @@ from app.resume import background
 from app.resume.handlers import Generate, Resuming, never_resume
 from app.routing.names import Routing
 from app.server.access import Access
+from app.server.forwarded import Forwarder
 from app.server.gate import ApiRoute, Gate, Gated, Handler, headers_of
 from app.server.handlers import Handlers
 from app.server.models import Models
@@ -63,6 +65,10 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
             verb, handler = by_purpose[purpose]
             yield ApiRoute(verb, api.prefixes[0] + path, handler, api, has_body=verb == "POST")
         yield ApiRoute("GET", f"{api.prefixes[0]}/usage", partial(usage, accounts), api)
+    forwarder = Forwarder(routing, BoundModels(settings), accounts, worker)
+    for row in FORWARDED_ROUTES:
+        forward = partial(forwarder.forward, row)
+        yield ApiRoute("POST", f"/v1{row.path}", forward, has_body=True, takes_form=row.takes_form)
     yield ApiRoute("POST", "/v1/responses/compact", partial(generate, CompactionApi()), has_body=True)
     yield from _kept_response_routes(settings, worker)
 
@@ -168,4 +174,9 @@ def _refuse_route(
     code = "method_not_allowed" if miss.status_code == 405 else "unknown_url"
     offered = ", ".join(dict.fromkeys(f"{route.verb} {route.name}" for route in routes))
     message = f"There is no {asked!r}. The gateway serves {offered}."
+    if exchange.url.path.removeprefix("/v1").lstrip("/").partition("/")[0] in NOT_SERVED:
+        message = (
+            f"The gateway does not serve {asked!r}. Its objects belong to the vendor's account, so they "
+            "would be shared among all the gateway's clients. Call the vendor for them."
+        )
     raise GatewayError(miss.status_code, code, message, headers=miss.headers)

@@ -2,11 +2,13 @@
 
 import asyncio
 import socket
+import struct
 from typing import Any
 
 # How every response of uvicorn's begins, also to an HTTP/1.0 client.
 OPENING = b"HTTP/1.1 "
 CONTINUE = b"HTTP/1.1 100 "
+NO_LINGER = struct.pack("ii", 1, 0)
 # The waits between looks at a socket whose client may be gone. They double from the first to the longest.
 FIRST_LOOK, LONGEST_LOOK = 0.005, 0.5
 
@@ -66,6 +68,12 @@ class ClientSocket(asyncio.Transport):
             self._tcp.abort()
         else:
             asyncio.get_running_loop().call_later(wait, self._look_for_reset, min(2 * wait, LONGEST_LOOK))
+
+    def reset(self) -> None:
+        """A body without chunks ends with its connection, so only a TCP reset shows that it was cut."""
+        if not self._tcp.is_closing():
+            self._tcp.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, NO_LINGER)
+            self._tcp.abort()
 
     # The rest of what uvicorn asks of a transport.
 

@@ -13,6 +13,8 @@ from app.relay.sink import Sink
 # The server's ASGI extension: it sends a piece of an open stream if that needs no wait, and says if it did.
 SEND_NOW = "ssegate.send_now"
 SendNow = Callable[[bytes], bool]
+# Another: it resets the connection.
+RESET = "ssegate.reset"
 
 NO_BUFFERING = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
 
@@ -61,6 +63,12 @@ class AsgiSink(Sink):
             self._buffer += frames
             await self._send_buffer(more_body=False)
         self._is_done = True
+
+    async def break_off_if_unended(self, reset: Callable[[], None] | None) -> None:
+        """So that no client takes the start of a response for the whole. Any ASGI server would close."""
+        if reset and self.status and not self._is_done:
+            reset()
+            await self.interruption()  # Until uvicorn has noticed, it would log a response that never ended.
 
     async def _send_buffer(self, more_body: bool) -> None:
         if self.status is None:

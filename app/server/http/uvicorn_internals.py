@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.server.http.client_socket import ClientSocket
-from app.server.http.sink import SEND_NOW
+from app.server.http.sink import RESET, SEND_NOW
 
 
 class BaseProtocol(HttpToolsProtocol):
@@ -111,7 +111,8 @@ class BaseProtocol(HttpToolsProtocol):
         self._served = cycle
         has_chunks = cycle.scope["http_version"] == "1.1"
         send_now: Any = self.socket.send_chunk if has_chunks else self.socket.send_plain
-        cycle.scope.setdefault("extensions", {})[SEND_NOW] = send_now
+        reset: Any = self.socket.abort if has_chunks else self.socket.reset
+        cycle.scope["extensions"] = {SEND_NOW: send_now, RESET: reset}
         self.socket.expect_response(has_body=cycle.scope["method"] != "HEAD")
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
 
