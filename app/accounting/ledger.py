@@ -271,7 +271,7 @@ class Ledger:
                 self.enter(unused := Ticket(ticket.allowances))
                 self.release(unused)
         is_settled = settlement and not (self._unsettled or self._spends or self._outage.is_on)
-        self._alarm.ring_within(HEARTBEAT if is_settled else TICK)
+        self._alarm.ring_within(HEARTBEAT if is_settled else max(self._settled_at + TICK - now, SOON))
 
     async def _send(self, report: Report, allowances: list[Allowance]) -> Verdicts:
         """Until it is answered, the store may or may not have it. So it is sent again before any other."""

@@ -2,7 +2,7 @@
 
 local PLACES = {requests = 1, prompt_tokens = 3, completion_tokens = 4, cost = 8, unpriced = 10}
 
-for _, old in ipairs(redis.call('KEYS', key('spend', '*'))) do
+local function convert(old)
   local period, fields, rows = string.sub(old, #key('spend', '') + 1), redis.call('HGETALL', old), {}
   for i = 1, #fields, 2 do
     local counter, client, model = string.match(fields[i], '^([^ ]+) ([^ ]*) (.*)$')
@@ -16,3 +16,9 @@ for _, old in ipairs(redis.call('KEYS', key('spend', '*'))) do
   end
   redis.call('DEL', old)
 end
+
+local cursor, found = '0', {}
+repeat
+  cursor, found = unpack(redis.call('SCAN', cursor, 'MATCH', key('spend', '*'), 'COUNT', 1000))
+  for _, old in ipairs(found) do convert(old) end
+until cursor == '0'
