@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from adapters.json_values import Json
@@ -46,17 +47,18 @@ class Accounts:
         self._clients = settings.clients
         self._ledger = ledger
         self._prices = load_prices(settings)
+        self._has_price = lru_cache(maxsize=4096)(self._find_has_price)
         self._may_refuse = bool(settings.store and settings.store.on_failure == "refuse")
         # Without a store, one worker of several would know only its own share.
         self._keeps_spend = bool(settings.store or (self._prices and settings.server.workers == 1))
 
     def priced(self, caller: Caller, route: Route) -> Route:
         """For a caller with a budget, only the targets that have a price. Raises a 403."""
-        if not ((budgeted := _with_budget(self._allowances(caller))) and (prices := self._prices)):
+        if not (budgeted := _with_budget(self._allowances(caller))):
             return route
-        if all(prices.knows(each.upstream.name, each.model) for each in (*route.targets, *route.overflow)):
+        if all(map(self._has_price, (*route.pool, *route.fallbacks, *route.overflow))):
             return route
-        priced = route.only(lambda target: prices.knows(target.upstream.name, target.model))
+        priced = route.only(self._has_price)
         if not priced.targets:
             raise refusals.price_unknown(budgeted, map(_name, route.targets))
         return priced
@@ -99,7 +101,8 @@ class Accounts:
         reserved = 0
         if _with_budget(allowances):
             output = MAX_RESERVED_TOKENS if token_limit is None else min(token_limit, MAX_RESERVED_TOKENS)
-            reserved = max(self._quote(target, prompt_tokens, output) or 0 for target in targets)
+            for target in targets:
+                reserved = max(reserved, self._quote(target, prompt_tokens, output) or 0)
         cost = self._quote(targets[0], prompt_tokens, 0)
         if_killed = Counters(
             1, 1, prompt_tokens, cost=cost or 0, estimated_cost=cost or 0, unpriced=int(cost is None)
@@ -142,6 +145,9 @@ class Accounts:
         if caller.key_name and caller.key_limits and caller.key_limits.has_limits:
             return [self._ledger.allowance(caller.name, caller.key_name, caller.key_limits), of_client]
         return [of_client]
+
+    def _find_has_price(self, target: Target) -> bool:
+        return bool(self._prices and self._prices.knows(target.upstream.name, target.model))
 
     def _quote(self, target: Target, prompt_tokens: int, output_tokens: int) -> int | None:
         prices = self._prices

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 
 from adapters.json_values import Json
 from app.accounting import periods
@@ -51,21 +52,24 @@ class Labeller:
 
     def __init__(self) -> None:
         self._day = ""
+        self._recent = lru_cache(maxsize=4096)(self._labels)
         self._seen: dict[tuple[str, str], set[int]] = defaultdict(set)  # Hashes, by client and kind.
 
     def labels(self, record: Record, model: str) -> Labels:
-        if (day := periods.current("day")) != self._day:
+        day, model = periods.current("day"), model[:MAX_MODEL_LENGTH]
+        return self._recent(
+            day, record.client or "", record.key or "", record.user or "", record.tag or "", model
+        )
+
+    def _labels(self, day: str, client: str, key: str, user: str, tag: str, model: str) -> Labels:
+        if day != self._day:
             self._day = day
             self._seen.clear()
-        client, key, model = record.client or "", record.key or "", _storable(model, MAX_MODEL_LENGTH)
-        labels = Labels(day, client, key, record.user or "", record.tag or "", model)
-        combinations = self._seen[client, "all"]
-        if hash(labels) in combinations:
-            return labels
-        labels = labels._replace(
-            **{kind: self._bounded(client, kind, getattr(labels, kind)) for kind in MOST}
+        user, tag = self._bounded(client, "user", user), self._bounded(client, "tag", tag)
+        labels = Labels(
+            day, client, key, user, tag, self._bounded(client, "model", _storable(model, MAX_MODEL_LENGTH))
         )
-        if _has_room(combinations, hash(labels), MOST_COMBINATIONS):
+        if _has_room(self._seen[client, "all"], hash(labels), MOST_COMBINATIONS):
             return labels
         return labels._replace(user=labels.user and OTHER, tag=labels.tag and OTHER)
 

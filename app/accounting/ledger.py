@@ -10,7 +10,7 @@ from asyncio import Future, get_running_loop
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 from msgspec import Struct, msgpack
@@ -49,6 +49,7 @@ BUSY_PACE = 0.01  # A busy worker reports no more often, since a call costs half
 BUDGETS_PER_HEARTBEAT = 100
 
 Refusal = tuple[Allowance, Obstacle]
+_is_limited = attrgetter("is_limited")
 
 
 class Ticket(Struct, eq=False):
@@ -59,7 +60,7 @@ class Ticket(Struct, eq=False):
     estimate: Spend | None = None  # None if no vendor bills it.
 
 
-class Waiting(NamedTuple):
+class Waiting(Struct):
     ticket: Ticket
     may_refuse: bool
     deadline: float
@@ -125,7 +126,7 @@ class Ledger:
 
     async def admit(self, ticket: Ticket, may_refuse: bool) -> None:
         """Raises a 429, or a 503 if `may_refuse`. A ticket that is admitted must be released."""
-        if not any(allowance.is_limited for allowance in ticket.allowances):
+        if not any(map(_is_limited, ticket.allowances)):
             self.enter(ticket)
             return
         loop = get_running_loop()
@@ -139,14 +140,7 @@ class Ledger:
 
     def enter(self, ticket: Ticket) -> None:
         """Counts it without asking."""
-        self._open.add(ticket)
-        for allowance in ticket.allowances:
-            allowance.open += 1  # Also without limits, since a reload may bring one.
-            allowance.reserved += ticket.reserved
-            if allowance.is_limited:
-                self._unsettled[allowance] = None
-                if ticket.estimate:
-                    allowance.count(get_running_loop().time(), 1, 0, 0)
+        self._count(ticket, get_running_loop().time())
         self._report_within(TICK)
 
     def release(self, ticket: Ticket, tokens: int = 0, cost: int = 0, within: float = SOON) -> None:
@@ -192,10 +186,10 @@ class Ledger:
             del verdict  # Its exception's traceback would hold this frame, and so itself.
 
     def _decide_alone(self, waiting: Waiting) -> None:
-        ticket, may_refuse, _, verdict = waiting
+        ticket, verdict = waiting.ticket, waiting.verdict
         if verdict.done():
             return
-        if may_refuse:
+        if waiting.may_refuse:
             verdict.set_exception(store_unavailable())
             return
         for allowance in ticket.allowances:
@@ -206,8 +200,19 @@ class Ledger:
         self.enter(ticket)
         verdict.set_result(None)
 
+    def _count(self, ticket: Ticket, now: float) -> None:
+        self._open.add(ticket)
+        for allowance in ticket.allowances:
+            allowance.open += 1  # Also without limits, since a reload may bring one.
+            allowance.reserved += ticket.reserved
+            if allowance.is_limited:
+                self._unsettled[allowance] = None
+                if ticket.estimate:
+                    allowance.count(now, 1, 0, 0)
+
     def _report_within(self, seconds: float) -> None:
-        self.start()
+        if not self._task:
+            self.start()
         if not self._outage.is_on:
             self._alarm.ring_within(seconds)
 
@@ -247,12 +252,7 @@ class Ledger:
         now = get_running_loop().time()
         settlement = self._settle(now) if must_settle or now >= self._settled_at + TICK else None
         places = {allowance: at for at, allowance in enumerate(self._urgent)}
-        wishes = []
-        for ticket, *_ in waiting:
-            its_places = [
-                places.setdefault(each, len(places)) for each in ticket.allowances if each.is_limited
-            ]
-            wishes.append(Wish(its_places, ticket.reserved, ticket.estimate))
+        wishes = [_wish(each.ticket, places) for each in waiting]
         self._urgent = {}
         self._number += 1
         allowances = list(places)
@@ -262,15 +262,16 @@ class Ledger:
         )
 
         refused = {place: (allowances[at], obstacle) for place, at, obstacle in verdicts.refusals}
-        for place, (ticket, _, _, verdict) in enumerate(waiting):
-            if not verdict.done():
+        now = get_running_loop().time()
+        for place, each in enumerate(waiting):
+            if not each.verdict.done():
                 if place not in refused:
-                    self.enter(ticket)
-                verdict.set_result(refused.get(place))
+                    self._count(each.ticket, now)
+                each.verdict.set_result(refused.get(place))
             elif place not in refused:  # It has left, and the store holds a place for it.
-                self.enter(unused := Ticket(ticket.allowances))
+                self._count(unused := Ticket(each.ticket.allowances), now)
                 self.release(unused)
-        is_settled = settlement and not (self._unsettled or self._spends or self._outage.is_on)
+        is_settled = settlement and not (self._unsettled or self._spends or waiting or self._outage.is_on)
         self._alarm.ring_within(HEARTBEAT if is_settled else max(self._settled_at + TICK - now, SOON))
 
     async def _send(self, report: Report, allowances: list[Allowance]) -> Verdicts:
@@ -304,6 +305,15 @@ class Ledger:
             allowance.forget_window()
             if allowance.limits.has_budget:
                 self._kept.add(allowance)
+
+
+def _wish(ticket: Ticket, places: dict[Allowance, int]) -> Wish:
+    """Its accounts get places among the report's claims."""
+    wish = Wish([], ticket.reserved, ticket.estimate)
+    for allowance in ticket.allowances:
+        if allowance.is_limited:
+            wish.claims.append(places.setdefault(allowance, len(places)))
+    return wish
 
 
 def _has_spends(report: Report) -> bool:

@@ -11,6 +11,8 @@ class Alarm:
         self._rung = asyncio.Event()
 
     def ring_within(self, seconds: float) -> None:
+        if self._rung.is_set():
+            return
         if not seconds:
             self._rung.set()
         elif (due := asyncio.get_running_loop().time() + seconds) < self._due:
