@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from adapters.json_values import Json
@@ -47,7 +47,7 @@ class Accounts:
         self._clients = settings.clients
         self._ledger = ledger
         self._prices = load_prices(settings)
-        self._has_price = lru_cache(maxsize=4096)(self._find_has_price)
+        self._has_price = lru_cache(maxsize=4096)(partial(_has_price, self._prices))
         self._may_refuse = bool(settings.store and settings.store.on_failure == "refuse")
         # Without a store, one worker of several would know only its own share.
         self._keeps_spend = bool(settings.store or (self._prices and settings.server.workers == 1))
@@ -146,9 +146,6 @@ class Accounts:
             return [self._ledger.allowance(caller.name, caller.key_name, caller.key_limits), of_client]
         return [of_client]
 
-    def _find_has_price(self, target: Target) -> bool:
-        return bool(self._prices and self._prices.knows(target.upstream.name, target.model))
-
     def _quote(self, target: Target, prompt_tokens: int, output_tokens: int) -> int | None:
         prices = self._prices
         dollars = (
@@ -187,6 +184,10 @@ def _without_place(allowances: Sequence[Allowance]) -> Allowance | None:
         if allowance.open >= allowance.bounds.open:
             return allowance
     return None
+
+
+def _has_price(prices: "Prices | None", target: Target) -> bool:
+    return bool(prices and prices.knows(target.upstream.name, target.model))
 
 
 def _name(target: Target) -> str:

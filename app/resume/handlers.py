@@ -43,6 +43,7 @@ class Resuming:
         self._generate = generate
         self._settings = settings.resume
         self._archive = archive
+        self._is_shared = settings.has_several_clients
         self._needs_the_store = bool(settings.store and settings.store.on_failure == "refuse")
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
@@ -70,7 +71,9 @@ class Resuming:
         transcript = Transcript(exchange.record.id, new_secret(), head, self._settings)
         head.set_secret(transcript.secret, cipher)
         try:
-            answer = await self._archive.begin(transcript)
+            answer = await self._archive.begin(
+                transcript, exchange.caller.identity if self._is_shared else ""
+            )
         except GatewayError:
             if self._needs_the_store or head.is_background:
                 raise

@@ -1,5 +1,6 @@
 """How much of its disk SQLite may fill with what is not spend. `start.lua` does this for Valkey."""
 
+import os
 import shutil
 import sys
 from sqlite3 import Connection
@@ -13,4 +14,6 @@ def spare_bytes(database: Connection) -> int:
     if not (path := database.execute("PRAGMA database_list").fetchone()[2]):
         return sys.maxsize
     disk = shutil.disk_usage(path)
-    return disk.free - min(RESERVED_BYTES, int(disk.total * RESERVED_SHARE))
+    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    to_come: int = max(0, database.execute(query).fetchone()[0] - os.path.getsize(path))  # From the log.
+    return disk.free - to_come - min(RESERVED_BYTES, int(disk.total * RESERVED_SHARE))

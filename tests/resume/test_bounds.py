@@ -43,12 +43,14 @@ def test_an_answer_that_can_reach_no_one_is_stopped(upstream):
         assert sdk(gateway).responses.retrieve(response.id).error.code == "answer_not_kept"
 
 
-def test_a_store_that_is_nearly_full_begins_no_background_response(upstream):
-    upstream.play(chat_stream(["x" * 95_000]))
+def test_a_client_that_has_its_share_of_the_store_begins_no_background_response(upstream):
+    upstream.play(chat_stream(["x" * 47_000]))
     with resuming_gateway(upstream, max_bytes=100_000) as gateway:
         Question().events(gateway)
         assert refusal(Question(RESPONSES, background=True).ask(gateway)) == (503, "store_full")
-    assert len(upstream.requests) == 1
+        assert len(upstream.requests) == 1
+        upstream.play(chat_stream(["x"]))
+        assert Question(RESPONSES, background=True).ask(gateway, client="two").status_code == 200
 
 
 def test_a_reader_that_has_stalled_holds_up_no_other(gateway, upstream):

@@ -1,11 +1,15 @@
 """One set of rules for resumable answers, whichever the store."""
 
 import asyncio
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
-from app.store import answers
+from app.store import answers, counts, open_store
 from app.store.answers.model import PAGE_BYTES, Opening, Page, Terms, Update
+from app.store.counts.model import Report
+from tests.support.stores import Sqlite, Valkey, needs_valkey
 
 pytestmark = pytest.mark.anyio
 
@@ -112,3 +116,67 @@ async def test_the_writer_learns_of_readers_and_of_a_cancel(store):
     after = await save(store)
     assert before.unread_for > 1000 > after.unread_for
     assert (before.is_cancelled, after.is_cancelled) == (False, True)
+
+
+async def store_whole(store, answer, client, size, terms):
+    """Whether it was begun with room, and whether it was kept."""
+    _, has_room = await answers.begin(store, Opening(answer, "", b"head", client), terms)
+    receipt = await save(store, answer, terms, piece=bytes(size), state="ended", has_output=True)
+    return has_room, not receipt.is_lost
+
+
+async def test_no_client_can_fill_the_room_or_cost_another_a_begun_answer(store):
+    terms = Terms(60, max_bytes=1000)
+    for answer, client in [("theirs", "two"), ("endless", "one")]:
+        await answers.begin(store, Opening(answer, "", b"head", client), terms)
+        await save(store, answer, terms, piece=bytes(10))
+    outcomes = [await store_whole(store, f"a{n}", "one", 97, terms) for n in range(7)]
+    assert outcomes == [(True, True)] * 5 + [(False, False)] * 2
+    assert not (await save(store, "endless", terms, offset=10, piece=bytes(240))).is_lost
+    assert not (await save(store, "theirs", terms, offset=10, piece=bytes(50))).is_lost
+    assert await store_whole(store, "b", "three", 100, terms) == (True, True)
+    assert (await save(store, "endless", terms, offset=250, piece=b"x")).is_lost
+    assert await store_whole(store, "c", "", 355, terms) == (True, True)
+
+
+async def test_a_share_is_given_back_by_what_is_deleted_lost_or_expired(store):
+    terms = Terms(60, max_bytes=1000)
+    await store_whole(store, "other", "two", 2, terms)
+    await store_whole(store, "deleted", "one", 499, terms)
+    await answers.delete(store, "deleted")
+    await answers.begin(store, Opening("lost", "", b"head", "one"), terms)
+    await save(store, "lost", terms, piece=bytes(499))
+    await save(store, "lost", terms, is_lost=True)
+    assert await store_whole(store, "expired", "one", 499, Terms(0.01, 1000)) == (True, True)
+    await asyncio.sleep(0.02)
+    assert await store_whole(store, "next", "one", 499, terms) == (True, True)
+    assert await store_whole(store, "more", "one", 1, terms) == (False, False)
+
+
+async def test_answers_leave_a_quarter_of_a_small_disk_free_and_give_it_back(tmp_path, monkeypatch):
+    def disk_usage(_):
+        return SimpleNamespace(
+            total=size, free=size - sum(file.stat().st_size for file in tmp_path.iterdir())
+        )
+
+    size, terms = 16 * 2**20, Terms(600, 10**9)
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+    store = open_store(Sqlite(tmp_path).settings)
+    kept = [(await store_whole(store, f"a{n}", "", 2**18, terms))[1] for n in range(64)]
+    assert 10 < sum(kept) < 48 and disk_usage("").free > size / 5
+    monkeypatch.setattr("app.store.sqlite.time", SimpleNamespace(time=lambda: 1e10))
+    for _ in range(3):
+        await answers.save(store, [], terms)
+        assert disk_usage("").free > 0
+    assert await store_whole(store, "later", "", 2**18, terms) == (True, True)
+    await store.close()
+
+
+@needs_valkey
+async def test_answers_leave_valkey_the_memory_that_spend_needs(tmp_path):
+    with Valkey(tmp_path, "--maxmemory", "16mb", "--appendonly", "no") as server:
+        store = open_store(server.settings)
+        kept = [(await store_whole(store, f"a{n}", "", 2**18, Terms(600, 10**9)))[1] for n in range(80)]
+        assert 10 < sum(kept) < 48
+        await counts.report(store, Report("worker", 1, 0))
+        await store.close()

@@ -1,6 +1,6 @@
 -- ARGV[2] is the head.
 
-local id, its_key, terms = unpack(given)
+local id, its_key, client, terms = unpack(given)
 local keep, max_bytes, lease = unpack(terms)
 
 local function find()
@@ -13,11 +13,13 @@ local function find()
 end
 
 sweep()
-local has_room = total_bytes() < max_bytes and 1 or 0
+local spare = spare_bytes()
+local has_room = fits(1, math.min(max_bytes - total_bytes(), spare), client ~= '' and client, false) and 1 or 0
 local earlier = find()
 if earlier then return {earlier, has_room} end
 
-if redis.call('EXISTS', key('answer', id)) == 0 then
+if spare > 0 and redis.call('EXISTS', key('answer', id)) == 0 then
+  if client ~= '' then redis.call('HSET', CLIENTS, id, client) end
   redis.call('HSET', key('answer', id), 'key', its_key, 'head', ARGV[2], 'size', 0, 'lease_until', now + lease)
   if its_key ~= '' then redis.call('SET', key('key', its_key), id) end
   expire_in(lease + keep, id, its_key)

@@ -31,6 +31,18 @@ class Opening(Struct, array_like=True):
     id: str
     key: str  # Empty for an answer that is found by its id alone.
     head: bytes
+    client: str = ""  # Whose share of the room it takes. Empty for an only client, which may use it all.
+
+
+def fits(size: int, free: int, share: int | None, has_begun: bool) -> bool:
+    """Whether an answer may grow by `size`. `share` is the bytes that its client has, if there are others.
+
+    A client may begin answers while it has no more than is left free, and go on with them up to three times
+    that. So whatever it does, room is left for the others, and nothing is ever removed to make some.
+    """
+    if share is None:
+        return size <= free
+    return share + size <= (free - size) * (3 if has_begun else 1)
 
 
 class Update(Struct, array_like=True, kw_only=True):

@@ -6,6 +6,7 @@ local keep, max_bytes, lease, keep_without_key = unpack(terms)
 sweep()
 local total = total_bytes()
 local total_before, taken = total, 0
+local most = #updates > 0 and math.min(max_bytes, total + spare_bytes())
 
 local function take(length)
   taken = taken + length
@@ -22,7 +23,8 @@ local function save(id, head_length, offset, piece_length, state, says_lost, has
 
   if not has_ended then
     local new = offset <= size and string.sub(piece, size - offset + 1) or ''
-    is_lost = is_lost or says_lost or (#new > 0 and total + #new > max_bytes)
+    local client, size_before = redis.call('HGET', CLIENTS, id), size
+    is_lost = is_lost or says_lost or (#new > 0 and not fits(#new, most - total, client, size > 0))
     if not is_lost and #new > 0 then
       total, size = total + #new, size + #new
       is_lost = redis.call('APPEND', body, new) ~= size  -- The server may have evicted the body.
@@ -43,6 +45,7 @@ local function save(id, head_length, offset, piece_length, state, says_lost, has
     end
     redis.call('HSET', answer, unpack(fields))
     redis.call('HSET', SIZES, id, size)
+    add_to_share(client, size - size_before)
     local kept_for = (has_output or is_found_by_id) and keep or math.min(keep, keep_without_key)
     expire_in(has_ended and kept_for or lease + keep, id, its_key)
   end

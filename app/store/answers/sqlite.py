@@ -3,42 +3,59 @@
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from app.store.answers.model import PAGE_BYTES, Opening, Page, Receipt, State, Terms, Update
+from app.store.answers.model import PAGE_BYTES, Opening, Page, Receipt, State, Terms, Update, fits
+from app.store.room import spare_bytes
 
-SWEEP = "DELETE FROM answers WHERE id IN (SELECT id FROM answers WHERE expires <= ? LIMIT 500)"
+SWEPT_BYTES = 4 * 2**20  # In one step. What is deleted goes through SQLite's log, which needs room for it.
+INSERT = """INSERT OR IGNORE INTO answers (id, key, head, client, lease_until, expires)
+    VALUES (?, ?, ?, ?, ?, ?)"""
 FIND = """SELECT id FROM answers WHERE key = :key AND expires > :now
     AND (has_output OR (NOT has_ended AND lease_until > :now))"""
-READ_PROGRESS = "SELECT size, read_at, has_ended, is_lost, is_cancelled FROM answers WHERE id = ?"
+READ_PROGRESS = "SELECT client, size, read_at, has_ended, is_lost, is_cancelled FROM answers WHERE id = ?"
 WRITE_PROGRESS = """UPDATE answers SET head = coalesce(?, head), lease_until = ?, expires = ?,
     size = ?, has_ended = ?, has_output = max(has_output, ?), is_lost = ? WHERE id = ?"""
 READ_STATE = "SELECT head, size, lease_until, has_ended, is_lost FROM answers WHERE id = ? AND expires > ?"
 
 
 def begin(database: Connection, now: float, opening: Opening, terms: Terms) -> tuple[str, bool]:
-    database.execute(SWEEP, (now,))
-    has_room = _total(database) < terms.max_bytes
+    _sweep(database, now)
+    spare = spare_bytes(database)
+    free = min(terms.max_bytes - _total(database), spare)
+    has_room = fits(1, free, _share(database, opening.client), has_begun=False)
     if earlier := database.execute(FIND, {"key": opening.key, "now": now}).fetchone():
         return earlier[0], has_room
+    if spare <= 0:
+        return opening.id, False  # Not even its head is kept. Its writer learns that it is lost.
     database.execute("UPDATE answers SET key = NULL WHERE key = ? AND id != ?", (opening.key, opening.id))
+    lease_until = now + terms.lease
     database.execute(
-        "INSERT OR IGNORE INTO answers (id, key, head, lease_until, expires) VALUES (?, ?, ?, ?, ?)",
-        (opening.id, opening.key or None, opening.head, now + terms.lease, now + terms.lease + terms.keep),
+        INSERT,
+        (
+            opening.id,
+            opening.key or None,
+            opening.head,
+            opening.client,
+            lease_until,
+            lease_until + terms.keep,
+        ),
     )
     return opening.id, has_room
 
 
 def save(database: Connection, now: float, updates: Sequence[Update], terms: Terms) -> list[Receipt]:
-    database.execute(SWEEP, (now,))
+    _sweep(database, now)
     total = total_before = _total(database)
+    most = min(terms.max_bytes, total + spare_bytes(database))
     receipts = []
     for update in updates:
         if not (row := database.execute(READ_PROGRESS, (update.id,)).fetchone()):
             receipts.append(Receipt(0, True, False, now))
             continue
-        size, read_at, has_ended, is_lost, is_cancelled = row
+        client, size, read_at, has_ended, is_lost, is_cancelled = row
         if not has_ended:
             new = update.piece[size - update.offset :] if update.offset <= size else b""
-            if is_lost or update.is_lost or (new and total + len(new) > terms.max_bytes):
+            has_room = not new or fits(len(new), most - total, _share(database, client), has_begun=size > 0)
+            if is_lost or update.is_lost or not has_room:
                 database.execute("DELETE FROM pieces WHERE answer = ?", (update.id,))
                 total, size, is_lost = total - size, 0, True
             elif new:
@@ -64,6 +81,23 @@ def cancel(database: Connection, now: float, answer: str) -> None:
 
 def delete(database: Connection, now: float, answer: str) -> None:
     database.execute("DELETE FROM answers WHERE id = ?", (answer,))
+
+
+def _sweep(database: Connection, now: float) -> None:
+    swept = 0
+    for answer, size in database.execute(
+        "SELECT id, size FROM answers WHERE expires <= ? LIMIT 500", (now,)
+    ).fetchall():
+        delete(database, now, answer)
+        if (swept := swept + size) >= SWEPT_BYTES:
+            break
+
+
+def _share(database: Connection, client: str) -> int | None:
+    if not client:
+        return None
+    row = database.execute("SELECT bytes FROM answer_shares WHERE client = ?", (client,)).fetchone()
+    return int(row[0]) if row else 0
 
 
 def _page(database: Connection, now: float, answer: str, offset: int) -> Page:

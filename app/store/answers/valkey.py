@@ -10,7 +10,9 @@ from app.store.base import Scripts
 
 
 async def begin(scripts: Scripts, opening: Opening, terms: Terms) -> tuple[str, bool]:
-    answer, has_room = await scripts.run("answers/begin", (opening.id, opening.key, terms), opening.head)
+    answer, has_room = await scripts.run(
+        "answers/begin", (opening.id, opening.key, opening.client, terms), opening.head
+    )
     return answer.decode(), bool(has_room)
 
 
