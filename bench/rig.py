@@ -39,11 +39,11 @@ class Rig:
 
     def question(self, reply: Reply, history: History = NO_HISTORY) -> Question:
         ticket = self.upstream.ticket(reply, history.text_bytes)
-        messages = [*history.messages, {"role": "user", "content": ticket}]
         model = self.product.model.format(protocol=reply.protocol, model=MODELS[reply.protocol])
-        body = encode({"model": model, "stream": True, self.api.history_field: messages, **self.api.fields})
+        path, fields = self.api.request(model, history.messages, ticket)
+        body = encode(fields)
         head = (
-            f"POST {self.product.base_path}/{self.api.path} HTTP/1.1\r\nhost: 127.0.0.1\r\n"
+            f"POST {self.product.base_path}/{path} HTTP/1.1\r\nhost: 127.0.0.1\r\n"
             f"authorization: Bearer {KEY}\r\ncontent-type: application/json\r\n"
             f"content-length: {len(body)}\r\n"
         )

@@ -76,7 +76,11 @@ def probe(
     allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:
-        uvloop.run(run.run(settings, named.client_api, body, headers, Caller(vendor_key=vendor_key)))
+        uvloop.run(
+            run.run(
+                settings, named.client_api, body, headers, Caller(vendor_key=vendor_key), named.url(model)
+            )
+        )
         if isinstance(run.error, RequestError):
             raise run.error
     except GatewayError as error:

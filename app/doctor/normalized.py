@@ -13,7 +13,8 @@ from app.relay.responder import Responder
 
 def normalized(capture: Capture, vendor: str, api: NamedApi) -> Capture:
     """A capture does not hold its request, so a plain question stands in for that."""
-    request, writer = api.client_api.accept(api.streamed(api.question("?"), "replay"), {}, "replay")
+    body = api.streamed(api.question("?"), "replay")
+    request, writer = api.client_api.accept(body, {}, "replay", api.url("replay"))
     client = Recorder(api.client_api)
     responder = Responder(writer, client, is_streamed=True)
     asyncio.run(_play(capture, Reader(capture, vendor, request.api), responder, client))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
-from app.apis.base import ClientApi, Writer
+from app.apis.base import NO_URL, ClientApi, Url, Writer
 from app.capture.format import Capture
 from app.capture.recording import Recording
 from app.doctor.recorder import Recorder
@@ -46,11 +46,17 @@ class Probe:
         self._show = show
 
     async def run(
-        self, settings: Settings, api: ClientApi, body: Json, headers: dict[str, str], caller: Caller
+        self,
+        settings: Settings,
+        api: ClientApi,
+        body: Json,
+        headers: dict[str, str],
+        caller: Caller,
+        url: Url = NO_URL,
     ) -> None:
         """Asks the first target only. Raises `GatewayError` for a request that no upstream is given."""
         record, client = Record("probe"), Recorder(api)
-        request, _ = api.accept(body, headers, record.id)
+        request, _ = api.accept(body, headers, record.id, url)
         async with Transport() as transport:
             whole = Routing(settings, create_upstreams(settings, transport)).route(request.model, caller)
             route = Route(whole.vendor, fallbacks=whole.targets[:1])

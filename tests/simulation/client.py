@@ -17,7 +17,17 @@ class Reading:
     openings: int = 0
 
 
-class Chat:
+class Api:
+    def request(self, question):
+        """Its address and its body."""
+        return self.path, question
+
+    def events(self, content):
+        lines = content[: content.rfind(b"\n\n") + 1].split(b"\n")
+        return [decode(line.removeprefix(b"data: ")) for line in lines if line.startswith(b"data: {")]
+
+
+class Chat(Api):
     path = "/v1/chat/completions"
 
     def question(self, model, prompt, stream):
@@ -34,7 +44,7 @@ class Chat:
     read_body = read_event
 
 
-class Responses:
+class Responses(Api):
     path = "/v1/responses"
 
     def question(self, model, prompt, stream):
@@ -74,7 +84,45 @@ class Messages(Chat):
         reading.openings = reading.endings = 1
 
 
+class Gemini(Api):
+    is_resumable = False
+
+    def __init__(self, query):
+        self._query = query
+
+    def question(self, model, prompt, stream):
+        return {"model": model, "stream": stream, "contents": [{"parts": [{"text": prompt}]}]}
+
+    def request(self, question):
+        method = f"streamGenerateContent{self._query}" if question["stream"] else "generateContent"
+        body = {"contents": question["contents"], "generationConfig": {"topP": question.get("top_p")}}
+        return f"/v1beta/models/{question['model']}:{method}", body
+
+    def events(self, content):
+        """In both forms each is on a line of its own. No other line may hold anything."""
+        lines = [line for line in content.split(b"\n")[:-1] if line]
+        assert not any(line.startswith(b'data: {"error"') for line in lines), "Gemini CLI would ignore it"
+        if not self._query:
+            assert not content.endswith(b"]") or len(decode(content)) == len(lines)
+            return [decode(line[1:]) for line in lines]
+        return [decode(line.removeprefix(b"data: ")) for line in lines]
+
+    def read_event(self, event, reading):
+        [candidate] = event["candidates"]
+        assert not reading.endings and candidate["content"]["parts"]
+        for part in candidate["content"]["parts"]:
+            reading.text += part.get("text", "")
+            reading.arguments += (
+                encode(part["functionCall"]["args"]).decode() if "functionCall" in part else ""
+            )
+        reading.openings = 1
+        reading.endings += "finishReason" in candidate
+
+    read_body = read_event
+
+
 APIS = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
+APIS |= {"gemini": Gemini("?alt=sse"), "gemini-array": Gemini("")}
 
 
 @dataclass(eq=False)
@@ -89,7 +137,8 @@ class Client:
         self.status = self.task = self.started = self.left_at = self.ended_at = None
         self.response_headers = {}
         self.pieces = []  # With the time at which each came.
-        self._request = [{"type": "http.request", "body": encode(self.body), "more_body": False}]
+        self._address, body = self.api.request(self.body)
+        self._request = [{"type": "http.request", "body": encode(body), "more_body": False}]
 
     @property
     def content(self):
@@ -99,7 +148,7 @@ class Client:
         self._loop, self._is_over = asyncio.get_running_loop(), asyncio.Event()
         self.started = self._loop.time()
         headers = {"host": "localhost", "content-type": "application/json"} | self.headers
-        path, _, query = self.api.path.format(**self.body).partition("?")
+        path, _, query = self._address.partition("?")
         scope = {
             "type": "http",
             "method": "POST",
@@ -119,18 +168,14 @@ class Client:
     def read(self, content=None):
         """A frame that lacks its end is left out, as any client would leave it."""
         reading, content = Reading(), self.content if content is None else content
-        is_stream = "event-stream" in self.response_headers.get("content-type", "")
-        if is_stream:
-            lines = content[: content.rfind(b"\n\n") + 1].split(b"\n")
-            events = [
-                decode(line.removeprefix(b"data: ")) for line in lines if line.startswith((b"data: {", b"{"))
-            ]
-        else:
-            events = [decode(content)] if content else []
+        is_stream = self.status == 200 and "content-length" not in self.response_headers
+        events = self.api.events(content) if is_stream else [decode(content)] if content else []
         for event in events:
             if error := event.get("error"):
                 assert not reading.error, "two errors"
-                reading.error = error.get("code") or error["type"]
+                reading.error = (
+                    error["details"][0]["reason"] if "status" in error else error.get("code") or error["type"]
+                )
             elif not (reading.error and event.get("type") == "response.failed"):
                 assert not reading.error, "an event after the error"
                 (self.api.read_event if is_stream else self.api.read_body)(event, reading)
