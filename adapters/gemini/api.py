@@ -15,7 +15,7 @@ from adapters.base import (
 from adapters.catalog.options import Options
 from adapters.gemini.own_request import passed_on
 from adapters.gemini.request import build_body, in_camel_case
-from adapters.gemini.spelling import camel
+from adapters.gemini.spelling import camel, spellings_of
 from adapters.gemini.stream import GeminiReader
 from adapters.json_values import Json, encode, non_null_except, without_nulls
 from adapters.layout import Layout
@@ -26,24 +26,28 @@ from adapters.translation.text_batches import text_batches
 SERVED_METHODS = frozenset(("generateContent", "embedContent"))
 EMBEDDING_BATCH = 100
 COUNTED_BY_VERTEX = ("contents", "systemInstruction", "tools", "generationConfig")
+HINT_PATHS = {
+    "tools": "tools",
+    "service_tier": "serviceTier",
+    "temperature": "generationConfig.temperature",
+    "seed": "generationConfig.seed",
+    "top_p": "generationConfig.topP",
+    "top_k": "generationConfig.topK",
+    "frequency_penalty": "generationConfig.frequencyPenalty",
+    "presence_penalty": "generationConfig.presencePenalty",
+    "max_tokens": "generationConfig.maxOutputTokens",
+    "reasoning_effort": "generationConfig.thinkingConfig.thinkingLevel",
+    "reasoning_summary": "generationConfig.thinkingConfig.includeThoughts",
+    "thinking_budget": "generationConfig.thinkingConfig.thinkingBudget",
+    "thinking": "generationConfig.thinkingConfig",
+}
 
 
 class Gemini(Adapter):
     api = "gemini"
     pasted_suffix = r"(/v1(beta|alpha)?)*(/models(/[^/]+)?|/openai(/chat/completions)?)?"
     auth_header = "x-goog-api-key"
-    layout = Layout("tools", service_tier="serviceTier") | Layout(
-        *("temperature", "seed"),
-        top_p="topP",
-        top_k="topK",
-        frequency_penalty="frequencyPenalty",
-        presence_penalty="presencePenalty",
-        max_tokens="maxOutputTokens",
-        reasoning_effort="thinkingConfig.thinkingLevel",
-        reasoning_summary="thinkingConfig.includeThoughts",
-        thinking_budget="thinkingConfig.thinkingBudget",
-        thinking="thinkingConfig",
-    ).inside("generationConfig")
+    layout = Layout(**{name: " ".join(spellings_of(path)) for name, path in HINT_PATHS.items()})
     is_vertex: ClassVar[bool] = False
 
     @classmethod

@@ -1,6 +1,7 @@
 """Google takes each name in camelCase or in snake_case, and a list of one as that one alone."""
 
 import re
+from itertools import product
 from typing import Any
 
 from adapters.json_values import Json
@@ -20,6 +21,12 @@ def camel(fields: Json) -> Json:
 def spelled_in(fields: Json, name: str) -> str:
     """How `fields` spells this name, or else the name."""
     return next((given for given in fields if camel_name(given) == name), name)
+
+
+def spellings_of(path: str) -> list[str]:
+    """Of a dotted path in camelCase. Google's Python SDK mixes both spellings in one."""
+    steps = (dict.fromkeys((step, re.sub("([A-Z])", r"_\1", step).lower())) for step in path.split("."))
+    return [".".join(spelled) for spelled in product(*steps)]
 
 
 def listed(value: Any) -> Any:

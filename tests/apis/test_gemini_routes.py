@@ -7,7 +7,17 @@ import pytest
 
 from tests.server.wire import HELLO, bearer, upstream_table
 from tests.support.gateway import Gateway
-from tests.support.gemini import ARRAY, EVENTS, WEATHER, WHOLE, parts_in, responses_in, sdk_client, user
+from tests.support.gemini import (
+    ARRAY,
+    EVENTS,
+    WEATHER,
+    WHOLE,
+    event,
+    parts_in,
+    responses_in,
+    sdk_client,
+    user,
+)
 from tests.support.samples import PNG, chunk
 from tests.support.upstream import CUT, Script
 
@@ -185,3 +195,20 @@ def test_googles_sdk_lists_the_models_page_by_page(gateway, upstream):
     assert names == ["models/smart", "models/chat/m"]
     assert client.models.get(model="chat/m").name == "models/chat/m"
     assert gateway.http.get("/v1/models", headers=bearer(KEY)).json()["object"] == "list"
+
+
+def test_a_hint_that_google_refuses_is_mended_as_the_sdk_spells_it(gateway, upstream):
+    says(
+        upstream, {"error": {"code": 400, "message": "Thinking level is not supported for this model."}}, 400
+    )
+    upstream.play(event("Hello", finishReason="STOP"))
+    config = {"temperature": 0, "thinking_config": {"thinking_level": "LOW"}}
+    response = sdk_client(gateway.url, KEY).models.generate_content(
+        model="google/old", contents="Hi", config=config
+    )
+    assert response.text == "Hello"
+    assert upstream.requests[1].json["generationConfig"] == {"temperature": 0}
+    assert (
+        response.sdk_http_response.headers["x-ssegate-dropped"]
+        == "generationConfig.thinkingConfig.thinking_level"
+    )

@@ -8,6 +8,7 @@ import pytest
 from adapters.catalog.presets import PRESETS
 from app.capture.format import Cause, Ending, Reading
 from tests.doctor.streams import captured, every_protocol
+from tests.support.gemini import responses_in
 from tests.support.messages import check_order, invoked
 from tests.support.responses import events_in
 from tests.support.samples import DONE, chat_stream, chunk, sse
@@ -61,6 +62,14 @@ def test_every_protocol_can_be_shown_as_a_messages_stream(ssegate, content):
     result = ssegate("inspect", "-", "--output", "messages", content=content)
     check_order(events := events_in(result.stdout_bytes))
     assert (result.exit_code, events[-2]["delta"]["stop_reason"]) == (0, "tool_use")
+
+
+@pytest.mark.parametrize("content", STREAMS.values(), ids=STREAMS)
+def test_every_protocol_can_be_shown_as_a_gemini_stream(ssegate, content):
+    result = ssegate("inspect", "-", "--output", "gemini", content=content)
+    [last] = responses_in(result.stdout_bytes)[-1]["candidates"]
+    assert (result.exit_code, last["finishReason"]) == (0, "STOP")
+    assert "functionCall" in last["content"]["parts"][-1]
 
 
 def test_every_preset_can_be_named(verdict):

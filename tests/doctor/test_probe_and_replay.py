@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from unittest.mock import ANY
 
 import httpx
 import pytest
@@ -12,6 +13,7 @@ from app.capture.format import Cause, Ending, parse
 from app.doctor.replay import Faults, playback_of
 from tests.doctor.streams import captured
 from tests.support.gateway import COMMAND, ENVIRONMENT
+from tests.support.gemini import event, sdk_client
 from tests.support.messages import ON_BEDROCK, invoked
 from tests.support.samples import anthropic_stream, chat_stream, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER
@@ -156,6 +158,23 @@ def test_probe_and_replay_speak_the_messages_api(ssegate, upstream, tmp_path):
         client = Anthropic(base_url=url, api_key="k", http_client=DefaultHttpxClient(trust_env=False))
         with client.messages.stream(model="m", max_tokens=1, messages=[]) as stream:
             assert stream.get_final_text() == "你好"
+
+
+def test_probe_and_replay_speak_geminis_api(ssegate, upstream, tmp_path):
+    config, saved = tmp_path / "config.toml", tmp_path / "saved"
+    config.write_text(f'[upstreams.up]\nvendor = "gemini"\nbase_url = "{upstream.url}"\napi_key = "{KEY}"')
+    upstream.play(event("你"), event("好", finishReason="STOP"))
+    result = ssegate(
+        "probe", "up/m", "--api", "gemini", "--max-tokens", "9", "--config", config, "--save", saved
+    )
+    assert (result.exit_code, result.stdout.split()[0]) == (0, "你好")
+    assert upstream.requests[0].json == {"contents": [ANY], "generationConfig": {"maxOutputTokens": 9}}
+    with replaying(saved, "--output", "gemini") as url:
+        client = sdk_client(url)
+        assert (
+            "".join(each.text for each in client.models.generate_content_stream(model="m", contents="?"))
+            == "你好"
+        )
 
 
 def test_replay_can_serve_the_normalized_stream_bytewise_and_cut(tmp_path):
