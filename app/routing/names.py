@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.catalog.presets import BEFORE_SLASH
 from adapters.errors import GatewayError
 from app.routing.route import Route, Target
-from app.settings.aliases import AliasSettings
+from app.settings.aliases import AliasSettings, filled, name_pattern
 from app.settings.base import canonical
 from app.settings.root import Settings
 from app.upstream.caller import Caller
@@ -27,13 +27,14 @@ class Found(NamedTuple):
 class Routing:
     def __init__(self, settings: Settings, upstreams: Mapping[str, Upstream]) -> None:
         self.upstreams = upstreams
+        self.aliases_only = settings.aliases_only
         self.aliases = [name for name in settings.aliases if "*" not in name]
         self.default = upstreams[settings.default_upstream] if settings.default_upstream else None
         self._by_prefix = {canonical(name): upstream for name, upstream in upstreams.items()}
         self._by_alias = {canonical(name): settings.aliases[name] for name in self.aliases}
         self._aliases_and_patterns = {canonical(name) for name in settings.aliases}
         patterns = sorted((name for name in settings.aliases if "*" in name), key=len, reverse=True)
-        self._patterns = [(name, _regex(name), settings.aliases[name]) for name in patterns]
+        self._patterns = [(name, name_pattern(name), settings.aliases[name]) for name in patterns]
         self._find = lru_cache(MAX_REMEMBERED)(self._look_up)
 
     def route(self, name: str, caller: Caller, for_vectors: bool = False) -> Route:
@@ -55,14 +56,29 @@ class Routing:
     def is_alias(self, name: str) -> bool:
         return self._find(name).alias is not None
 
+    def wildcards_for(self, caller: Caller) -> dict[str, Target]:
+        """The patterns whose names this caller's list of models needs, each with its first target.
+
+        Other callers see the same models as UPSTREAM/MODEL.
+        """
+        named = set(map(canonical, (*(caller.models or ()), *(caller.client_models or ()))))
+        wanted = (
+            (name, alias)
+            for name, _, alias in self._patterns
+            if self.aliases_only or canonical(name) in named
+        )
+        return {name: self._route_of(alias).targets[0] for name, alias in wanted}
+
     def _look_up(self, name: str) -> Found:
         if alias := self._by_alias.get(canonical(name)):
             return Found(self._route_of(alias), name, alias.same_model)
         upstream, model = self._split(name)
         for pattern, regex, alias in self._patterns:
             # UPSTREAM/MODEL is an exact name too, so only a pattern that spells the slash out takes it.
-            if (model == name or "/" in pattern) and (match := regex.fullmatch(name)):
+            if (self.aliases_only or model == name or "/" in pattern) and (match := regex.fullmatch(name)):
                 return Found(self._route_of(alias, match.groups()), pattern, alias.same_model)
+        if self.aliases_only:
+            return Found(Route(""))
         if not (upstream and model) or (model == name and self._misses_an_upstream(name, upstream)):
             return Found(Route(""))
         return Found(Route(upstream.settings.vendor, fallbacks=[Target(upstream, model)]))
@@ -81,29 +97,38 @@ class Routing:
 
     def _not_found(self, name: str) -> GatewayError:
         prefix, _, model = name[:100].partition("/")
-        names = [*(f"{upstream}/MODEL" for upstream in self.upstreams), *self.aliases]
+        names = [
+            *(f"{upstream}/MODEL" for upstream in self.upstreams if not self.aliases_only),
+            *self.aliases,
+        ]
         advice = f"Name one as: {', '.join(names + [pattern for pattern, _, _ in self._patterns])}."
-        if model and (meant := self._nearly_named(prefix)):
+        if model and not self.aliases_only and (meant := self._nearly_named(prefix)):
             advice = f"Did you mean {f'{meant.name}/{model}'!r}? {advice}"
         return GatewayError(404, "model_not_found", f"Unknown model {name[:100]!r}. {advice}", param="model")
 
     def _within(self, allowed: list[str], route: Route, name: str, alias: str | None) -> Route:
-        if not (alias and {canonical(alias), canonical(name)} & set(map(canonical, allowed))):
+        if not (alias and self._names_alias(allowed, name, alias)):
             route = route.only(lambda target: self._is_allowed(target, allowed))
         if not route.targets:  # Also for an unknown name, since the 404 lists other keys' models.
             message = f"This key may not use the model {name[:100]!r}."
             raise GatewayError(403, "model_not_allowed", message, param="model")
         return route
 
+    def _names_alias(self, allowed: list[str], name: str, alias: str) -> bool:
+        """Where every name is an alias, a pattern such as `claude-*` can only be meant for those."""
+        if {canonical(alias), canonical(name)} & set(map(canonical, allowed)):
+            return True
+        return self.aliases_only and any(name_pattern(glob).fullmatch(name) for glob in allowed)
+
     def _route_of(self, alias: AliasSettings, stars: Sequence[str] = ()) -> Route:
         def targets(names: Iterable[str]) -> list[Target]:
             splits = (self._split(name) for name in names)
-            return [Target(upstream, _filled(model, stars)) for upstream, model in splits if upstream]
+            return [Target(upstream, filled(model, stars)) for upstream, model in splits if upstream]
 
         pool, fallbacks = targets(alias.pool), targets(alias.fallbacks)
         weights = dict(zip(pool, alias.weights or [1] * len(pool), strict=True))
         vendor = (pool or fallbacks)[0].upstream.settings.vendor
-        route = Route(vendor, weights, fallbacks, targets(alias.overflow), alias.hedge_after)
+        route = Route(vendor, weights, fallbacks, targets(alias.overflow), alias.hedge_after, alias.defaults)
         return route.only(lambda target: bool(target.model))
 
     def _split(self, name: str) -> tuple[Upstream | None, str]:
@@ -132,14 +157,3 @@ def _is_one_slip_from(given: str, name: str) -> bool:
     shorter, longer = sorted((given, name), key=len)
     without_one = (longer[:at] + longer[at + 1 :] for at in range(len(longer)))
     return len(longer) == len(shorter) + 1 and shorter in without_one
-
-
-def _regex(pattern: str) -> re.Pattern[str]:
-    """Like any alias, it matches in any case, with `-` equal to `_`."""
-    literals = (re.escape(canonical(part)).replace("_", "[-_]") for part in pattern.split("*"))
-    return re.compile("(.*)".join(literals), re.IGNORECASE | re.DOTALL)
-
-
-def _filled(model: str, stars: Sequence[str]) -> str:
-    matched = iter(stars)
-    return re.sub(r"\*", lambda _: next(matched, "*"), model)

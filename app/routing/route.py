@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adapters.json_values import Json
 from app.settings.stream import StreamSettings
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
@@ -32,6 +33,7 @@ class Route(Struct, frozen=True):
     fallbacks: list[Target] = []
     overflow: list[Target] = []
     hedge_after: float = 0
+    defaults: Json = {}  # For the fields that a request leaves out.
 
     @property
     def targets(self) -> list[Target]:

@@ -11,6 +11,7 @@ from app.relay.job import Exchange
 from app.routing.names import Routing
 from app.routing.route import Target
 from app.server.model_list import NOT_LISTED, Listing, ModelList
+from app.settings.aliases import filled, name_pattern
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
@@ -24,7 +25,10 @@ class Models:
 
     async def all(self, dialect: Dialect, exchange: Exchange, _: Json) -> None:
         caller = exchange.caller
-        upstreams = self._open_to(caller)
+        wildcards = self._routing.wildcards_for(caller)
+        direct = [] if self._routing.aliases_only else self._open_to(caller)
+        behind = [target.upstream for target in wildcards.values() if "*" in target.model]
+        upstreams = list(dict.fromkeys([*direct, *behind]))
         # A caller's own key is for one vendor, and this request does not say for which.
         sharing = [upstream for upstream in upstreams if upstream.settings.use_client_key]
         unasked = sharing if len(sharing) > 1 else []
@@ -34,8 +38,11 @@ class Models:
         failures = {upstream: listing.error for upstream, listing in listings.items() if listing.error}
 
         owners = dict.fromkeys(self._routing.aliases, ALIAS_OWNER)
-        for upstream, listing in listings.items():
-            for model in listing.names:
+        for pattern, target in wildcards.items():
+            names = _names_under(pattern, target.model, listings.get(target.upstream, NOT_LISTED).names)
+            owners |= dict.fromkeys(names, ALIAS_OWNER)
+        for upstream in direct:
+            for model in listings.get(upstream, NOT_LISTED).names:
                 owners.setdefault(f"{upstream.name}/{model}", upstream.name)
         usable = []
         for name, owner in owners.items():
@@ -76,6 +83,13 @@ class Models:
                 with suppress(GatewayError):
                     named.add(self._routing.route(pattern, Caller()).targets[0].upstream)
         return [upstream for upstream in self._lists if upstream in named]
+
+
+def _names_under(pattern: str, target: str, models: list[str]) -> list[str]:
+    """The names that lead to each of an upstream's models, by an alias with stars."""
+    if "*" not in target:
+        return [pattern]  # Any name that it matches has the one model, and so has the pattern itself.
+    return [filled(pattern, found.groups()) for found in map(name_pattern(target).fullmatch, models) if found]
 
 
 def _window(targets: list[Target], listings: Mapping[Upstream, Listing]) -> int | None:

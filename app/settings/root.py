@@ -1,14 +1,13 @@
 """All the settings, and the rules that span their sections."""
 
 import re
-from collections import Counter
 from typing import Any, Self
 
 from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from adapters.catalog.presets import PRESETS
-from app.settings.aliases import AliasSettings
+from app.settings.aliases import AliasSettings, Flattener
 from app.settings.base import canonical, suggestion
 from app.settings.capture import CaptureSettings
 from app.settings.clients import ClientSettings
@@ -34,7 +33,8 @@ class Settings(BaseSettings):
     clients: dict[str, ClientSettings] = {}
     stream: StreamSettings = StreamSettings()
     upstreams: dict[str, UpstreamSettings] = {}
-    aliases: dict[str, AliasSettings] = {}
+    aliases: dict[str, AliasSettings] = {}  # After validation, with no alias among their targets.
+    aliases_only: bool = False
     capture: CaptureSettings = CaptureSettings()
     prices: dict[str, PriceSettings] | None = None  # An empty table turns cost on.
     store: StoreSettings | None = None
@@ -118,6 +118,8 @@ class Settings(BaseSettings):
             self._find_upstreams()
         self._check_names()
         self._settle_default()
+        flattener = Flattener(self.aliases, [*self.upstreams, *([DEMO] if self.has_demo else [])])
+        self.aliases = {name: flattener.flat(name) for name in self.aliases}
         for name, alias in self.aliases.items():
             self._check_alias(place := dotted(("aliases", name)), alias.targets)
             if any(target.count("*") > name.count("*") for target in alias.targets):
@@ -161,17 +163,8 @@ class Settings(BaseSettings):
             [self.default_upstream] = self.upstreams
 
     def _check_alias(self, place: str, targets: list[str]) -> None:
-        callers_key_goes_to = set()
-        for number, target in enumerate(targets, 1):
-            prefix, _, model = target.partition("/")
-            name = self._upstream_named(prefix)
-            if not model or not (name or (self.has_demo and canonical(prefix) == DEMO)):
-                hint = suggestion(prefix, self.upstreams) if model else ""
-                raise ValueError(
-                    f"{place}: target {number} is not UPSTREAM/MODEL with a known upstream. {hint}"
-                )
-            if name and self.upstreams[name].use_client_key:
-                callers_key_goes_to.add(name)
+        names = (self._upstream_named(target.partition("/")[0]) for target in targets)
+        callers_key_goes_to = {name for name in names if name and self.upstreams[name].use_client_key}
         if len(callers_key_goes_to) > 1:
             raise ValueError(f"{place}: it would show a caller's key to more than one upstream.")
 
@@ -193,9 +186,12 @@ class Settings(BaseSettings):
             self._notes += [f"{dotted(('clients', name, 'keys_file'))}: {note}" for note in client.notes]
         if self.lacks_metrics_key:
             self._notes.append("With several clients, /metrics is closed until `server.metrics_key` is set.")
-        owners = [server.client_keys, *(client.keys for client in self.clients.values())]
-        if any(count > 1 for count in Counter(key for keys in owners for key in set(keys)).values()):
-            raise ValueError("clients: two clients have the same key. Give each its own.")
+        owners = {dotted(("clients", name)): client.keys for name, client in self.clients.items()}
+        first_owners: dict[SecretStr, str] = {}
+        for owner, keys in ({"server.client_keys": server.client_keys} | owners).items():
+            for key in keys:
+                if (first := first_owners.setdefault(key, owner)) != owner:
+                    raise ValueError(f"{first} and {owner} have the same key. Give each its own.")
 
     def _check_admin_key(self) -> None:
         server = self.server

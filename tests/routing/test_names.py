@@ -86,7 +86,7 @@ def test_an_alias_can_come_from_the_environment_as_a_list_or_a_table(routing, cl
     [
         ('overflow = ["east/a"]', "no target"),
         ('pool = ["east/a", "west/a"], weights = [1]', "1 `weights` for a `pool` of 2"),
-        ('pool = ["east/a", "west/a"], weights = [1, 0]', "weights"),
+        ('pool = ["east/a", "west/a"], weights = [1, -1]', "weights"),
         ('pool = ["east/a", "EAST/a"]', "twice"),
         ('pool = ["east/a"], hedge_after = 2', "second target"),
         ('pool = ["east/a"], overflow = ["south/a"]', "known upstream"),
