@@ -4,6 +4,7 @@ It does no I/O, so offline tools run it too.
 """
 
 from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from app.framing.detect import choose_framer, visible_start
 from app.framing.events import SHALLOW_BYTES, Event, Framer, is_too_deep, too_deep
 from app.normalizer import Normalizer
 from app.normalizer.calls import CallIds
+from app.normalizer.pieces import PIECE, in_pieces
 from app.normalizer.rules import CallRules
 from app.repairs import Repairs
 from app.stages import add_surrogate_joiner, ordered_stages, raw_stages
@@ -50,6 +52,7 @@ class Pipeline:
         self._ordered_stages = ordered_stages(context, self.repairs)
         self._staged: list[Delta] = []  # What has come out of the ordered stages.
         self._has_staged_output = False
+        self._pieces: deque[Iterable[RawDelta]] | None = None  # Of a huge event. They precede `backlog`.
         self._opening = b""
         self._room = settings.max_response_bytes
 
@@ -93,8 +96,13 @@ class Pipeline:
 
     def resume(self) -> None:
         """Read on in the `backlog`. Nothing is fed until that is gone."""
+        while self._pieces and not self.is_ended:
+            self._normalize(self._pieces.popleft())
+            if self.events_per_turn:
+                return
         events, self.backlog = self.backlog, None
-        self._read(events or iter(()))
+        if events and not self.is_ended:
+            self._read(events)
 
     def close(self, is_clean: bool = True) -> None:
         """No more bytes will come: the body has ended or, if not `is_clean`, it was cut or given up on."""
@@ -104,6 +112,8 @@ class Pipeline:
     def break_off(self) -> None:
         """The reply has failed, so every stage lets go of what it held back. The first error stands."""
         with suppress(GatewayError):
+            while self._pieces:
+                self._normalize(self._pieces.popleft())
             self._flush_raw_stages()
         for at, stage in enumerate(self._ordered_stages):
             with suppress(GatewayError):
@@ -149,16 +159,22 @@ class Pipeline:
         is_clean = is_clean and not framer.is_mid_event
         if not self.normalizer.is_whole_without_terminator(is_clean, self._reader.has_terminator):
             raise truncated(f"the stream {'ended' if is_clean else 'was cut'} before the answer was finished")
+        self._normalize(self._ending())
+
+    def _ending(self) -> Iterator[RawDelta]:
+        deltas: Iterable[RawDelta] = [*self._reader.flush(), End()]
+        for stage in self._raw_stages:
+            deltas = stage.apply(deltas)
+        yield from deltas
+
+    def _normalize(self, deltas: Iterable[RawDelta]) -> None:
         try:
-            deltas: Iterable[RawDelta] = [*self._reader.flush(), End()]
-            for stage in self._raw_stages:
-                deltas = stage.apply(deltas)
             self.normalizer.feed(deltas)
         except WRONG_SHAPE as error:
             raise malformed(NOT_ITS_SHAPE) from error
         if self._ordered_stages:
             self._stage_ordered()
-        self.is_ended = True
+        self.is_ended = self.normalizer.is_ended
 
     def _last_events_in_room(self, data: bytes) -> Iterator[Event]:
         yield from self._framer.feed(data) if self._framer else self._open(data)
@@ -175,7 +191,7 @@ class Pipeline:
         for event in events:
             if self.on_event:
                 self.on_event(event)
-            if len(event.data) > SHALLOW_BYTES and is_too_deep(event):
+            if (size := len(event.data)) > SHALLOW_BYTES and is_too_deep(event):
                 raise too_deep()
             if event.name == "error":
                 raise vendor_error(event.json or event.data.decode(errors="replace"))
@@ -188,6 +204,9 @@ class Pipeline:
                     deltas = reader.read(event.json, event.name)
                 for stage in self._raw_stages:
                     deltas = stage.apply(deltas)
+                if size > PIECE and self.events_per_turn:
+                    self.backlog, self._pieces = events, in_pieces(deltas)
+                    deltas = self._pieces.popleft()
                 normalizer.feed(deltas)
             except WRONG_SHAPE as error:
                 raise malformed(NOT_ITS_SHAPE) from error
@@ -197,7 +216,7 @@ class Pipeline:
             if normalizer.is_ended:
                 self.is_ended = True
                 return
-            if (count := count + 1) == self.events_per_turn:
+            if (count := count + 1) == self.events_per_turn or self.backlog:
                 self.backlog = events
                 return
 

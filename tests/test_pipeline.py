@@ -5,8 +5,10 @@ import json
 import pytest
 
 from adapters.deltas import Text
-from tests.support.offline import pipeline_for, read
-from tests.support.samples import DONE, chat_stream, chunk, sse
+from adapters.errors import GatewayError
+from app.normalizer.pieces import PIECE
+from tests.support.offline import Outcome, pipeline_for, read
+from tests.support.samples import DONE, call, chat_stream, chunk, sse
 
 ERROR = {"error": {"message": "No more room", "type": "server_error", "code": "full"}}
 
@@ -148,3 +150,33 @@ def test_a_line_of_many_events_is_read_in_turns(line_end):
 @pytest.mark.parametrize(("status", "kind"), [(401, "authentication_error"), (429, "rate_limit_error")])
 def test_an_error_without_a_type_gets_that_of_its_status(status, kind):
     assert chat(b'{"message": "No."}', status=status).error.kind == kind
+
+
+@pytest.mark.parametrize("ending", [DONE, b"", b"data: {nonsense}\n\n"])
+def test_a_huge_event_comes_out_in_turns_and_as_it_would_at_once(ending):
+    text, arguments = "é" * (3 * PIECE + 1), json.dumps({"text": "x" * 2 * PIECE})
+    body = chunk(text, "tool_calls", tool_calls=[{"index": 0, **call("a", arguments)}]) + ending
+    pipeline, deltas, turns, error = pipeline_for("openai-compatible"), [], 0, None
+    pipeline.events_per_turn = 500
+    try:
+        pipeline.feed(body)
+        while pipeline.backlog and not pipeline.is_ended:
+            deltas, turns = deltas + (taken := pipeline.take()), turns + 1
+            assert sum(len(getattr(delta, "text", "")) for delta in taken) <= PIECE + 1
+            pipeline.resume()
+        pipeline.close()
+    except GatewayError as failure:
+        error = failure.code
+    got, at_once = Outcome(deltas + pipeline.take(), {}, None, error), read("openai-compatible", body)
+    assert turns >= 6 and (got.text, got.calls) == (text, [("get_weather", arguments)])
+    assert (got.finish, got.code) == (at_once.finish, at_once.code)
+
+
+def test_the_text_of_a_huge_event_comes_before_its_fault():
+    pipeline = pipeline_for("openai-compatible")
+    pipeline.events_per_turn = 500
+    pipeline.feed(chunk("x" * 2 * PIECE, "error"))
+    with pytest.raises(GatewayError):
+        while pipeline.backlog:
+            pipeline.resume()
+    assert Outcome(pipeline.take(), {}, None, None).text == "x" * 2 * PIECE

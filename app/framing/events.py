@@ -8,6 +8,7 @@ from adapters.json_values import Json, nests_deeper
 from app.framing.json_scanner import MAX_DEPTH, JsonScanner
 
 SHALLOW_BYTES: Final = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
+COUNTED_BYTES: Final = 64 * 1024  # A larger event is mostly long strings, so its values are quicker to walk.
 
 
 class Event:
@@ -45,7 +46,8 @@ def too_large(limit: int) -> UpstreamError:
 
 def is_too_deep(event: Event) -> bool:
     """Later stages walk JSON by recursion, and Python's stack has a limit."""
-    if event.data.count(b"{") + event.data.count(b"[") <= MAX_DEPTH:
+    is_cheap_to_count = event.json is None or len(event.data) < COUNTED_BYTES
+    if is_cheap_to_count and event.data.count(b"{") + event.data.count(b"[") <= MAX_DEPTH:
         return False
     if event.json is not None:
         return nests_deeper(event.json, MAX_DEPTH)
