@@ -8,7 +8,7 @@ LAYERS = [
     *("errors", "repairs", "results", "estimates", "offload", "encryption", "settings"),
     *("framing", "tools", "normalizer", "upstream", "stages", "pipeline", "apis"),
     *("routing", "observability", "store", "accounting", "capture", "relay"),
-    *("resume", "conversations", "keys", "history", "admin", "server", "doctor", "cli"),
+    *("resume", "conversations", "keys", "history", "admin", "server", "doctor", "litellm", "cli"),
 ]
 
 

@@ -3,11 +3,12 @@
 import platform
 import ssl
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
 # Each is a function in the module of its name.
-COMMANDS = ["serve", "check", "demo", "keys", "usage", "probe", "inspect", "replay", "redact"]
+COMMANDS = ["serve", "check", "demo", "keys", "usage", "probe", "inspect", "replay", "redact", "import"]
 # OpenSSL is named because its version decides what a new connection to a vendor costs.
 RUNTIME = f"Python {platform.python_version()}, {' '.join(ssl.OPENSSL_VERSION.split()[:2])}"
 
@@ -19,7 +20,8 @@ class Commands(click.Group):
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        return getattr(import_module(f"{__name__}.{name}"), name) if cmd_name in COMMANDS else None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
