@@ -17,6 +17,7 @@ from adapters.catalog.options import Options
 from adapters.catalog.presets import PRESETS
 from adapters.deltas import RawDelta, token_count
 from adapters.errors import RequestError, malformed, unsupported
+from adapters.fitting import Fitted, fit
 from adapters.json_values import Json
 from adapters.layout import NO_HINTS, Layout
 from adapters.request import Api, Request
@@ -85,6 +86,7 @@ class UpstreamRequest(Struct):
     fields: Json = {}
     layout: Layout = NO_HINTS
     other_path: str = ""
+    fitted: Fitted | None = None  # Of a request for an answer.
 
 
 class ModelPage(Struct):
@@ -157,6 +159,8 @@ class Adapter(ABC):
     framing: ClassVar[Framing] = "sse"
     api: ClassVar[Api] = ""  # The client API that is this very protocol, if there is one.
     layout: ClassVar[Layout] = NO_HINTS
+    has_stop: ClassVar[bool] = True  # Whether the protocol has stop sequences.
+    has_betas_in_body: ClassVar[bool] = False  # Its vendor ignores Claude's header for them.
     # What people paste after the address that the vendor's SDK means, as a regular expression.
     pasted_suffix: ClassVar[str] = ""
     auth_header: ClassVar[str] = "authorization"
@@ -208,14 +212,20 @@ class Adapter(ABC):
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         """A streaming request if the model can stream it. Raises `RequestError` for what it cannot do."""
         try:
-            outgoing = (self.pass_on if self.is_native(request) else self.translate)(request, model)
+            fitted = self.fit(request, model)
+            outgoing = (self.pass_on if self.is_native(request) else self.translate)(fitted.request, model)
         except RequestError as error:
             if not error.param or (name := request.clients_name(error.param)) == error.param:
                 raise
             message = error.message.replace(f"`{error.param}`", f"`{name}`")
             raise RequestError(message, name, error.label) from None
-        outgoing.layout = self.layout
+        outgoing.layout, outgoing.fitted = self.layout, fitted
+        outgoing.dropped = [*outgoing.dropped, *fitted.dropped]
         return outgoing
+
+    def fit(self, request: Request, model: str) -> Fitted:
+        is_passed_on = self.is_native(request) and bool(request.original)
+        return fit(request, self.endpoint.options, self.endpoint.rules(model), self.has_stop, is_passed_on)
 
     @abstractmethod
     def translate(self, request: Request, model: str) -> UpstreamRequest:

@@ -1,4 +1,4 @@
-"""What can be learned of a JSON text, or mended in it, without decoding it.
+"""What can be learned of a JSON text, or repaired in it, without decoding it.
 
 Each job goes in short steps, so a thread that does it on a large text lets the event loop cut in.
 """
@@ -65,9 +65,9 @@ def without_lone_surrogates(text: bytes) -> bytes | bytearray:
     """Each escape of half a surrogate pair becomes that of U+FFFD."""
     if b"\0" in text:
         return text
-    text, mended = text.replace(BACKSLASH, HIDDEN), bytearray()
+    text, repaired = text.replace(BACKSLASH, HIDDEN), bytearray()
     for start in range(0, len(text), STEP):
         before = min(start, PAIR_LENGTH)  # A step sees a little of its neighbours, for a pair that it cuts.
         piece = rb"\ufffd".join(LONE_SURROGATE.split(text[start - before : start + STEP + PAIR_LENGTH]))
-        mended += piece[before : before + STEP].replace(b"\0", b"\\")
-    return mended
+        repaired += piece[before : before + STEP].replace(b"\0", b"\\")
+    return repaired

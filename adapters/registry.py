@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from adapters.anthropic import Anthropic
 from adapters.base import DEFAULT_MAX_STATE_BYTES, Adapter, Endpoint
 from adapters.bedrock import Bedrock
+from adapters.catalog.limits import LIMITS
 from adapters.catalog.options import ChatOptions, CommonOptions, Options
 from adapters.catalog.presets import PRESETS
 from adapters.cohere import Cohere
@@ -66,7 +67,7 @@ def create_adapter(
     """Only the options that were set override the preset's. Raises ValueError for unusable settings."""
     preset = PRESETS[vendor]
     protocol = PROTOCOLS[preset.protocol]
-    options = _laid_over(preset.options, options or Options())
+    options = _laid_over(LIMITS.get(vendor, {}) | preset.options, options or Options())
     address = urlsplit(protocol.address(base_url or preset.base_url, options))
     path, usual = address.path.rstrip("/"), urlsplit(preset.base_url or "")
     if not path and address.netloc == usual.netloc:  # The vendor's host alone means its API.

@@ -13,6 +13,8 @@ def cloud_body(body: Json, headers: dict[str, str], first_version: str, *in_path
     return {"anthropic_version": first_version if version in VERSION.values() else version} | kept
 
 
-def cloud_betas(headers: dict[str, str]) -> list[str]:
-    asked = (beta.strip() for beta in headers.get("anthropic-beta", "").split(","))
+def cloud_betas(headers: dict[str, str], in_body: object = None) -> list[str]:
+    """Those of the header, after any that a body lists."""
+    listed = [beta for beta in in_body if isinstance(beta, str)] if isinstance(in_body, list) else []
+    asked = (beta.strip() for beta in (*listed, *headers.get("anthropic-beta", "").split(",")))
     return list(dict.fromkeys(RENAMED_BETAS.get(beta, beta) for beta in asked if beta))

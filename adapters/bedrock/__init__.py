@@ -36,6 +36,7 @@ PROFILES = "profiles:"
 
 class Bedrock(Adapter):
     framing = "aws-event-stream"
+    has_betas_in_body = True
     layout = Layout(
         temperature="inferenceConfig.temperature",
         top_p="inferenceConfig.topP",

@@ -1,7 +1,6 @@
 """Converse has no embeddings: each maker's model is invoked with a body of its own."""
 
 from adapters.base import EmbeddingRequest, Embeddings
-from adapters.bedrock.media import refuse_s3
 from adapters.errors import unsupported
 from adapters.json_values import Json, merged, without_nulls
 from adapters.translation.text_batches import text_batches
@@ -10,7 +9,6 @@ COHERE_BATCH_SIZE = 96
 
 
 def embedding_bodies(request: EmbeddingRequest, model: str, vendor: str) -> list[Json]:
-    refuse_s3(request.vendor_params)
     is_cohere = "cohere." in model
     write = _cohere if is_cohere else _nova if "amazon.nova" in model else _titan
     if request.dimensions and ("titan-embed-text-v1" in model or (is_cohere and "-v3" in model)):

@@ -21,6 +21,7 @@ class Family:
     strict_tools: bool = False
     answers_by_tool: bool = False  # Bedrock may refuse a `textFormat` for it, so a tool is the safer way.
     results_stand_alone: bool = False  # A turn with tool results may hold nothing else.
+    is_hidden: bool = False  # Its ARN does not say which model it stands for.
 
     @property
     def is_claude(self) -> bool:
@@ -28,6 +29,7 @@ class Family:
 
 
 CLAUDE = Family("anthropic", IdRule(r"[a-zA-Z0-9_-]{1,64}", "tooluse_"), "claude", True, "everything")
+HIDDEN = replace(CLAUDE, effort="converse", is_hidden=True)
 
 # Searched for in the id, which may have a region before it or be an ARN. The first match counts.
 FAMILIES = {
@@ -40,8 +42,8 @@ FAMILIES = {
     r"xai\.": Family("xai", effort="gpt"),
     r"mistral\.": Family("mistral", IdRule(r"[a-zA-Z0-9]{9}", "", 9), results_stand_alone=True),
     r"meta\.|cohere\.": Family(results_stand_alone=True),
-    # These do not say which model they stand for, so the client is trusted to know.
-    r"application-inference-profile/|provisioned-model/|prompt-router/": replace(CLAUDE, effort="converse"),
+    # The client is trusted to know what these models take.
+    r"application-inference-profile/|provisioned-model/|prompt-router/": HIDDEN,
 }
 
 

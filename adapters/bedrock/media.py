@@ -1,11 +1,12 @@
 """Images, audio and documents as Converse's content blocks."""
 
+import mimetypes
 import re
 from itertools import count
 from pathlib import PurePosixPath
 
 from adapters.errors import RequestError, unsupported
-from adapters.json_values import Json, as_text
+from adapters.json_values import Json
 from adapters.request import AudioPart, FilePart, ImagePart, Inline, Native, inline
 from adapters.translation.parts import file_text, is_text, unsupported_part
 
@@ -22,12 +23,6 @@ DOCUMENT_FORMATS = {
 }
 
 
-def refuse_s3(vendor_params: Json) -> None:
-    """Models have many fields for an S3 address, which Bedrock would read with the gateway's rights."""
-    if '"s3://' in as_text(vendor_params).lower():
-        raise RequestError("`vendor_params` may not hold an S3 address.", "vendor_params")
-
-
 class Media:
     """One serves a whole request, since no two of its documents may have the same name."""
 
@@ -39,10 +34,10 @@ class Media:
     def block(self, part: ImagePart | AudioPart | FilePart | Native) -> Json:
         match part:
             case ImagePart():
-                data = self._inline(part.url, "an `image_url`")
+                data, source = self._content(part.url, "an `image_url`")
                 if not (kind := IMAGE_FORMATS.get(data.mime_type)):
                     raise self._refusal(f"an `image_url` of type {data.mime_type:.60}")
-                return {"image": {"format": kind, "source": {"bytes": data.base64}}}
+                return {"image": {"format": kind, "source": source}}
             case AudioPart():
                 return {"audio": {"format": part.format, "source": {"bytes": part.base64}}}
             case FilePart():
@@ -50,13 +45,13 @@ class Media:
         raise unsupported_part(part, self._vendor)
 
     def _document(self, part: FilePart) -> Json:
-        data = self._inline(part.url or "", "a `file`")
+        data, source = self._content(part.url or part.file_id or "", "a `file`")
         if not (kind := DOCUMENT_FORMATS.get(data.mime_type, "txt" if is_text(data) else None)):
             raise self._refusal(f"a `file` of type {data.mime_type:.60}")
-        document: Json = {"format": kind, "name": self._name(part.filename), "source": {"bytes": data.base64}}
+        document: Json = {"format": kind, "name": self._name(part.filename), "source": source}
         if citations := part.extra.get("citations"):
             document["citations"] = citations
-            if is_text(data):  # Only a PDF can be cited from its bytes.
+            if data.base64 and is_text(data):  # Only a PDF can be cited from its bytes.
                 document |= {"format": "txt", "source": {"text": file_text(data)}}
         return document
 
@@ -68,11 +63,13 @@ class Media:
         self._names.add(name)
         return name
 
-    def _inline(self, url: str, what: str) -> Inline:
-        """Bedrock takes S3 addresses too, but it would read them for any client with the gateway's rights."""
+    def _content(self, url: str, what: str) -> tuple[Inline, Json]:
+        """Its type with any content, and its `source`. Only its name says what is at an S3 address."""
+        if url.startswith("s3://"):
+            return Inline(mimetypes.guess_type(url)[0] or "unknown", ""), {"s3Location": {"uri": url}}
         if not (data := inline(url)):
             raise self._refusal(f"{what} by address or id", "Send its content as a `data:` URL.")
-        return data
+        return data, {"bytes": data.base64}
 
     def _refusal(self, what: str, advice: str = "") -> RequestError:
         return unsupported("messages", self._vendor, what, advice)

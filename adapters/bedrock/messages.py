@@ -52,15 +52,23 @@ class Blocks:
                 [_message("assistant", self._by_model(turn))] if turn.by_model else self._by_user(turn)
             )
         self._close(messages[-1])
+        for message in messages if self._family.caches == "messages" else ():
+            self._drop_points_beside_tools(message)
         return messages
+
+    def _drop_points_beside_tools(self, message: Json) -> None:
+        """Nova refuses a cache point in a turn with a call or a result."""
+        kinds = {kind for block in message["content"] for kind in block}
+        if "cachePoint" in kinds and kinds & {"toolUse", "toolResult"}:
+            message["content"] = [block for block in message["content"] if "cachePoint" not in block]
+            self._params.name_dropped("cache_control")
 
     def cache_point(self, extra: Json, in_tools: bool = False) -> list[Json]:
         if not (control := extra.get("cache_control")):
             return []
         caches = self._family.caches
         if caches == "nothing" or (in_tools and caches != "everything"):
-            if "cache_control" not in self._params.dropped:
-                self._params.dropped.append("cache_control")
+            self._params.name_dropped("cache_control")
             return []
         has_ttl = caches == "everything" and isinstance(control, dict) and control.get("ttl")
         return [{"cachePoint": {"type": "default"} | ({"ttl": control["ttl"]} if has_ttl else {})}]

@@ -35,6 +35,21 @@ def plan_for_claude(request: Request, turns: list[Turn], params: Params, vendor:
     return Plan({"maxTokens": max_tokens} | sampling, without_nulls(own), thinking.effort, thinking.replays)
 
 
+def plan_for_hidden(request: Request, turns: list[Turn], family: Family, params: Params, vendor: str) -> Plan:
+    """The client's own form of thinking says what the model takes, unless a model rule does."""
+    asked, effort = params.peek("thinking"), params.peek("reasoning_effort")
+    mode = asked.get("type") if isinstance(asked, dict) else None
+    if params.rules.thinking == "budget" and mode != "enabled" and effort != "none" and mode != "disabled":
+        params.rules = replace(params.rules, thinking="effort")
+    if mode not in ("adaptive", "enabled"):
+        return plan_for_others(family, params)
+    params.rules = replace(params.rules, sampling="without_thinking")  # Only Claude has these two modes.
+    plan = plan_for_claude(request, turns, params, vendor)
+    if "thinking" in plan.own and effort != "none":
+        plan.effort = plan.effort or effort
+    return plan
+
+
 def plan_for_others(family: Family, params: Params) -> Plan:
     """`reasoning_effort` stays in `params`, to be named as dropped, for a model not known to take it."""
     rules, plan = params.rules, Plan(without_nulls({"maxTokens": params.take_max_tokens()}), {})

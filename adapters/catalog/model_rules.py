@@ -52,6 +52,8 @@ class ModelRules(Struct, frozen=True):
     streams_tools: bool = True  # If not, Bedrock is asked for the whole answer at once.
     api: ServedBy = "any"  # Which of OpenAI's two APIs serves it, at a vendor that has both.
     multimodal: bool = False  # DashScope serves these at another path, also for text alone.
+    images: bool = True  # If it sees none, it gets a note in place of each.
+    stop: bool = True  # If it takes no `stop`, the gateway applies that.
     context_tokens: int | None = None  # Its window, as this upstream runs it.
 
     def nearest_effort(self, wanted: str) -> Effort:
@@ -88,3 +90,5 @@ class ModelOverride(BaseModel):
     api: ServedBy | None = None
     multimodal: bool | None = None
     context_tokens: PositiveInt | None = None
+    images: bool | None = None
+    stop: bool | None = None

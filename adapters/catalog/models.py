@@ -103,9 +103,9 @@ _GPT_5_1 = ModelRules("effort", ("none", *_span("low", "high")), sampling="witho
 _GPT_5_2 = replace(_GPT_5_1, efforts=("none", *_span("low", "xhigh")), output_limit=128_000)
 _GPT_5_4 = replace(_GPT_5_2, api="responses_for_tools")
 _GPT_5_6 = replace(_GPT_5_4, efforts=("none", *_span("low", "max")), thinks_by_default=True)
-_GPT_6 = _always_thinks(_span("low", "max"), sampling="never", api="responses_for_tools")
+_GPT_6 = _always_thinks(_span("low", "max"), sampling="never", api="responses_for_tools", stop=False)
 _CODEX = _always_thinks(_span("low", "high"), sampling="never", api="responses", output_limit=128_000)
-_O_SERIES = _always_thinks(_span("low", "high"), sampling="never")
+_O_SERIES = _always_thinks(_span("low", "high"), sampling="never", stop=False)
 
 # Which API serves a model is from LiteLLM's table, and so is `xhigh`.
 OPENAI = {
@@ -125,13 +125,14 @@ OPENAI = {
     "gpt-5-3-codex*": replace(_GPT_5_2, api="responses"),
     **_each(
         "gpt-5 gpt-5-mini* gpt-5-nano* gpt-5-2025-*",
-        _always_thinks(_span("minimal", "high"), sampling="never", output_limit=128_000),
+        _always_thinks(_span("minimal", "high"), sampling="never", output_limit=128_000, stop=False),
     ),
     "gpt-5-1*": replace(_GPT_5_1, output_limit=128_000),
     "gpt-5-[23]*": _GPT_5_2,
     "gpt-5-4*": _GPT_5_4,
     "gpt-5-5*": replace(_GPT_5_4, thinks_by_default=True),
-    **_each("gpt-5-6* gpt-6-sol* gpt-6-luna* gpt-6-1-terra*", _GPT_5_6),
+    "gpt-5-6*": _GPT_5_6,
+    **_each("gpt-6-sol* gpt-6-luna* gpt-6-1-terra*", replace(_GPT_5_6, stop=False)),
     **_each("gpt-6-astra* gpt-6-[123]-*", replace(_GPT_6, output_limit=128_000)),
     **_each("gpt-5-[7-9]* gpt-[6-9]*", _GPT_6),
     **_each("o[134]-pro* o[34]*-deep-research*", replace(_O_SERIES, api="responses", output_limit=100_000)),
@@ -180,14 +181,14 @@ def _levels(*efforts: Effort, **rules: Any) -> Json:
 AT_VENDOR: dict[str, dict[str, Json]] = {
     "anthropic": _each("claude-opus-5-6* claude-sonnet-5-6*", {"strict_limits": (256, 10**6, 10**6)}),
     # Azure serves other makers' models too, and not all of them on Responses.
-    "azure": _each(
-        "*llama* *stral* phi-* deepseek* grok* cohere* kimi* gpt-oss* model-router*", {"api": "chat"}
-    ),
+    "azure": _each("*llama* *stral* phi-* deepseek* cohere* kimi* gpt-oss* model-router*", {"api": "chat"})
+    | {"grok*": {"api": "chat", "stop": False}},
     # Which models cannot stream a call, or be forced to one, is from langchain-aws.
     "bedrock": {
-        "*openai.gpt-[5-9]*": {"sampling": "never"},
+        "*openai.gpt-[5-9]*": {"sampling": "never", "stop": False},
+        **_each("*openai.gpt-oss* *qwen.* *zai.glm* *moonshot*.kimi*", {"stop": False}),
         "*xai.grok*": _levels(
-            *_span("low", "xhigh"), thinking_off="never", sampling="never", json_schema=False
+            *_span("low", "xhigh"), thinking_off="never", sampling="never", json_schema=False, stop=False
         ),
         **_each("*amazon.nova* *claude-opus-4-1* *claude-fable-5*", {"json_schema": False}),
         **_each(
@@ -226,6 +227,7 @@ AT_VENDOR: dict[str, dict[str, Json]] = {
         "kimi-k[3-9]*": _levels("low", "high", "max", sampling="never", thinking_off="never"),
     },
     "together": {"*": _levels(*_span("low", "high"))},
+    "xai": _each("grok-3-mini* grok-[4-9]* grok-code* grok-build* grok-latest", {"stop": False}),
     "zhipu": {
         "glm-5.2*": {"thinking": "effort"},
         **_each("glm-5.[3-9]* glm-[6-9]*", _levels("low", "high", "max", thinking_off="never")),

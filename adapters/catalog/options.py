@@ -2,13 +2,23 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, PositiveFloat, PositiveInt, StringConstraints
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+)
 
 from adapters.catalog.model_rules import ModelOverride
 
 Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9:.-]*$", to_lower=True)]
 ToolChoiceForm = Literal["none", "required", "named", "allowed_tools"]
 PrefillForm = Literal["anthropic", "deepseek", "mistral", "partial", "vllm", "llamacpp", "none"]
+ToolNames = Literal["any", "up_to_64", "up_to_128", "letter_first", "google", "identifiers"]
+ToolSchemas = Literal["any", "openai", "grammar", "moonshot", "xai"]
 ThinkingSwitch = Literal[
     "reasoning_effort", "thinking", "enable_thinking", "reasoning", "chat_template_kwargs"
 ]
@@ -27,6 +37,13 @@ class CommonOptions(BaseModel):
     think_tags: Literal["off", "tagged", "open"] = "off"
     # Each event repeats all the text so far.
     cumulative_text: bool = False
+
+    # The names that it takes for tools, and whose limits on their schemas it has. See `adapters.fitting`.
+    tool_names: ToolNames = "any"
+    tool_schemas: ToolSchemas = "any"
+    # The gateway applies the stop sequences that are past these limits.
+    max_stops: NonNegativeInt | None = None
+    max_stop_bytes: PositiveInt | None = None
 
 
 class ChatOptions(BaseModel):
@@ -67,6 +84,7 @@ class ChatOptions(BaseModel):
     tool_ids: Literal["up_to_40", "nine_alphanumerics", "any"] = "up_to_40"
     # The forms of `tool_choice` that it takes, besides "auto".
     tool_choices: list[ToolChoiceForm] = ["none", "required", "named", "allowed_tools"]
+    max_tools: PositiveInt | None = None
     forced_tools_while_thinking: bool = True
     # It refuses a call without Google's thought signature.
     signed_calls: bool = False

@@ -221,6 +221,7 @@ PRESETS: dict[str, Preset] = {
         max_tokens_field="max_completion_tokens",
         drop_params=["frequency_penalty", "presence_penalty", *CLAUDES],
         reasoning_counted_apart=True,
+        models=AT_VENDOR["xai"],
     ),
     "openrouter": _compatible(
         "https://openrouter.ai/api/v1",

@@ -16,7 +16,6 @@ from adapters.translation.params import Params
 from adapters.translation.thinking_budget import take_budget
 
 IDS = IdRule(r"[!-~]{1,128}")
-MAX_STOPS = 5
 # Cohere's name for each field, and its range. A value outside the range is dropped.
 SAMPLING = {
     "temperature": ("temperature", 0, inf),
@@ -40,7 +39,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
         **_tools(request, params, vendor),
         "response_format": _format(request.response_format),
         "max_tokens": max_tokens,
-        "stop_sequences": _stop(params, vendor),
+        "stop_sequences": params.take_stop(),
         "thinking": None if "thinking" in request.vendor_params else _thinking(rules, params, max_tokens),
         "logprobs": params.take("logprobs") or None,
         **({} if rules.sampling == "never" else _sampling(params)),
@@ -79,12 +78,6 @@ def _format(wanted: JsonFormat | None) -> Json | None:
     if not wanted:
         return None
     return {"type": "json_object"} | ({"json_schema": cohere_schema(wanted.schema)} if wanted.schema else {})
-
-
-def _stop(params: Params, vendor: str) -> list[str] | None:
-    if (stop := params.take_stop()) and len(stop) > MAX_STOPS:
-        raise unsupported("stop", vendor, f"more than {MAX_STOPS} sequences in `stop`")
-    return stop
 
 
 def _thinking(rules: ModelRules, params: Params, max_tokens: int | None) -> Json | None:

@@ -1,18 +1,20 @@
 """Turns and their parts as Gemini's `contents`."""
 
 import mimetypes
+import re
 from dataclasses import dataclass
 
 from adapters.errors import unsupported
 from adapters.history.calls import arguments_object
 from adapters.history.turns import EMPTY, Turn, is_blank
-from adapters.json_values import Json, without_nulls
+from adapters.json_values import Json, encode, without_nulls
 from adapters.request import AudioPart, FilePart, ImagePart, Message, Native, Part, TextPart, ToolCall, inline
 from adapters.translation.parts import unsupported_part
 
 SIGNATURE = "thoughtSignature"
 # Google's documented stand-in, for a call whose signature is lost or that another vendor made.
 WAIVER = "skip_thought_signature_validator"
+STORAGE_ADDRESS = re.compile(rb'":"(\s|\\[nrt])*gs://', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,12 @@ class Contents:
     def _call(self, call: ToolCall) -> list[Json]:
         """Its state is the work of Google's own tools that came before it, then its signature."""
         fields = {**self._id(call.id), "name": call.name, "args": arguments_object(call)}
-        *before, last = call.state or [{}]
+        # A client can forge state, which is packed, and so not seen by the check on storage addresses.
+        state = [part for part in call.state if not STORAGE_ADDRESS.search(encode(part))]
+        *before, last = state or [{}]
         if last.keys() <= {SIGNATURE}:
             return [*before, {"functionCall": fields, **last}]
-        return [*call.state, {"functionCall": fields}]
+        return [*state, {"functionCall": fields}]
 
     def _by_user(self, turn: Turn) -> list[Json]:
         """N calls need a content of N results and nothing else, so all the rest follows in another."""

@@ -44,6 +44,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool
         "tools": tools or None,
         "toolConfig": tool_config or None,
         "generationConfig": generation_config(request, rules, params, vendor) or None,
+        "safetySettings": params.take("safetySettings", params.take("safety_settings")),
         "serviceTier": _service_tier(params),
     }
     return params.close(without_nulls(body)), params

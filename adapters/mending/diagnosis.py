@@ -17,6 +17,7 @@ from adapters.replies.complaints import UNKNOWN_FIELD
 MIN_OUTPUT_LIMIT = 100  # A smaller bound is more likely misread than a model's limit.
 MIN_ROOM = 256  # With less room for an answer, the prompt is too long.
 MAX_KEY_LENGTH = 100  # Of a key that a mend holds, since a mend is remembered.
+MAX_KEYS = 100  # Each key of an object is looked for in the complaint, so a larger one is not mended.
 FRACTIONS = ("temperature", "top_p", "min_p", "frequency_penalty", "presence_penalty", "repetition_penalty")
 KEPT = ("max_tokens", "store", "prompt_cache_retention")  # Never left out for another hint's sake.
 OBJECTS = ("thinking", "stream_options", "metadata")  # The hints that may have keys of their own.
@@ -107,10 +108,12 @@ class Diagnosis:
 
     def changes(self) -> list[Change] | None:
         """None if the request would be refused again, whatever is mended."""
-        if self._names_a_lookalike():
+        if len(self._sent.fields) > MAX_KEYS or self._names_a_lookalike():
             return None
         for name in OBJECTS:
             for place in places_of(name, self._sent):
+                if isinstance(place.value, dict) and len(place.value) > MAX_KEYS:
+                    return None
                 if member := self._member_named(place):
                     return self._without_member(name, place, member)
         if self._is_about_meaning():

@@ -26,7 +26,8 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params)
     system = [joined(system)] if system else []
     messages = system + [error_in_words(m) for turn in turns for m in turn.results + turn.messages]
     wanted = request.response_format
-    limits = {"num_predict": params.take_max_tokens(), "stop": params.take_stop()}
+    window = params.rules.context_tokens
+    limits = {"num_predict": params.take_max_tokens(), "num_ctx": window, "stop": params.take_stop()}
     body = {
         "model": model,
         "stream": True,

@@ -16,7 +16,7 @@ from adapters.translation.prefill import LIMITS, token_limits
 from adapters.translation.web_search import asks_for_search, with_own_search
 
 # The Responses API has no form for these.
-CHAT_ONLY = ("n", "stop", "audio", "modalities", "functions", "function_call")
+CHAT_ONLY = ("n", "audio", "modalities", "functions", "function_call")
 
 
 class Responses(OpenAIResponses):
@@ -31,7 +31,9 @@ class OpenAI(OpenAICompatible):
         if not self.other_protocol(request):
             return self
         is_native = self._responses.is_native(request) and self.prefers_responses(model)
-        if self._needs_responses(request, model) or (is_native and not self._loop_began_in_chat(request)):
+        # Chat Completions knows `stop`, and so also gives the usage of an answer that ends at one.
+        is_preferred = is_native and not (request.params.get("stop") or self._loop_began_in_chat(request))
+        if is_preferred or self._needs_responses(request, model):
             return self._responses
         return self
 
@@ -58,7 +60,8 @@ class OpenAI(OpenAICompatible):
 
     def _needs_responses(self, request: Request, model: str) -> bool:
         rules = self.endpoint.rules(model)
-        if rules.api != "chat" and asks_for_search(request):
+        has_too_many_tools = len(request.tools) > (self.endpoint.options.max_tools or len(request.tools))
+        if rules.api != "chat" and (has_too_many_tools or asks_for_search(request)):
             return True
         if rules.api != "responses_for_tools":
             return rules.api == "responses"

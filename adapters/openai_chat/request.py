@@ -40,6 +40,9 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params,
     tools, choice = _offer(
         request.tools if is_native else [*params.functions()], request.tool_choice, endpoint
     )
+    if options.max_tools and len(tools) > options.max_tools:
+        what = f"more than {options.max_tools} `tools`, and the request has {len(tools)}"
+        raise unsupported("tools", endpoint.vendor, what, "An agent has fewer with fewer MCP servers.")
     if "tools.cache_control" in rejected_fields(request, options):
         params.drop_in_tools("cache_control")
         tools = [_without_cache_mark(tool) for tool in tools]

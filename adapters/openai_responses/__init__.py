@@ -28,6 +28,7 @@ COUNTED = (
 
 class OpenAIResponses(OpenAIStyle):
     api = "responses"
+    has_stop = False
     layout = Layout(
         *("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed", "user"),
         *("safety_identifier", "metadata", "store", "stream_options", "service_tier", "prompt_cache_key"),

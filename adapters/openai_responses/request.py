@@ -2,7 +2,8 @@
 
 from adapters.base import Endpoint
 from adapters.catalog.model_rules import EFFORTS, ModelRules
-from adapters.catalog.options import Options
+from adapters.catalog.options import Options, ToolSchemas
+from adapters.fitting.tool_schemas import fitted_schema
 from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_chat.side_routes import renamed
 from adapters.openai_chat.thinking import drop_rejected_sampling
@@ -23,7 +24,7 @@ FROM_CHAT = ("max_tokens", "max_completion_tokens", "reasoning_effort", "thinkin
 
 def passed_on(request: Request, model: str, endpoint: Endpoint, params: Params) -> Json:
     _drop_rejected(params, endpoint.options)
-    body = _completed(_own_fields(request, endpoint.options.default_params, params), endpoint, params.rules)
+    body = _completed(_own_fields(request, endpoint.options, params), endpoint, params.rules)
     body |= {"model": model, "input": own_items(request, endpoint)}
     if request.compaction == "route":  # That route refuses the fields that only an answer has.
         return non_null_except(body, "store", "include")
@@ -64,7 +65,8 @@ def _reasons(body: Json, rules: ModelRules, vendor: str) -> bool:
     return rules.thinking != "none"
 
 
-def _own_fields(request: Request, defaults: Json, params: Params) -> Json:
+def _own_fields(request: Request, options: Options, params: Params) -> Json:
+    defaults = options.default_params
     given = {name: defaults[name] for name in SAME_NAME if name in defaults} | request.original
     body = non_null_except(given, "model", "input", "stream", *FROM_CHAT, *params.dropped)
     if params.rules.thinking == "none" or "reasoning_effort" in params.dropped:
@@ -76,18 +78,20 @@ def _own_fields(request: Request, defaults: Json, params: Params) -> Json:
         body["max_output_tokens"] = limit
     params.take_rest()
     if "tools" in body:
-        body["tools"] = list(map(_with_valid_schema, body["tools"]))
+        body["tools"] = [_with_valid_schema(tool, options.tool_schemas) for tool in body["tools"]]
     if "logprobs" in params.dropped and "include" in body:
         body["include"] = [name for name in body["include"] if name != LOGPROBS]
     return body
 
 
-def _with_valid_schema(tool: Json) -> Json:
-    """Only what OpenAI would refuse is changed."""
+def _with_valid_schema(tool: Json, dialect: ToolSchemas) -> Json:
+    """Only what the vendor would refuse is changed."""
     match tool:
         case {"type": "function", "parameters": dict(schema)}:
-            is_plain = schema.keys().isdisjoint(NOT_AT_ROOT)
-            return tool | {"parameters": with_items(schema if is_plain else object_schema(schema))}
+            plain = schema if schema.keys().isdisjoint(NOT_AT_ROOT) else object_schema(schema)
+            return tool | {"parameters": with_items(fitted_schema(plain, dialect))}
+        case {"type": "namespace", "tools": list(tools)}:
+            return tool | {"tools": [_with_valid_schema(inner, dialect) for inner in tools]}
     return tool
 
 

@@ -64,6 +64,10 @@ TAKES_NO_IMAGES = any_of(
     r"(not|n't) support (image|vision|multi.?modal)(?!.{0,12}\b(format|type|url|detail|gen|output))",
     r"image inputs? (is|are) not supported|image_url is only supported by|that support image input",
 )
+TOO_MANY_TOOLS = any_of(
+    r"tools\W{1,4}(array too long|maximum number of items)|too many (tools|functions)|maximum tools limit",
+    r"(at most|more than|maximum of) \d+ (tools|function)",
+)
 ASKED_OF_LIMIT = re.compile(r"\blimit:? (\d{1,12})\b.{0,30}\brequested:? ~?(\d{1,12})\b", re.IGNORECASE)
 
 # What a vendor quotes may be the client's own words, and a link may hold any word.
@@ -101,8 +105,8 @@ def is_out_of_quota(complaint: Complaint) -> bool:
 def is_refused_here(complaint: Complaint, status: int) -> bool:
     """Whether this target will never take this one request, though it serves others and another may take it.
 
-    That is a flagged input, a file that it does not have, an image for a model that sees none, or more
-    tokens than a whole minute allows.
+    That is a flagged input, a file that it does not have, an image for a model that sees none, more
+    tools than it takes, or more tokens than a whole minute allows.
     """
     text, words = complaint.text, _own_words(complaint)
     if status in (413, 429):
@@ -114,7 +118,7 @@ def is_refused_here(complaint: Complaint, status: int) -> bool:
         )
     if status in (401, 402) or is_about_account(complaint):
         return False
-    if TAKES_NO_IMAGES.search(text):
+    if TAKES_NO_IMAGES.search(text) or TOO_MANY_TOOLS.search(text):
         return True
     if status in (403, 404, 409, 410) and not NO_SUCH_PAGE.search(text):
         return bool(FLAGGED.search(words) or REFERRED_TO.search(f"{complaint.path} {words}"))

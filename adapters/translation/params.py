@@ -7,7 +7,10 @@ from adapters.base import UpstreamRequest
 from adapters.catalog.model_rules import BUDGETS, Effort, ModelRules
 from adapters.errors import RequestError, unsupported
 from adapters.json_values import Json, encode, merged
+from adapters.layout import values_at
 from adapters.request import HostedTool, Native, Request, Tool, extra_names
+from adapters.translation.protections import AT_VENDOR, asks_for_protection, protections_in
+from adapters.translation.web_search import is_lone_search
 
 # An answer without these is not the one that was asked for. Any other field is a hint.
 CHANGES_MEANING = (
@@ -18,6 +21,12 @@ CHANGES_MEANING = (
 HELD_APART = ("tools", "tool_choice", "response_format")
 # Where the protocols put the conversation. What is in it has been checked, so nothing may take its place.
 CONVERSATION = ("messages", "contents", "input")
+# The gateway routes and charges by the model, reads the reply as a stream, and needs its usage.
+GATEWAYS_OWN = (
+    *(("model",), ("stream",), ("stream_options", "include_usage")),
+    *(("parameters", "incremental_output"), ("parameters", "result_format")),
+)
+GUARDED_NAMES = frozenset((*CONVERSATION, *(name for path in GATEWAYS_OWN for name in path)))
 # Values that ask for nothing, so that to leave them out loses nothing.
 NEUTRAL: Json = {
     "n": 1,
@@ -59,6 +68,10 @@ class Params:
         return {theirs: self._left.pop(ours) for ours, theirs in names.items() if ours in self._left}
 
     def take_rest(self) -> Json:
+        """For a vendor that is sent the fields that the gateway does not know."""
+        self.drop(
+            *(name for name in protections_in(self._left) if name not in AT_VENDOR.get(self._vendor, ()))
+        )
         rest, self._left = self._left, {}
         return rest
 
@@ -128,7 +141,7 @@ class Params:
                 what = f"`{name}` of type {value.kind}" if "type" in value.fields else None
                 raise unsupported(name, self._vendor, what)
             if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
-                if name in CHANGES_MEANING:
+                if name in CHANGES_MEANING or asks_for_protection(name, value):
                     raise unsupported(name, self._vendor)
                 self.name_dropped(name)
 
@@ -151,7 +164,9 @@ class Params:
         for tool in self._request.tools:
             if not isinstance(tool, Native):
                 functions += [tool] if not allowed or tool.name in allowed else []
-            elif isinstance(tool, HostedTool) and tool.is_optional:
+            elif (
+                isinstance(tool, HostedTool) and tool.is_optional and not is_lone_search(tool, self._request)
+            ):
                 self.dropped.append(f"tools.{tool.kind}")
             else:
                 raise unsupported("tools", self._vendor, f"`tools` of type {tool.kind}")
@@ -161,12 +176,18 @@ class Params:
         """Drop or refuse what was not taken, and return the body with `vendor_params` merged in."""
         self.drop(*self._left)
         own = self._request.vendor_params
-        for name in own:  # Servers in Go read a name in any case.
-            if name.lower() in CONVERSATION and name.lower() in body:
+        for name in own:
+            if name.casefold() in CONVERSATION and name.casefold() in body:
                 raise RequestError(f"`vendor_params` may not set `{name}`.", "vendor_params")
         if isinstance(own.get("tools"), list):  # The vendor's own tools go beside the client's functions.
             own = own | {"tools": body.get("tools", []) + own["tools"]}
-        return merged(body, own) if own else body
+        final = merged(body, own) if own else body
+        for path in GATEWAYS_OWN if own else ():
+            if values_at(final, path) != values_at(body, path):
+                raise RequestError(f"`vendor_params` may not set `{'.'.join(path)}`.", "vendor_params")
+        for fields in (final, final.get("stream_options")):
+            _refuse_lookalikes(fields)
+        return final
 
     def outgoing(self, url: str, body: Json, headers: dict[str, str] | None = None) -> UpstreamRequest:
         """The request with a body that `close` gave, and the names of the fields that it differs in."""
@@ -178,3 +199,12 @@ class Params:
 
     def _for_client(self, names: list[str]) -> list[str]:
         return names and list(dict.fromkeys(map(self._request.clients_name, names)))
+
+
+def _refuse_lookalikes(fields: Any) -> None:
+    """Servers in Go read a name in any case, so `Stream` would take the place of `stream`."""
+    for name in fields if isinstance(fields, dict) else ():
+        if (folded := name.casefold()) != name and folded in GUARDED_NAMES:
+            raise RequestError(
+                f"Some vendors would read `{name}` as `{folded}`, so it may not be sent.", name
+            )

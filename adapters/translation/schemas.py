@@ -7,6 +7,9 @@ from adapters.json_values import Json, as_text
 
 SCHEMAS_BY_NAME = ("properties", "$defs")
 SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "allOf")
+RARER_BY_NAME = ("definitions", "patternProperties", "dependentSchemas")
+RARER = ("oneOf", "not", "if", "then", "else", "contains", "propertyNames")
+ALL_BY_NAME, ALL_SCHEMAS = frozenset(SCHEMAS_BY_NAME + RARER_BY_NAME), frozenset(SCHEMAS + RARER)
 SAYS_NOTHING = ("$schema", "$comment", "discriminator")
 
 Takes = Callable[[str, Any], bool]
@@ -15,24 +18,36 @@ Finish = Callable[[Json], Json]
 
 def with_items(schema: Json) -> Json:
     """OpenAI and Gemini refuse an array that does not say what it holds, as many MCP servers write one."""
-    changed: Json = {"items": {}} if lacks_items(schema) else {}
-    for key, value in schema.items():
-        if key in (*SCHEMAS_BY_NAME, "definitions") and isinstance(value, dict):
-            changed[key] = {name: _with_items_within(inner) for name, inner in value.items()}
-        elif key in SCHEMAS or key == "oneOf":
-            changed[key] = _with_items_within(value)
+    return rewritten(schema, lambda each: each | {"items": {}} if lacks_items(each) else each)
+
+
+def rewritten(schema: Json, rewrite: Finish) -> Json:
+    """What `rewrite`, which must not change its argument, makes of the schema and of each one within it."""
+    changed: Json = {}
+    for key, value in (schema := rewrite(schema)).items():
+        if key in ALL_BY_NAME and isinstance(value, dict):
+            changed[key] = {name: _rewritten_within(inner, rewrite) for name, inner in value.items()}
+        elif key in ALL_SCHEMAS:
+            changed[key] = _rewritten_within(value, rewrite)
     return schema | changed if changed else schema
+
+
+def _rewritten_within(value: Any, rewrite: Finish) -> Any:
+    if isinstance(value, list):
+        return [_rewritten_within(entry, rewrite) for entry in value]
+    return rewritten(value, rewrite) if isinstance(value, dict) else value
+
+
+def with_in_words(schema: Json, keywords: Json) -> Json:
+    """The schema with these keywords in its description, where the model still reads them."""
+    if not keywords:
+        return schema
+    return schema | {"description": f"{schema.get('description', '')}\n\n{as_text(keywords)}".strip()}
 
 
 def lacks_items(schema: Json) -> bool:
     kinds = schema.get("type")
     return (kinds == "array" or (isinstance(kinds, list) and "array" in kinds)) and "items" not in schema
-
-
-def _with_items_within(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_with_items_within, value))
-    return with_items(value) if isinstance(value, dict) else value
 
 
 def with_reference_alone(schema: Json) -> Json:
@@ -55,9 +70,7 @@ def restricted(schema: Json, takes: Takes, finish: Finish = with_reference_alone
             kept[key] = {name: _inner(inner, takes, finish) for name, inner in value.items()}
         else:
             kept[key] = _inner(value, takes, finish) if key in SCHEMAS else value
-    if in_words:
-        kept["description"] = f"{kept.get('description', '')}\n\n{as_text(in_words)}".strip()
-    return finish(kept)
+    return finish(with_in_words(kept, in_words))
 
 
 def _inner(value: Any, takes: Takes, finish: Finish) -> Any:

@@ -24,5 +24,12 @@ def with_own_search(request: Request, beside_functions: bool = True) -> Request:
     return request.with_params({"web_search_options": {}}, tools=tools, tool_choice=choice_left)
 
 
+def is_lone_search(tool: Native, request: Request) -> bool:
+    """A model that is asked only to search, and then given no search, would invent what it found."""
+    is_forbidden = request.tool_choice is not None and request.tool_choice.mode == "none"
+    has_functions = any(isinstance(other, Tool) for other in request.tools)
+    return tool.kind.startswith("web_search") and not (is_forbidden or has_functions)
+
+
 def _is_search(tool: Tool | Native) -> bool:
     return isinstance(tool, HostedTool) and tool.is_search

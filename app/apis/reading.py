@@ -61,7 +61,7 @@ def checked_params(fields: Json) -> Parameters:
 
 def checked_vendor_params(params: Json | None) -> Json:
     # A client key may be bound to certain models, and the reply has to be a stream.
-    if reserved := next((name for name in params or () if name.lower() in ("model", "stream")), None):
+    if reserved := next((name for name in params or () if name.casefold() in ("model", "stream")), None):
         raise RequestError(f"`vendor_params` may not set `{reserved}`.", "vendor_params")
     return params or {}
 

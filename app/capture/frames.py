@@ -30,11 +30,11 @@ def frames_of(body: bytes) -> Iterator[Frame]:
         at = end
 
 
-def mend_checksums(original: bytes, changed: bytes | bytearray) -> bytes:
+def with_new_checksums(original: bytes, changed: bytes | bytearray) -> bytes:
     """`changed`, with each frame's checksum as right or as wrong as it was in `original`."""
-    mended = bytearray(changed)
+    body = bytearray(changed)
     for frame in frames_of(original):
         covered, stored = slice(frame.start, frame.checksum), original[frame.checksum : frame.end]
         difference = (zlib.crc32(original[covered]) ^ zlib.crc32(changed[covered])).to_bytes(CHECKSUM_BYTES)
-        mended[frame.checksum : frame.end] = bytes(a ^ b for a, b in zip(stored, difference, strict=False))
-    return bytes(mended)
+        body[frame.checksum : frame.end] = bytes(a ^ b for a, b in zip(stored, difference, strict=False))
+    return bytes(body)

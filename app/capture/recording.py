@@ -9,7 +9,7 @@ from typing import Literal
 from adapters.base import Adapter
 from adapters.errors import GatewayError, UpstreamError, VendorError
 from app.capture.format import Capture, Cause, Ending, Head, Reading
-from app.capture.frames import mend_checksums
+from app.capture.frames import with_new_checksums
 from app.capture.headers import safe_headers
 from app.errors import InternalError, UpstreamTimeoutError
 from app.settings.stream import StreamSettings
@@ -80,7 +80,7 @@ class Recording(Body):
         """After `finish`. It may take long, and may run in another thread."""
         body = bytes(self._held)
         if (masked := self._secrets.mask(body)) != body:
-            body = mend_checksums(body, masked)
+            body = with_new_checksums(body, masked)
         reads = zip(self._times, pairwise(self._cuts), strict=True)
         return Capture(self._head, [(at, body[start:end]) for at, (start, end) in reads], self._ending)
 

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from msgspec import structs
 
 from app.capture.format import Capture
-from app.capture.frames import Frame, frames_of, mend_checksums
+from app.capture.frames import Frame, frames_of, with_new_checksums
 from app.capture.headers import OF_THE_BODY
 from app.capture.masker import Masker
 from app.capture.masks import mask_text
@@ -42,7 +42,7 @@ def _mask_body(body: bytes, pause: Callable[[], object]) -> bytes:
         masker.mask(0, len(body))
     masker.close()
     _mask_chunks(body, masker.masked, pause)
-    return mend_checksums(body, masker.masked)
+    return with_new_checksums(body, masker.masked)
 
 
 def _mask_chunks(body: bytes, masked: bytearray, pause: Callable[[], object]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from adapters.base import Adapter, UpstreamRequest
 from adapters.errors import GatewayError, VendorError
 from adapters.json_values import Json, encode
 from adapters.request import Request
@@ -39,22 +40,29 @@ class Counting(Job):
 
     async def _ask_vendor(self, attempt: Attempt) -> Json | None:
         target, is_large = attempt.target, self.exchange.body.is_large()
-        request = request_for(target, self._request, self._route)
+        request = request_for(target, self._request, self._route, self.exchange.caller)
         adapter = target.upstream.adapter.for_request(request, target.model)
-        if not (outgoing := await offload_if(is_large, adapter.count_request, request, target.model)):
+        if not (outgoing := await offload_if(is_large, _count_request, adapter, request, target.model)):
             return None
         try:
-            count = await read_document(await attempt.send(outgoing), MAX_REPLY_BYTES, adapter.read_count)
+            reply = await attempt.send(outgoing)
+            count = await read_document(reply, MAX_REPLY_BYTES, adapter.read_count)
         except VendorError as refusal:
             if _cannot_count(refusal):
                 return None
             raise
-        return count if adapter.is_native(request) else {"input_tokens": count["input_tokens"]}
+        if not adapter.is_native(request):
+            return {"input_tokens": count["input_tokens"]}
+        return dict(reply.secrets.certain.redact_within(count))
 
     async def _estimate(self, attempt: Attempt) -> Json:
         tokens = await offload_if(self.exchange.body.is_large(), tokens_in_prompt, self._request)
         self._estimated.add(attempt.number)
         return {"input_tokens": tokens * 4 // 3}  # It must err high, since clients compact by it.
+
+
+def _count_request(adapter: Adapter, request: Request, model: str) -> UpstreamRequest | None:
+    return adapter.count_request(adapter.fit(request, model).request, model)
 
 
 def _cannot_count(refusal: GatewayError) -> bool:

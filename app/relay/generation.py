@@ -3,6 +3,7 @@
 from adapters.base import Adapter, UpstreamRequest
 from adapters.deltas import token_count
 from adapters.errors import GatewayError, RequestError
+from adapters.fitting import Fitted
 from adapters.request import Request
 from app.apis.base import Writer
 from app.capture.keeper import Keeper
@@ -83,13 +84,16 @@ class Generation(Job):
         continuation = None
         if self._may_continue:
             continuation = Continuation(seam, start.prefill.reported_tokens if start.prefill else 0)
+        fitted = outgoing.fitted or Fitted(translation.request)
         context = Context(
             adapter=adapter,
             settings=target.upstream.stream,
             api=translation.request.api,
             choices=translation.request.params.get("n", 1),
             model=target.model,
-            request=translation.request,
+            request=fitted.request,
+            clients_names=fitted.clients_names,
+            stops=fitted.stops,
             caller=exchange.caller,
             secrets=reply.secrets,
             seed=exchange.record.id[-16:],
@@ -144,7 +148,7 @@ def _may_be_continued(request: Request) -> bool:
 def _translate(translation: Translation[Request], start: Start) -> tuple[Adapter, UpstreamRequest] | None:
     request, target, prefill = translation.request, start.target, start.prefill
     try:
-        adapter = target.upstream.adapter.for_request(request, target.model)
+        adapter = translation.adapter()
         if not prefill:
             return adapter, translation.fitted(adapter.chat_request(request, target.model))
         tokens_used = max(prefill.reported_tokens, tokens_in_text(prefill.text))

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 
-from adapters.deltas import Finish
 from adapters.errors import GatewayError
 from app.errors import LostRaceError, UpstreamTimeoutError
 from app.pipeline import Pipeline
@@ -52,7 +51,6 @@ class Reading:
             raise
         finally:
             self._reply.body.close(self._pipeline.is_ended)
-            self._hide_secrets()
         self._pass_on(has_read=False)
 
     async def _read(self) -> None:
@@ -105,16 +103,7 @@ class Reading:
         attempt.note_output()
         if attempt.has_won and self._responder and pipeline.has_output and not pipeline.is_ended:
             self._is_writing = True
-            self._hide_secrets()
             self._on_commit(attempt)
-
-    def _hide_secrets(self) -> None:
-        """A vendor may echo our key in the names that it gives the answer, or in its word for the finish."""
-        start, clean = self._pipeline.normalizer.start, self._reply.secrets.redact
-        start.id, start.model = start.id and clean(start.id), start.model and clean(start.model)
-        for delta in self._pipeline.ready:
-            if type(delta) is Finish:
-                delta.word = clean(delta.word)
 
     def _stop_early(self, reason: GatewayError) -> None:
         """Raises the reason, unless the reply had already said all that matters."""

@@ -4,31 +4,48 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from adapters.base import EmbeddingRequest, UpstreamRequest
-from adapters.errors import GatewayError, VendorError
+from adapters.base import Adapter, EmbeddingRequest, UpstreamRequest
+from adapters.errors import GatewayError, VendorError, unsupported
 from adapters.json_values import non_null_except
-from adapters.mending import apply_mends, find_mend
+from adapters.mending import apply_mends, find_mend, mended_adapter
 from adapters.request import Request
+from adapters.translation.protections import protections_in
 from app.relay.clock import CLOCK
 from app.relay.commands import Refusal, Start
 from app.relay.mend_memory import MendMemory
 from app.routing.route import Route, Target
 from app.upstream.caller import Caller
+from app.upstream.upstream import Upstream
 
 BETAS = "anthropic-beta"
+# With these, Anthropic's SDK chooses whose account a key is used for. That is for the key's owner to allow.
+ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
 
 Asked = TypeVar("Asked", bound=Request | EmbeddingRequest)
 
 
-def request_for(target: Target, request: Asked, route: Route) -> Asked:
-    """`vendor_params` are meant for the route's first vendor, and betas for an upstream that takes them."""
-    settings = target.upstream.settings
-    headers = request.headers if isinstance(request, Request) else {}
-    if BETAS in headers and BETAS not in settings.forward_headers:
-        request = replace(request, headers=non_null_except(headers, BETAS))
-    if request.vendor_params and settings.vendor != route.vendor:
+def request_for(target: Target, request: Asked, route: Route, caller: Caller) -> Asked:
+    """`vendor_params` are meant for the route's first vendor. Raises if they cannot be done without."""
+    upstream = target.upstream
+    if isinstance(request, Request) and (request.headers or upstream.adapter.has_betas_in_body):
+        request = replace(request, headers=_headers_for(upstream, request.headers, caller))
+    if request.vendor_params and upstream.settings.vendor != route.vendor:
+        for name in protections_in(request.vendor_params):
+            raise unsupported(f"vendor_params.{name}", upstream.settings.vendor)
         request = replace(request, vendor_params={})
     return request
+
+
+def _headers_for(upstream: Upstream, given: dict[str, str], caller: Caller) -> dict[str, str]:
+    settings = upstream.settings
+    guarded = (BETAS,) if settings.use_client_key else (BETAS, *ACCOUNT_HEADERS)
+    headers = non_null_except(given, *(name for name in guarded if name not in settings.forward_headers))
+    if upstream.adapter.has_betas_in_body:
+        forwarded = caller.headers.get(BETAS) if BETAS in settings.forward_headers else None
+        operators = settings.headers[BETAS].get_secret_value() if BETAS in settings.headers else None
+        if betas := ",".join(filter(None, (operators, forwarded, headers.get(BETAS)))):
+            headers[BETAS] = betas
+    return headers
 
 
 class Translation(Generic[Asked]):
@@ -37,8 +54,10 @@ class Translation(Generic[Asked]):
     def __init__(
         self, request: Asked, route: Route, start: Start, caller: Caller, memory: MendMemory
     ) -> None:
-        self.request: Asked = request_for(start.target, request, route)
+        self.request: Asked = request_for(start.target, request, route, caller)
         self._has_lost_params = bool(request.vendor_params) and not self.request.vendor_params
+        given = request.headers if isinstance(request, Request) else {}
+        self._account_headers = given and [name for name in ACCOUNT_HEADERS if name in given]
         self._start = start
         self._caller = caller
         self._memory = memory
@@ -46,26 +65,32 @@ class Translation(Generic[Asked]):
         recalled = memory.recall(start.target, caller, CLOCK.now()) if self._may_mend else []
         self._mends = [*recalled, *start.mends]
 
+    def adapter(self: "Translation[Request]") -> Adapter:
+        target = self._start.target
+        adapter = target.upstream.adapter.for_request(self.request, target.model)
+        return mended_adapter(adapter, self._mends, self.request) if self._mends else adapter
+
     def fitted(self, outgoing: UpstreamRequest) -> UpstreamRequest:
         """What an adapter made of `request`, as it is to be sent."""
-        if self._has_lost_params:
-            outgoing = replace(outgoing, dropped=[*outgoing.dropped, "vendor_params"])
-        if self._mends and isinstance(self.request, Request):
-            return apply_mends(outgoing, self._mends, self.request)
-        return outgoing
+        if self._has_lost_params or self._account_headers:
+            lost = [name for name in self._account_headers if name not in outgoing.headers]
+            lost += ["vendor_params"] * self._has_lost_params
+            outgoing = replace(outgoing, dropped=[*outgoing.dropped, *lost])
+        return apply_mends(outgoing, self._mends, self.request) if self._mends else outgoing
 
     def refusal(self, error: GatewayError, sent: UpstreamRequest) -> Refusal | None:
-        """None unless the vendor refused a hint."""
-        if not (self._may_mend and isinstance(error, VendorError) and error.blames_request):
+        """None unless the request can be mended."""
+        if not (self._may_mend and isinstance(error, VendorError)):
             return None
-        if not (isinstance(self.request, Request) and (mend := find_mend(error, sent, self.request))):
+        if not (mend := find_mend(error, sent, self.request)):
             return None
-        return Refusal(mend, _fingerprint(sent), _fingerprint(apply_mends(sent, [mend], self.request)))
+        mended = _fingerprint(apply_mends(sent, [mend], self.request)) if mend.changes else hash(mend)
+        return Refusal(mend, _fingerprint(sent), mended)
 
     def confirm(self) -> None:
         """The target has given output, so the mends were right."""
-        if mends := self._start.mends:
-            self._memory.remember(self._start.target, self._caller, mends, CLOCK.now())
+        if lasting := [mend for mend in self._start.mends if mend.is_lasting]:
+            self._memory.remember(self._start.target, self._caller, lasting, CLOCK.now())
 
 
 def _fingerprint(request: UpstreamRequest) -> int:

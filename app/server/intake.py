@@ -124,7 +124,7 @@ def load_in_steps(content: bytes) -> Any:
     """Gives what `load` gives. In one call, a long history would keep the event loop out all the while."""
     with suppress(ValueError, RecursionError):
         return {name: _load_field(field) for name, field in _split_object(content).items()}
-    return load(content)  # It mends lone surrogates, or says what is wrong.
+    return load(content)  # It replaces lone surrogates, or says what is wrong.
 
 
 def _load_field(field: msgspec.Raw) -> Any:

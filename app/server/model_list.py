@@ -84,7 +84,7 @@ class ModelList:
                 return
             reply = await self._upstream.send(request, caller)
             page = await read_document(reply, MAX_PAGE_BYTES, self._page)
-            names += filter(None, reply.secrets.redact_within(page.names))
+            names += filter(None, reply.secrets.certain.redact_within(page.names))
             listing.windows |= page.windows
             if len(names) > MAX_NAMES:
                 del names[MAX_NAMES:]

@@ -3,7 +3,7 @@
     adapter -> raw stages -> normalizer -> ordered stages -> writer
 
 A raw stage sees the pieces as the vendor cut them. An ordered stage sees numbered calls, and one finish at
-the end. An attempt has only the stages that its context calls for, so most have none.
+the end. An attempt has only the stages that its context calls for, so most have only one.
 """
 
 from adapters.deltas import Delta, RawDelta
@@ -11,19 +11,26 @@ from app.repairs import Repairs
 from app.stages.base import Context, Stage
 from app.stages.compaction import Summary, VendorsCompaction
 from app.stages.cumulative import CumulativeText
+from app.stages.echoed_keys import EchoedKeys
 from app.stages.kept_thoughts import KeptThoughts
 from app.stages.leaked_calls import LeakedCalls, watches_for_leaks
 from app.stages.repetition import Repetition
+from app.stages.stop_sequences import StopSequences
 from app.stages.surrogates import SurrogateJoiner
 from app.stages.think_tags import ThinkTags
+from app.stages.tool_names import ClientsToolNames
 
 
 def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
     """In the order in which they apply."""
     options = context.adapter.endpoint.options
     stages: list[Stage[RawDelta]] = [CumulativeText()] if options.cumulative_text else []
+    if context.secrets:
+        stages.append(EchoedKeys(context.secrets.certain))
     if options.think_tags != "off":
         stages.append(ThinkTags(starts_open=options.think_tags == "open"))
+    if context.stops:
+        stages.append(StopSequences(context.stops, context.choices))
     if context.settings.max_repetition:
         stages.append(Repetition(context.settings.max_repetition))
     if watches_for_leaks(context):
@@ -35,7 +42,7 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
 
 def ordered_stages(context: Context, repairs: Repairs) -> list[Stage[Delta]]:
     """In the order in which they apply."""
-    stages: list[Stage[Delta]] = []
+    stages: list[Stage[Delta]] = [ClientsToolNames(context.clients_names)] if context.clients_names else []
     if (request := context.request) and request.compaction:
         if not context.adapter.is_native(request):
             stages.append(Summary())

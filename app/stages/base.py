@@ -1,6 +1,6 @@
 """What a stream stage is, and what it may know."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -39,7 +39,9 @@ class Context(Struct, frozen=True, kw_only=True, dict=True):
     api: Api = "chat"  # The client's.
     choices: int = 1
     model: str = ""
-    request: Request | None = None  # None for a capture, which does not hold its request.
+    request: Request | None = None  # As the model saw it. None for a capture, which does not hold it.
+    clients_names: Mapping[str, str] = {}  # Of the tools that the model knows by other names, by those.
+    stops: Sequence[str] = ()  # The stop sequences that the vendor was not given.
     caller: Caller | None = None
     secrets: Secrets | None = None  # The credentials that went upstream.
     seed: str = ""  # It makes the ids of calls that have none differ from other answers'.

@@ -1,7 +1,7 @@
 """Keeps the credentials that an upstream echoes out of replies, logs and captures."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, Final
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
@@ -15,13 +15,22 @@ BLOT: Final = "\0"
 
 
 class Secrets:
-    def __init__(self, values: Iterable[str]) -> None:
-        """Each whole value is a secret and, as in `Bearer KEY`, so is its last word."""
+    def __init__(self, values: Sequence[str], doubtful: Sequence[str] = ()) -> None:
+        """Each whole value is a secret and, as in `Bearer KEY`, so is its last word.
+
+        A `doubtful` one is of a header that may as well hold something harmless, such as an app's name.
+        """
+        self._certain, self._has_doubtful = values, bool(doubtful)
         self._secrets: list[str] = []
-        for value in values:
+        for value in (*values, *doubtful):
             for form in (value, value.rpartition(" ")[2]):
                 if len(form) >= MIN_LENGTH and form not in self._secrets:
                     self._secrets.append(form)
+
+    @property
+    def certain(self) -> "Secrets":
+        """For a good answer, which must not lose a name or a link that such a header happens to hold too."""
+        return Secrets(self._certain) if self._has_doubtful else self
 
     def redact(self, text: str, limit: int = MAX_NAME_LENGTH) -> str:
         """The cut to `limit` comes after the search, so that it cannot leave part of a key."""
@@ -30,13 +39,21 @@ class Secrets:
         text = self._masked(text[: limit + OVERLAP].replace(BLOT, "\ufffd"), BLOT)[:limit]
         return re.sub(f"{BLOT}+", "[redacted]", text) if BLOT in text else text
 
-    def redact_within(self, value: Any) -> Any:
-        """A JSON value with every string in it redacted and none cut, the names of its fields too."""
+    def redact_within(self, value: Any, sparing: Container[str] = ()) -> Any:
+        """A JSON value with every string redacted and none cut, but for those in the fields to spare."""
         if isinstance(value, str):
             return self.redact(value, len(value))
         if isinstance(value, dict):
-            return {self.redact_within(name): self.redact_within(inner) for name, inner in value.items()}
-        return [self.redact_within(inner) for inner in value] if isinstance(value, list) else value
+            return {
+                self.redact_within(name): inner if name in sparing else self.redact_within(inner, sparing)
+                for name, inner in value.items()
+            }
+        return [self.redact_within(inner, sparing) for inner in value] if isinstance(value, list) else value
+
+    def may_be_in(self, json: bytes) -> bool:
+        """Quick, and never wrong when it says no."""
+        has_escapes = b"%" in json or b"\\\\" in json
+        return has_escapes or any(secret[:MIN_LENGTH].encode() in json for secret in self._secrets)
 
     def mask(self, body: bytes) -> bytes:
         """With stars in place of the keys, so that every byte keeps its offset."""

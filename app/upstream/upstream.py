@@ -1,5 +1,6 @@
 """One configured upstream: its adapter, its limits, and the headers that it gets."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.metadata import version
@@ -24,6 +25,7 @@ USUAL_HEADERS = {
     "accept-encoding": "identity",  # A compressor holds text back until it has enough.
     "user-agent": f"ssegate/{version('ssegate')}",
 }
+NAMES_A_KEY = re.compile("auth|key|token|secret|pass|cookie|signature|credential")
 
 _url = lru_cache(maxsize=256)(httpx.URL)
 
@@ -45,7 +47,9 @@ class Upstream:
         self._transport = transport
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
-        self._secrets = [value for name, value in self._headers.items() if not name.endswith("-beta")]
+        others = {name: value for name, value in self._headers.items() if not name.endswith("-beta")}
+        self._doubtful_secrets = [value for name, value in others.items() if not NAMES_A_KEY.search(name)]
+        self._secrets = [value for name, value in others.items() if NAMES_A_KEY.search(name)]
         self._secrets += [
             pair.partition("=")[2] for pair in self.adapter.endpoint.query.split("&") if "key" in pair
         ]
@@ -81,7 +85,7 @@ class Upstream:
             stream=httpx.ByteStream(request.body),
             extensions={"timeout": self._timeout, ON_SENT: on_sent},
         )
-        secrets = Secrets([*credentials.values(), *self._secrets])
+        secrets = Secrets([*credentials.values(), *self._secrets], self._doubtful_secrets)
         if not isinstance(self._transport, Transport):  # No other transport tells.
             on_sent()
         try:

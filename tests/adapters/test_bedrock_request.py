@@ -319,7 +319,7 @@ def test_audio_is_translated():
     [
         ({"n": 2}, "`n`"),
         (said({"type": "image_url", "image_url": "https://example.com/a.png"}), "image_url"),
-        (said({"type": "image_url", "image_url": "s3://bucket/a.png"}), "image_url"),
+        (said({"type": "image_url", "image_url": "https://example.com/a.png"}), "image_url"),
         (said({"type": "image_url", "image_url": "data:image/bmp;base64,SGk="}), "image/bmp"),
         (said({"type": "file", "file": {"file_id": "f"}}), "`file`"),
         (said(file("a.zip", "application/zip")), "application/zip"),
@@ -381,11 +381,7 @@ def test_each_makers_vectors_are_read(payload, tokens):
     assert (embeddings.vectors, embeddings.prompt_tokens) == ([[0.5]], tokens)
 
 
-def test_no_s3_address_goes_in_vendor_params_or_in_a_calls_state():
+def test_an_s3_address_goes_in_an_image_but_never_in_a_calls_state():
     image = {"image": {"format": "png", "source": {"s3Location": {"uri": "s3://bucket/a.png"}}}}
-    with pytest.raises(RequestError, match="S3 address"):
-        build("bedrock", NOVA, vendor_params={OWN: {"inputs": [image]}})
-    asked = EmbeddingRequest("", ["a"], vendor_params={"singleEmbeddingParams": image})
-    with pytest.raises(RequestError, match="S3 address"):
-        adapter_for("bedrock").embedding_requests(asked, "amazon.nova-2-multimodal-embeddings-v1:0")
+    assert contents(send(**said({"type": "image_url", "image_url": "s3://bucket/a.png"})))[0][-1] == image
     assert contents(send(**loop(pack("a", "bedrock", [SIGNED, image]))))[1] == [SIGNED, use("a")]

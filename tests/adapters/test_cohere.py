@@ -295,7 +295,6 @@ def test_sampling_is_translated_within_coheres_ranges():
     [
         (CONVERSATION, "`response_format` together with `tools`"),
         ({"n": 2}, "`n`"),
-        ({"stop": list("abcdef")}, "`stop`"),
         ({"tools": [WEATHER], "tool_choice": CLOCK}, "`tool_choice`"),
         ({"messages": [{"role": "system", "content": [IMAGE]}, *HI]}, "`system`"),
         (

@@ -100,7 +100,7 @@ def test_other_chat_fields_fit_the_sdks_types():
     assert (sent.body["include"], sent.body["store"]) == (["message.output_text.logprobs"], True)
 
 
-@pytest.mark.parametrize("field", [{"n": 2}, {"stop": ["."]}, {"modalities": ["text", "audio"]}])
+@pytest.mark.parametrize("field", [{"n": 2}, {"modalities": ["text", "audio"]}])
 def test_what_would_change_the_answer_is_refused(field):
     with pytest.raises(RequestError, match=f"{VENDOR} does not support `{next(iter(field))}`"):
         build(VENDOR, **field)

@@ -139,6 +139,7 @@ def test_a_spent_quota_is_not_transient_unless_it_names_a_delay(message, fields,
         (413, "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9000", {}),
         (500, "No.", {"code": "sensitive_words_detected"}),
         (500, "image input is not supported - hint: you may need to provide the mmproj", {}),
+        (400, "Maximum tools limit reached. 400 tools have been provided but the maximum is 350.", {}),
         (400, "qwen3-8b is not a multimodal model", {}),
     ],
 )

@@ -72,11 +72,20 @@ def test_claude_on_vertex_gets_it_with_the_version_in_the_body():
     assert sent.headers == {"anthropic-beta": "novel-2027-01-01,tool-search-tool-2025-10-19"}
 
 
-@pytest.mark.parametrize(("asked", "version"), [("2023-06-01", "bedrock-2023-05-31"), ("2026-10-21",) * 2])
-def test_claude_on_bedrock_gets_it_through_invoke_model(asked, version):
-    sent = sent_for("bedrock", model=ON_BEDROCK, headers=BETAS | {"anthropic-version": asked}, **FOR_CLAUDE)
+@pytest.mark.parametrize(
+    ("model", "asked", "version"),
+    [
+        (ON_BEDROCK, "2023-06-01", "bedrock-2023-05-31"),
+        (ON_BEDROCK, "2026-10-21", "bedrock-2023-05-31"),
+        ("anthropic.claude-sonnet-4-20250514-v1", "2026-10-21", "bedrock-2023-05-31"),
+        ("us.anthropic.claude-opus-4-7", "2026-10-21", "2026-10-21"),
+        ("us.anthropic.claude-sonnet-5", "2026-10-21", "2026-10-21"),
+    ],
+)
+def test_claude_on_bedrock_gets_it_through_invoke_model(model, asked, version):
+    sent = sent_for("bedrock", model=model, headers=BETAS | {"anthropic-version": asked}, **FOR_CLAUDE)
     assert (sent.url.partition(":9")[2], sent.headers) == (
-        f"/model/{ON_BEDROCK}/invoke-with-response-stream",
+        f"/model/{model}/invoke-with-response-stream",
         {},
     )
     betas = ["novel-2027-01-01", "tool-search-tool-2025-10-19"]
@@ -236,7 +245,7 @@ def test_a_vendor_with_a_search_of_its_own_uses_that():
         ("openai", {"messages": [turn("novel_role")]}, "novel_role"),
         ("openai", {"messages": [turn("user", {"type": "novel_block"})]}, "novel_block"),
         ("gemini", {"messages": [turn("user", IMAGE | {"source": {"type": "file"}})]}, "source: file"),
-        ("openai-responses", {"stop_sequences": ["END"]}, "`stop_sequences`"),
+        ("openai-responses", {"stop_sequences": ["END" * 99]}, "`stop_sequences`"),
     ],
 )
 def test_what_changes_the_meaning_and_has_no_translation_is_refused(vendor, fields, named):

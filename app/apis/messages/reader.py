@@ -23,7 +23,7 @@ from app.apis.reading import (
     no_tools_to_call,
 )
 
-HEADERS = ("anthropic-version", "anthropic-beta")
+HEADERS = ("anthropic-version", "anthropic-beta", "anthropic-workspace-id", "anthropic-user-profile-id")
 READ_HERE = (
     *("model", "messages", "system", "stream", "tools", "tool_choice", "stop_sequences", "metadata"),
     *("output_config", "output_format", "service_tier", "vendor_params"),
