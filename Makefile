@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The fastest Python on the PATH that runs. It is chosen when .venv is made, so remove that to choose again.
+PYTHON ?= $(shell for each in python3.14 python3.13 python3.12 python3; do \
+	$$each -c 'import ensurepip' >/dev/null 2>&1 && break; done; echo $$each)
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
@@ -11,7 +13,8 @@ run: $(RUNTIME)
 demo: $(RUNTIME)
 	@$(BIN)/ssegate demo
 
-test: $(RUNTIME)
+test: $(DEV)
+	$(BIN)/pytest -q -n 3
 
 lint: $(DEV)
 	$(BIN)/ruff check
@@ -30,7 +33,7 @@ lock: $(RUNTIME)
 	$(LOCK) --all-extras pyproject.toml --group dev -c requirements.txt -o requirements-dev.txt
 
 $(RUNTIME): pyproject.toml requirements.txt
-	$(PYTHON) -m venv .venv
+	[ -x $(BIN)/pip ] || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -r requirements.txt -e .
 	touch $@
 

@@ -1,7 +1,7 @@
 """The figures, and the load behind each."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -80,13 +80,23 @@ class Figure:
     measure: Callable[[Rig, str, int], Awaitable[float]]
     load: int
     load_unit: str
+    turns: int = 1  # The load is cut into this many parts, and the gateways take turns at them.
+
+    async def in_turns(self, rigs: Sequence[Rig], protocol: str, loads: Sequence[int]) -> list[float]:
+        """A shared host changes its speed within seconds. In short turns, each change falls on all alike."""
+        turns = min(self.turns, *loads)
+        sums = [0.0] * len(rigs)
+        for _ in range(turns):
+            for at, (rig, load) in enumerate(zip(rigs, loads, strict=True)):
+                sums[at] += await self.measure(rig, protocol, load // turns)
+        return [total / turns for total in sums]
 
 
 FIGURES = {
     "paced": Figure("CPU per paced event", "µs", paced, 100, "paced streams"),
-    "burst": Figure("CPU per burst event", "µs", burst, 48, "bursts"),
-    "small": Figure("CPU per small request", "ms", small, 1600, "small requests"),
-    "large": Figure("CPU per 200 KB request", "ms", large, 400, "large requests"),
+    "burst": Figure("CPU per burst event", "µs", burst, 96, "bursts", turns=12),
+    "small": Figure("CPU per small request", "ms", small, 4800, "small requests", turns=12),
+    "large": Figure("CPU per 200 KB request", "ms", large, 720, "large requests", turns=12),
     "open": Figure("CPU to open a stream", "ms", opened, 500, "opened streams"),
     "held": Figure("Memory per held stream", "KiB", held, 5000, "held streams"),
 }

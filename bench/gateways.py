@@ -130,7 +130,7 @@ def pip_install(name: str) -> str:
     installed = home / pins.name
     if not installed.exists() or installed.read_text() != pins.read_text():
         print(f"Installing {name} in {home}", file=sys.stderr)
-        subprocess.check_call([sys.executable, "-m", "venv", "--clear", home])
+        subprocess.check_call(["python3", "-m", "venv", "--clear", home])
         subprocess.check_call([home / "bin/pip", "install", "-q", "-r", pins])
         shutil.copy(pins, installed)
     [package] = distributions(name=name, path=[str(path) for path in home.glob("lib/*/site-packages")])

@@ -8,9 +8,6 @@ from statistics import median
 from bench.figures import FIGURES
 from bench.gateways import TENSORZERO
 
-# Stands in a product's place for ssegate's samples on that route. All others are on the chat route.
-ON_MESSAGES = "/v1/messages"
-
 
 def number(value: float) -> str:
     """To three significant digits, with no exponent."""
@@ -18,11 +15,11 @@ def number(value: float) -> str:
 
 
 def compared(samples: list[float], bases: list[float]) -> str:
-    """The ratio of the medians, and the lowest and highest ratio within one run, which show the noise."""
+    """The median of the runs' ratios, and the lowest and highest, which show the noise."""
     if not all(base > 0 for base in bases):  # Under a tiny load, memory may not grow at all.
         return "-"
     ratios = [sample / base for sample, base in zip(samples, bases, strict=True)]
-    return f"{number(median(samples) / median(bases))}x ({number(min(ratios))} to {number(max(ratios))})"
+    return f"{number(median(ratios))}x ({number(min(ratios))} to {number(max(ratios))})"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -45,8 +42,8 @@ class Results:
         return median(samples) if samples else None
 
     def ratio(self, figure: str, protocol: str, product: str, to: str = TENSORZERO.name) -> float | None:
-        value, base = self.value(figure, protocol, product), self.value(figure, protocol, to)
-        return value / base if value is not None and base else None
+        pairs = zip(self.samples[figure, protocol, product], self.samples[figure, protocol, to], strict=False)
+        return median(ratios) if (ratios := [value / base for value, base in pairs if base]) else None
 
     def table(self) -> str:
         rows = [
@@ -61,14 +58,6 @@ class Results:
         ]
         comparisons = [f"ssegate / {name}" for name in self.other_builds]
         return markdown(["Figure", "Upstream", *self.products, *comparisons], rows)
-
-    def table_of_apis(self) -> str:
-        paced, rows = FIGURES["paced"], []
-        for protocol in self.protocols:
-            pair = [self.samples["paced", protocol, name] for name in (ON_MESSAGES, "ssegate")]
-            values = (f"{number(median(each))} {paced.unit}" for each in pair)
-            rows.append([paced.title, protocol, *values, compared(*pair)])
-        return markdown(["Figure", "Upstream", ON_MESSAGES, "/v1/chat/completions", "Ratio"], rows)
 
     def _comparison(self, figure: str, protocol: str, other: str) -> str:
         return compared(self.samples[figure, protocol, "ssegate"], self.samples[figure, protocol, other])

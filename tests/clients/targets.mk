@@ -12,7 +12,7 @@ test-clients: $(DEV) $(CLIENTS)/python/.installed $(CLIENTS)/js/.installed
 	$(BIN)/pytest -q tests/clients $(ARGS)
 
 $(CLIENTS)/python/.installed: tests/clients/requirements.txt
-	$(PYTHON) -m venv --clear $(@D)
+	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install -q -r $<
 	touch $@
 

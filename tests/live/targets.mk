@@ -23,7 +23,7 @@ $(LIVE_OLLAMA):
 	$(LIVE_CONDA) -p $(abspath $(LIVE)/ollama) 'ollama=0.24.0=cpu*'
 
 $(LIVE_WEIGHTS):
-	$(PYTHON) -m venv $(LIVE)/hub
+	python3 -m venv $(LIVE)/hub
 	$(LIVE)/hub/bin/pip install -q huggingface-hub==2.8.0
 	HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_UPDATE_CHECK=1 HF_HOME=$(LIVE)/hub/home $(LIVE)/hub/bin/hf download -q \
 		HuggingFaceTB/SmolLM2-135M-Instruct --revision 12fd25f77366fa6b3b4b768ec3050bf629380bac --local-dir $(@D) \
@@ -35,6 +35,6 @@ $(LIVE_MODEL): tests/live/Modelfile | $(LIVE_LLAMA) $(LIVE_OLLAMA) $(LIVE_WEIGHT
 	$(BIN)/python -m tests.live.convert
 
 $(LIVE_AGENTS): tests/live/agents-requirements.txt
-	$(PYTHON) -m venv $(@D)
+	python3 -m venv $(@D)
 	$(@D)/bin/pip install -q -r $<
 	touch $@
