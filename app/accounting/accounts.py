@@ -45,6 +45,7 @@ class Accounts:
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._clients = settings.clients
+        self._budgeted = {name for name, client in settings.clients.items() if client.has_budget}
         self._ledger = ledger
         self._prices = load_prices(settings)
         self._has_price = lru_cache(maxsize=4096)(partial(_has_price, self._prices))
@@ -53,14 +54,18 @@ class Accounts:
         self._keeps_spend = bool(settings.store or (self._prices and settings.server.workers == 1))
 
     def priced(self, caller: Caller, route: Route) -> Route:
-        """For a caller with a budget, only the targets that have a price. Raises a 403."""
-        if not (budgeted := _with_budget(self._allowances(caller))):
+        """For a caller with a budget, only the targets that have a price. Raises a 403.
+
+        It leaves the ledger alone, since a large request is prepared in a thread.
+        """
+        if not self._has_budget(caller):
             return route
         if all(map(self._has_price, (*route.pool, *route.fallbacks, *route.overflow))):
             return route
         priced = route.only(self._has_price)
         if not priced.targets:
-            raise refusals.price_unknown(budgeted, map(_name, route.targets))
+            key = None if caller.name in self._budgeted else caller.key_name
+            raise refusals.price_unknown(caller.name or "", key or "", map(_name, route.targets))
         return priced
 
     async def take_place(
@@ -99,7 +104,7 @@ class Accounts:
         """
         allowances, targets = self._allowances(caller), route.targets
         reserved = 0
-        if _with_budget(allowances):
+        if self._has_budget(caller):
             output = MAX_RESERVED_TOKENS if token_limit is None else min(token_limit, MAX_RESERVED_TOKENS)
             for target in targets:
                 reserved = max(reserved, self._quote(target, prompt_tokens, output) or 0)
@@ -139,6 +144,9 @@ class Accounts:
             usage["key"] = {"name": caller.key_name, **of_key[0]}
         return usage
 
+    def _has_budget(self, caller: Caller) -> bool:
+        return caller.name in self._budgeted or bool(caller.key_limits and caller.key_limits.has_budget)
+
     def _allowances(self, caller: Caller) -> list[Allowance]:
         if not (caller.name and (of_client := self._ledger.of_clients.get(caller.name))):
             return []
@@ -170,13 +178,6 @@ class Accounts:
         answered = answered or self._ledger.spend(record, NO_ANSWER)
         answered.requests += 1
         answered.failed_requests += has_failed
-
-
-def _with_budget(allowances: Sequence[Allowance]) -> Allowance | None:
-    for allowance in allowances:
-        if allowance.bounds.budget != NO_LIMIT:
-            return allowance
-    return None
 
 
 def _without_place(allowances: Sequence[Allowance]) -> Allowance | None:

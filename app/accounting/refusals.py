@@ -10,7 +10,7 @@ from app.store.counts.model import WINDOW, Obstacle
 
 
 def past_limit(allowance: Allowance, obstacle: Obstacle, now: float) -> GatewayError:
-    limits, who = allowance.limits, _named(allowance)
+    limits, who = allowance.limits, _named(allowance.client, allowance.key)
     budget = f"budget of ${limits.budget_usd or 0:.12g} for this {limits.budget_period} (`budget_usd`)"
     match obstacle:
         case "budget":
@@ -32,10 +32,10 @@ def past_limit(allowance: Allowance, obstacle: Obstacle, now: float) -> GatewayE
     return _rate_limited(f"{who} is at its limit of {limit}. Try again in {wait} s.", wait)
 
 
-def price_unknown(allowance: Allowance, targets: Iterable[str]) -> GatewayError:
+def price_unknown(client: str, key: str, targets: Iterable[str]) -> GatewayError:
     names = ", ".join(repr(target[:200]) for target in targets)
     message = (
-        f"{_named(allowance)} has a budget, and the gateway knows no price for {names}. "
+        f"{_named(client, key)} has a budget, and the gateway knows no price for {names}. "
         'Its operator can set one under [prices."UPSTREAM/MODEL"].'
     )
     return GatewayError(403, "price_unknown", message, param="model")
@@ -45,9 +45,8 @@ def usage_not_kept() -> GatewayError:
     return GatewayError(404, "usage_not_kept", "This gateway keeps no spend, since it has no [store].")
 
 
-def _named(allowance: Allowance) -> str:
-    client = f"client `{allowance.client}`"
-    return f"The key `{allowance.key}` of the {client}" if allowance.key else f"The {client}"
+def _named(client: str, key: str) -> str:
+    return f"The key `{key}` of the client `{client}`" if key else f"The client `{client}`"
 
 
 def _rate_limited(message: str, wait: int) -> GatewayError:

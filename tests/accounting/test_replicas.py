@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 from tests.server.wire import CHAT, ask, bearer, body, events, is_whole, open_stream, upstream_table
-from tests.support.gateway import Gateway, wait_for
+from tests.support.gateway import COMMAND, ENVIRONMENT, Gateway, wait_for
 from tests.support.samples import DONE, chunk, sse
 from tests.support.stores import Valkey, needs_valkey
 from tests.support.upstream import FOR_EVER, Script
@@ -105,6 +106,18 @@ class Cluster(ExitStack):
             if line.get("client") == "team" and datetime.fromisoformat(line["time"]).timestamp() < until
         )
 
+    def report(self):
+        command = [
+            COMMAND,
+            "usage",
+            "--json",
+            "--by",
+            "client",
+            "--config",
+            self.alive[0].folder / "config.toml",
+        ]
+        return {row["client"]: row for row in json.loads(subprocess.check_output(command, env=ENVIRONMENT))}
+
     def spent(self):
         time.sleep(1)  # By then every worker has written its log and its spend.
         answers = [replica.http.get("/v1/usage", headers=bearer("team")).json() for replica in self.alive]
@@ -130,25 +143,25 @@ def test_both_hold_over_a_restart_of_the_store(upstream, tmp_path, on_failure):
         assert cluster.spent() == sum(map(cluster.logged, cluster.replicas)) == LIMIT * MICRO_DOLLARS
 
 
-def test_a_killed_replica_loses_a_second_of_spend_at_most_and_soon_holds_nothing(upstream, tmp_path):
+def test_a_killed_replicas_requests_are_all_charged_and_it_soon_holds_nothing(upstream, tmp_path):
     with Cluster(upstream, tmp_path, "refuse") as cluster:
         doomed, spared = cluster.replicas
         doomed.http.headers.update(bearer("single"))
         with open_stream(doomed, "endless"):
             ends = cluster.play(cluster.restart_of_the_store() | {9: lambda: cluster.kill(doomed)})
         assert 0 < ends["broken"] <= BURST / 2 and ends["rate_limit_exceeded"]
-
-        # What the dead workers had been granted and had not used is held until their lease ends.
-        lost_permits = LIMIT - cluster.admitted
-        assert 0 <= lost_permits < LIMIT / 4
-        certain = cluster.logged(spared) + cluster.logged(doomed, until=cluster.killed_at - 1)
-        spent = cluster.spent()
-        assert certain <= spent <= cluster.admitted * MICRO_DOLLARS
-        print(f"{cluster.admitted} admitted, {spent // MICRO_DOLLARS} charged")
+        admitted = cluster.admitted
 
         def has_room():
             time.sleep(0.5)
             return ask(spared, headers=bearer("single")).status_code == 200
 
-        assert not has_room()
-        wait_for(has_room, cluster.killed_at + 60 - time.time())
+        wait_for(has_room, max(cluster.killed_at + 15 - time.time(), 1))
+        time.sleep(max(cluster.killed_at + 15 - time.time(), 0))
+        # The store may have admitted requests that the replica did not live to send.
+        row = cluster.report()["team"]
+        assert admitted <= row["requests"] <= admitted + ends["broken"]
+        real = (row["requests"] - row["failed_requests"]) * MICRO_DOLLARS
+        assert round((row["spent_usd"] - row["estimated_usd"]) * 1e6) == real
+        assert real >= cluster.logged(spared) + cluster.logged(doomed, until=cluster.killed_at - 1)
+        print(f"{admitted} admitted, {row['requests']} charged, {row['failed_requests']} by estimate")

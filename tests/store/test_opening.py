@@ -1,6 +1,7 @@
 """A store that is new, newer, someone else's or away."""
 
 import asyncio
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -92,3 +93,31 @@ def test_a_wrong_place_gets_advice_that_shows_no_password(fields, advice):
     with pytest.raises(ValidationError) as raised:
         StoreSettings(**fields)
     assert advice in problems(raised.value) and "hunter2" not in problems(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("redis://valkey?ssl_ca_certs=ca.pem", "rediss://"),
+        ("rediss://valkey?ssl_ca_certs=missing.pem", "names no file"),
+        ("rediss://valkey?ssl_cert_reqs=maybe", "required, optional"),
+        ("unix:///run/valkey?db=cache", "number of a database"),
+    ],
+)
+def test_a_wrong_option_in_the_url_gets_advice(url, advice):
+    with pytest.raises(ValidationError, match=advice):
+        StoreSettings(url=url)
+
+
+@needs_valkey
+def test_a_database_that_does_not_exist_is_named(tmp_path):
+    with Valkey(tmp_path) as valkey:
+        assert "DB index" in why_unusable(StoreSettings(url=f"redis://127.0.0.1:{valkey.port}/99"))
+
+
+@needs_valkey
+def test_a_cluster_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    with Valkey(tmp_path, "--cluster-enabled", "yes", "--cluster-port", port) as valkey:
+        assert "cluster mode" in why_unusable(valkey.settings)
