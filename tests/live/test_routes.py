@@ -70,3 +70,20 @@ def test_anthropics_sdk_completes_a_tool_loop_through_the_messages_route(gateway
     assert second.stop_reason == "end_turn"
     assert "snow" in second.content[-1].text
     assert second.usage.output_tokens > 0
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # The SDK calls the route a legacy one.
+def test_code_is_completed_through_the_completions_route(gateway, servers):
+    asked = {"prompt": "def add(a, b):\n    return", "max_tokens": 12, "temperature": 0, "stop": ["\n"]}
+    direct = servers["llama"].http.post("/v1/completions", json={"model": MODEL, **asked}).json()
+    model, create = f"openai-compatible/{MODEL}", gateway.openai.completions.create
+
+    whole = create(model=model, **asked)
+    streamed = gateway.openai.completions.with_raw_response.create(model=model, stream=True, **asked)
+    chunks = list(streamed.parse())
+
+    print(f"completion: {whole.choices[0].text!r}")
+    assert whole.choices[0].text == direct["choices"][0]["text"] and "a + b" in whole.choices[0].text
+    assert "".join(chunk.choices[0].text for chunk in chunks) == whole.choices[0].text
+    assert chunks[-1].choices[0].finish_reason == "stop"
+    assert gateway.log_line(streamed.headers["x-request-id"])["prompt_tokens"] == whole.usage.prompt_tokens

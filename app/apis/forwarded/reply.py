@@ -60,6 +60,8 @@ class ReplyReader:
 
     def _open(self, data: bytes, is_last: bool) -> Iterator[object]:
         visible = data.removeprefix(BOM_UTF8).lstrip()
+        if not visible and AUDIO_TYPE.match(self._content_type):  # There, a blank is a sample.
+            visible = data
         if len(visible) < SNIFFED and not is_last:
             self._opening = data if visible else data[:MAX_BLANKS]
             return
