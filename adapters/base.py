@@ -21,6 +21,7 @@ from adapters.fitting import Fitted, fit
 from adapters.json_values import Json
 from adapters.layout import NO_HINTS, Layout
 from adapters.request import Api, Request
+from adapters.translation.defaults import with_defaults_in_original
 from adapters.translation.prefill import Echo, Form, continued, may_continue
 
 Framing = Literal["sse", "ndjson", "aws-event-stream"]
@@ -212,6 +213,8 @@ class Adapter(ABC):
     def chat_request(self, request: Request, model: str) -> UpstreamRequest:
         """A streaming request if the model can stream it. Raises `RequestError` for what it cannot do."""
         try:
+            if request.defaulted and request.original and self.is_native(request):
+                request = with_defaults_in_original(request, partial(self.translate, model=model))
             fitted = self.fit(request, model)
             outgoing = (self.pass_on if self.is_native(request) else self.translate)(fitted.request, model)
         except RequestError as error:

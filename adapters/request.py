@@ -198,6 +198,7 @@ class Request(Struct):
     response_format: JsonFormat | None = None
     params: Parameters = field(default_factory=lambda: Parameters())
     vendor_params: Json = field(default_factory=dict)
+    defaulted: tuple[str, ...] = ()  # Those of `params` that an alias gave, and `original` lacks.
     wants_usage: bool = False  # Chat's `stream_options.include_usage`. Upstreams are asked in any case.
     answer_so_far: str = ""  # Of a continuation: the text that the last message now ends with.
     compaction: Compaction | None = None  # With it, the last message asks for a summary.

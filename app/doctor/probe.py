@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from adapters.deltas import Delta
 from adapters.errors import GatewayError
 from adapters.json_values import Json
+from adapters.translation.defaults import with_defaults
 from app.apis.base import NO_URL, ClientApi, Url, Writer
 from app.capture.format import Capture
 from app.capture.recording import Recording
@@ -60,6 +61,7 @@ class Probe:
         async with Transport() as transport:
             whole = Routing(settings, create_upstreams(settings, transport)).route(request.model, caller)
             route = Route(whole.vendor, fallbacks=whole.targets[:1])
+            request = with_defaults(request, whole.defaults)
             upstream = route.fallbacks[0].upstream
             upstream.stream = upstream.stream.model_copy(update=ONE_QUIET_TRY)
             # Ctrl-C is a client that leaves, so a stream that hangs still gets its verdict.

@@ -7,6 +7,7 @@ from typing import Final
 from adapters.base import EmbeddingRequest
 from adapters.json_values import Json
 from adapters.request import Request
+from adapters.translation.defaults import with_defaults
 from app.accounting.accounts import Accounts, token_limit_of
 from app.apis.base import ClientApi
 from app.capture.keeper import Keeper
@@ -62,6 +63,8 @@ class Handlers:
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
         route = self._route(exchange, request, addresses)
+        if route.defaults:
+            request = with_defaults(request, route.defaults)
         job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if not self._accounts:

@@ -70,7 +70,7 @@ def attempt_with(target, body, api="chat"):
 def charged(target, body, prices=None):
     """Millionths of a dollar, and whether they are an estimate. It must be the same for every client API."""
     results = set()
-    for api in ("chat", "responses", "messages"):
+    for api in ("chat", "responses", "messages", "gemini"):
         charge = charge_of([attempt_with(target, body, api)], PROMPT_ESTIMATE, prices_with(prices))
         results.add((charge.dollars and round(charge.dollars * 1e6, 3), charge.is_estimate))
     [result] = results

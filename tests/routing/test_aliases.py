@@ -9,8 +9,9 @@ from adapters.errors import GatewayError
 from app.settings.base import SettingsError
 from app.upstream.caller import Caller
 from tests.routing.test_names import names, routing  # noqa: F401
-from tests.server.wire import bearer, upstream_table
+from tests.server.wire import ask, bearer, upstream_table
 from tests.support.gateway import Gateway
+from tests.support.samples import chat_stream
 from tests.support.upstream import Script
 
 NESTED = """
@@ -110,3 +111,12 @@ def test_a_wildcard_lists_the_models_behind_it(upstream, mode, everything):
 def test_two_clients_with_one_key_are_both_named(route):
     with pytest.raises(SettingsError, match=r"clients\.one and clients\.two have the same key"):
         route('clients = { one = { keys = ["k"] }, two = { keys = ["k"] } }', "m")
+
+
+def test_an_aliases_defaults_go_upstream(upstream):
+    upstream.play(chat_stream(["Hi"]))
+    config = 'aliases.warm = { pool = ["main/m"], defaults = { temperature = 0.25, seed = 1 } }\n'
+    with Gateway(config + upstream_table("main", upstream.url)) as gateway:
+        assert ask(gateway, "warm", seed=2).status_code == 200
+    sent = json.loads(upstream.requests[0].body)
+    assert (sent["temperature"], sent["seed"]) == (0.25, 2)
