@@ -12,6 +12,9 @@ BACKSLASH, HIDDEN = b"\\\\", b"\0\0"
 HIGH, LOW = rb"[89abAB][\da-fA-F]{2}", rb"[c-fC-F][\da-fA-F]{2}"
 LONE_SURROGATE = re.compile(rb"\\u[dD](?:%b(?!\\u[dD]%b)|(?<!\\u[dD]%b\\u[dD])%b)" % (HIGH, LOW, HIGH, LOW))
 PAIR_LENGTH = len(rb"\ud83d\ude00")
+# To decode a whole number takes time in the square of its length, so a very long one counts as many values.
+LONG_NUMBER, LONG_NUMBER_WEIGHT = b"0" * 400, 100
+AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 # How a character beyond U+FFFF, such as an emoji, begins: in UTF-8, or escaped.
 WIDE_STARTS = (*(bytes([first]) for first in range(0xF0, 0xF5)), rb"\ud8", rb"\ud9", rb"\uda", rb"\udb")
 
@@ -26,6 +29,7 @@ def count_values(text: bytes, limit: int) -> int:
         # A value follows each comma, and each opening bracket that is not closed at once.
         count += structure.count(b",") + structure.count(b"[") + structure.count(b"{")
         count -= (last + structure).count(b"[]") + (last + structure).count(b"{}")
+        count += LONG_NUMBER_WEIGHT * structure.translate(AS_ZEROS).count(LONG_NUMBER)
         last = structure[-1:] or last
         if count > limit + 1:  # The next step may take one back, for a bracket that it closes.
             break

@@ -1,5 +1,6 @@
 """A client's request, in the one form that every client API reads into and every adapter builds from."""
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypedDict, cast
@@ -16,6 +17,9 @@ Api = str  # The name of an API that clients speak, such as "chat".
 Compaction = Literal["route", "trigger"]
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
+# A piece of a URL that splits no escape. To unquote a long one whole would take fifty times its size.
+URL_STEP = re.compile(r".{1,65536}[^%]{0,2}", re.DOTALL)
+
 
 class Inline(Struct):
     """The content of a `data:` URL."""
@@ -28,9 +32,10 @@ def inline(url: str) -> Inline | None:
     if url[:5].lower() != "data:":
         return None
     header, _, content = url[5:].partition(",")
-    mime_type, *marks = header.lower().split(";")
-    data = content if "base64" in marks else b64encode(unquote_to_bytes(content)).decode()
-    return Inline({"image/jpg": "image/jpeg", "": "text/plain"}.get(mime_type, mime_type), data)
+    mime_type, *marks = header.lower().split(";", 100)
+    if "base64" not in marks:
+        content = b64encode(b"".join(map(unquote_to_bytes, URL_STEP.findall(content)))).decode()
+    return Inline({"image/jpg": "image/jpeg", "": "text/plain"}.get(mime_type, mime_type), content)
 
 
 # In each of these, `extra` holds the fields that the gateway has no name for, such as `cache_control`.

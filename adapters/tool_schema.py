@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adapters.json_values import Json, as_text, encode, non_null_except
+from adapters.json_values import MAX_NESTING, Json, as_text, encode, non_null_except
 
 NOT_AT_ROOT = ("$ref", "anyOf", "oneOf", "allOf", "not", "enum", "const")
 MAX_CHOICE_DEPTH = 32
@@ -55,7 +55,7 @@ def _listed(schema: Json, key: str) -> list[Any]:
 
 
 def referred_to(ref: str, root: Json) -> Json | None:
-    document, *path = ref.split("/")
+    document, *path = ref.split("/", MAX_NESTING)
     node: Any = root if document == "#" else None
     for step in path:
         node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None

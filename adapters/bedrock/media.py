@@ -56,7 +56,7 @@ class Media:
         return document
 
     def _name(self, filename: str | None) -> str:
-        words = re.findall(r"[A-Za-z0-9()\[\]-]+", PurePosixPath(filename or "").stem)
+        words = re.findall(r"[A-Za-z0-9()\[\]-]+", PurePosixPath((filename or "")[-1000:]).stem)
         name = stem = " ".join(words)[:180].strip() or "document"
         while name in self._names:
             name = f"{stem} ({next(self._numbers)})"

@@ -130,8 +130,7 @@ class Params:
             self.adjusted.append(name)
 
     def name_dropped(self, name: str) -> None:
-        if (name := self._source_of(name)) not in self.dropped:
-            self.dropped.append(name)
+        self.dropped.append(self._source_of(name))  # `outgoing` names each only once.
 
     def drop(self, *names: str) -> None:
         for name in names:

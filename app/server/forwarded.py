@@ -64,6 +64,7 @@ class Forwarder:
         ):
             message = "This key is bound to certain models, so its requests must name a `model`."
             raise GatewayError(403, "model_not_allowed", message, param="model")
-        if not (upstream := self._routing.default):
-            raise RequestError("`model` is required, since the gateway has no `default_upstream`.", "model")
+        if self._routing.aliases_only or not (upstream := self._routing.default):
+            why = "serves only its aliases" if self._routing.aliases_only else "has no `default_upstream`"
+            raise RequestError(f"`model` is required, since the gateway {why}.", "model")
         return Route(upstream.settings.vendor, fallbacks=[Target(upstream, "")])

@@ -4,11 +4,14 @@ import email
 import email.policy
 import json
 from threading import Event
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from tests.server.wire import bearer, connect, refusal, upstream_table
+from tests.simulation import world
+from tests.simulation.client import Client
 from tests.support.gateway import Gateway
 from tests.support.upstream import CUT, FOR_EVER
 
@@ -161,6 +164,17 @@ def test_without_a_model_the_default_upstream_chooses(gateway, upstream):
     upstream.play(b'{"results": []}')
     assert post(gateway, "moderations", None, input="a").status_code == 200
     assert [(sent.path, sent.json) for sent in upstream.requests] == [("/a/moderations", {"input": "a"})]
+
+
+def test_without_a_model_nothing_gets_past_aliases_only():
+    config = {
+        "aliases_only": True,
+        "aliases": {"m": {"fallbacks": ["a/m"]}},
+        "upstreams": {"a": world.upstream("a")},
+    }
+    with world.World(world.gateway_for(config)) as running:
+        running.finish(client := running.start(Client(SimpleNamespace(path="/v1/moderations"), {})))
+    assert client.status == 400 and not running.requests
 
 
 def test_azure_gets_the_deployment_in_its_path(gateway, upstream):

@@ -1,6 +1,7 @@
 """How a body is counted and decoded."""
 
 import json
+from base64 import b64decode
 from unittest import mock
 
 import pytest
@@ -11,6 +12,7 @@ from adapters import json_text
 from adapters.errors import GatewayError, RequestError
 from adapters.history.packed_ids import pack
 from adapters.json_values import MAX_NESTING, load, without_surrogates
+from adapters.request import inline
 from app.apis import APIS
 from app.apis.reading import CHECKED_AT_ONCE
 from app.server.intake import WIDE_BYTES, decode_body, load_in_steps
@@ -101,6 +103,10 @@ def test_a_long_text_is_refused_only_if_an_emoji_would_make_it_four_times_as_lar
         decoded([long + "😀"], 100)
 
 
+def test_a_long_data_url_is_unquoted_whole_wherever_its_escapes_fall():
+    assert b64decode(inline("data:," + "%41é%e2%82%ac" * 50_000).base64).decode() == "Aé€" * 50_000
+
+
 def decoded(value, limit):
     return decode_body([json.dumps(value).encode()], ServerSettings(max_request_values=limit))
 
@@ -111,8 +117,9 @@ def decoded(value, limit):
         ({"a": [0] * 50, "text": "[,{" * 50}, 53),
         ({"calls": [{"arguments": json.dumps([{}] * 25)}] * 2}, 56),
         ({"id": pack("call", "issuer", [{}] * 50)}, 52),
+        ([10**399] * 2, 203),
     ],
-    ids=["plain", "in arguments", "in a packed id"],
+    ids=["plain", "in arguments", "in a packed id", "long numbers"],
 )
 def test_a_body_may_have_as_many_values_as_the_limit_and_no_more(value, count):
     assert decoded(value, count) == value
