@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import ClassVar, Literal, Self
@@ -165,7 +164,7 @@ class Adapter(ABC):
     # What people paste after the address that the vendor's SDK means, as a regular expression.
     pasted_suffix: ClassVar[str] = ""
     auth_header: ClassVar[str] = "authorization"
-    answers_in_json = False
+    may_fence_json: ClassVar[bool] = False  # Some of its models can only be asked for JSON in words.
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -194,13 +193,6 @@ class Adapter(ABC):
     def other_protocol(self, request: Request) -> "Adapter | None":
         """The adapter to turn to if the vendor says that this request belongs in its other protocol."""
         return None
-
-    @cached_property
-    def for_json(self) -> Self:
-        """This adapter, for a request whose answer is to be JSON and nothing else."""
-        twin = copy(self)
-        twin.answers_in_json = True
-        return twin
 
     @property
     def reads_as(self) -> str:

@@ -71,6 +71,12 @@ class CallArguments(Struct, gc=False):
     choice: int = 0
 
 
+class CallLeftOpen(Struct):
+    """The last call's arguments did not close as JSON, and no more of them will come."""
+
+    is_whole: bool  # The model wrote them all, so they are the client's to judge.
+
+
 class State(Struct):
     """A signed or encrypted block that the vendor wants back. It rides in the id of the next call."""
 
@@ -190,7 +196,7 @@ NativeDelta = BlockStart | NativeEvent | BlockEnd
 _Shared = Start | Prose | Logprobs | Citation | State | VendorFields | NativeDelta | Usage | Finish | End
 
 RawDelta = _Shared | CallPiece | StateMayFollow | HeldOutput | VendorToolRun
-Delta = _Shared | CallOpened | CallArguments
+Delta = _Shared | CallOpened | CallArguments | CallLeftOpen
 
 
 def is_output(delta: Delta) -> bool:

@@ -10,7 +10,6 @@ from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, without_nulls
 from adapters.layout import Layout
 from adapters.request import Request
-from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
 from adapters.translation.prefill import FORMS, Form
 
@@ -29,11 +28,9 @@ class Anthropic(Adapter):
         thinking_budget="thinking.budget_tokens",
         betas="anthropic_beta",
     )
+    may_fence_json = True
     pasted_suffix = r"(/v1)*(/messages)?"
     auth_header = "x-api-key"
-
-    def for_request(self, request: Request, model: str) -> Adapter:
-        return self.for_json if request.response_format and not self.is_native(request) else self
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
@@ -74,7 +71,7 @@ class Anthropic(Adapter):
         return params.outgoing(self.endpoint.url("/v1/messages/count_tokens"), body, headers)
 
     def reader(self) -> StreamReader:
-        return Unfenced(AnthropicReader()) if self.answers_in_json else AnthropicReader()
+        return AnthropicReader()
 
     def models_request(self, cursor: str | None) -> UpstreamRequest:
         query = urlencode(without_nulls({"limit": 1000, "after_id": cursor}))

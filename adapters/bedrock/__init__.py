@@ -26,7 +26,6 @@ from adapters.catalog.options import Options
 from adapters.json_values import Json, encode, without_nulls
 from adapters.layout import Layout
 from adapters.request import Request
-from adapters.translation.json_in_words import Unfenced
 from adapters.translation.params import Params
 from adapters.translation.prefill import FORMS, Form
 
@@ -53,6 +52,7 @@ class Bedrock(Adapter):
         thinking="thinking reasoning reasoningConfig",
         betas="anthropic_beta",
     ).inside(OWN_FIELDS)
+    may_fence_json = True
     pasted_suffix = r"/model(/.+/(converse|invoke)[\w-]*)?|(/openai)?/v1(/chat/completions)?"
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -79,7 +79,7 @@ class Bedrock(Adapter):
             adapter = self._by_maker[maker] = Bedrock(
                 replace(self.endpoint, issuer=f"{vendor}/{maker}", former_issuer=vendor)
             )
-        return adapter.for_json if request.response_format else adapter
+        return adapter
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
@@ -102,7 +102,7 @@ class Bedrock(Adapter):
         )
 
     def reader(self) -> StreamReader:
-        return Unfenced(BedrockReader()) if self.answers_in_json else BedrockReader()
+        return BedrockReader()
 
     async def credentials(self, request: UpstreamRequest, key: str | None) -> dict[str, str]:
         return await (super().credentials(request, key) if key else self._signer.headers(request))

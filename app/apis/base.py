@@ -13,6 +13,7 @@ from adapters.errors import GatewayError
 from adapters.json_values import Json, encode, without_nulls
 from adapters.request import Request
 from app.apis.embeddings import EmbeddingWriter
+from app.stages.base import Stage
 
 # What a route is for. The first three are POSTs, and the others GETs. `model` has an `{id}` in its path.
 Purpose = Literal["answer", "count", "embed", "models", "model"]
@@ -23,6 +24,10 @@ class Writer(ABC):
 
     content_type: str = "text/event-stream; charset=utf-8"  # Of its stream.
     keepalive: bytes = b": keepalive\n\n"  # What its clients skip between frames.
+
+    def stages(self) -> list[Stage[Delta]]:
+        """New ones for each attempt. Its deltas pass through these last, before they are written."""
+        return []
 
     @abstractmethod
     def write(self, deltas: Iterable[Delta]) -> bytes:

@@ -17,7 +17,7 @@ def normalized(capture: Capture, vendor: str, api: NamedApi) -> Capture:
     request, writer = api.client_api.accept(body, {}, "replay", api.url("replay"))
     client = Recorder(api.client_api)
     responder = Responder(writer, client, is_streamed=True)
-    asyncio.run(_play(capture, Reader(capture, vendor, request.api), responder, client))
+    asyncio.run(_play(capture, Reader(capture, vendor, request.api, writer.stages()), responder, client))
     return Capture(client.head, client.reads, Ending("clean", capture.ending.at))
 
 

@@ -1,6 +1,6 @@
 """Runs a capture through the server's own pipeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from adapters.catalog.options import Options
 from adapters.deltas import Delta
@@ -10,17 +10,21 @@ from adapters.request import Api
 from app.capture.format import Capture
 from app.pipeline import Pipeline
 from app.settings.stream import StreamSettings
-from app.stages.base import Context
+from app.stages.base import Context, Stage
 
 NO_ADDRESS = "http://capture.invalid"  # An adapter wants one, but nothing is sent.
 
 
 class Reader:
-    def __init__(self, capture: Capture, vendor: str, api: Api = "chat") -> None:
+    def __init__(
+        self, capture: Capture, vendor: str, api: Api = "chat", last_stages: Sequence[Stage[Delta]] = ()
+    ) -> None:
         reading = capture.head.reading
         adapter = create_adapter(vendor, NO_ADDRESS, reading.settings(Options))
         settings = reading.settings(StreamSettings)
-        context = Context(adapter=adapter, settings=settings, api=api, choices=reading.choices)
+        context = Context(
+            adapter=adapter, settings=settings, api=api, choices=reading.choices, last_stages=last_stages
+        )
         self.pipeline = Pipeline(context, capture.head.status)
         self.error: GatewayError | None = None
         self.piece = range(0)  # The offsets of the bytes that were fed last. Empty at the body's end.

@@ -98,7 +98,7 @@ class Generation(Job):
             secrets=reply.secrets,
             seed=exchange.record.id[-16:],
             text_so_far=start.prefill.text if start.prefill else "",
-            last_stages=[continuation] if continuation else [],
+            last_stages=[*([continuation] if continuation else []), *self._responder.writer.stages()],
         )
         return reply, await offload_if(is_large, Pipeline, context, reply.status), continuation
 

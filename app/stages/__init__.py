@@ -12,6 +12,7 @@ from app.stages.base import Context, Stage
 from app.stages.compaction import Summary, VendorsCompaction
 from app.stages.cumulative import CumulativeText
 from app.stages.echoed_keys import EchoedKeys
+from app.stages.json_fence import JsonFence
 from app.stages.kept_thoughts import KeptThoughts
 from app.stages.leaked_calls import LeakedCalls, watches_for_leaks
 from app.stages.repetition import Repetition
@@ -27,6 +28,8 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
     stages: list[Stage[RawDelta]] = [CumulativeText()] if options.cumulative_text else []
     if context.secrets:
         stages.append(EchoedKeys(context.secrets.certain))
+    if _may_be_fenced(context):
+        stages.append(JsonFence())
     if options.think_tags != "off":
         stages.append(ThinkTags(starts_open=options.think_tags == "open"))
     if context.stops:
@@ -38,6 +41,13 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
     if options.replay_reasoning == "always":
         stages.append(KeptThoughts())
     return stages
+
+
+def _may_be_fenced(context: Context) -> bool:
+    adapter, request = context.adapter, context.request
+    return bool(
+        adapter.may_fence_json and request and request.response_format and not adapter.is_native(request)
+    )
 
 
 def ordered_stages(context: Context, repairs: Repairs) -> list[Stage[Delta]]:

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.bedrock.tools import ANSWER_TOOL
 from tests.support.offline import read
-from tests.support.outgoing import send
+from tests.support.outgoing import accepted, send
 from tests.support.samples import CITY, HI, anthropic_stream, typed
 
 CLAUDE, ON_BEDROCK = "claude-sonnet-4-5", "us.anthropic.claude-sonnet-4-5"
@@ -114,18 +114,20 @@ def test_deepseek_gets_json_mode_and_the_schema_in_words():
     ],
 )
 def test_a_fence_around_the_json_is_taken_off_however_the_text_is_cut(written, answer):
-    adapter = send("anthropic", CLAUDE, response_format=ANY_OBJECT).adapter
+    request = accepted(CLAUDE, response_format=ANY_OBJECT)
     for pieces in [list(written), *([written[:at], written[at:]] for at in range(len(written)))]:
-        outcome = read(adapter, anthropic_stream(pieces))
+        outcome = read("anthropic", anthropic_stream(pieces), request=request)
         assert (outcome.text, outcome.finish) == (answer, "stop")
 
 
 def test_held_text_goes_out_before_the_error_of_a_cut():
-    adapter = send("anthropic", CLAUDE, response_format=ANY_OBJECT).adapter
+    request = accepted(CLAUDE, response_format=ANY_OBJECT)
     body = anthropic_stream(['```json\n{"a": "b `'])
-    outcome = read(adapter, body[: body.index(typed("content_block_stop", index=0))])
+    outcome = read("anthropic", body[: body.index(typed("content_block_stop", index=0))], request=request)
     assert (outcome.text, outcome.code) == ('{"a": "b `', "upstream_truncated")
 
 
 def test_an_answer_that_need_not_be_json_keeps_its_fence():
-    assert read(send("anthropic", CLAUDE).adapter, anthropic_stream(["```json\n{}\n```"])).text[:3] == "```"
+    assert (
+        read("anthropic", anthropic_stream(["```json\n{}\n```"]), request=accepted(CLAUDE)).text[:3] == "```"
+    )

@@ -31,13 +31,18 @@ SDK_EVENT = TypeAdapter(ResponseStreamEvent)
 TOKEN = {"token": "é", "logprob": -0.5, "bytes": None, "top_logprobs": []}
 
 
+def written(writer, deltas):
+    [order] = writer.stages()
+    return writer.write(order.apply(deltas))
+
+
 def answer(*deltas, finish="stop"):
     return [Start("id", "model-1", issuer="vendor"), *deltas, Finish(finish), Usage(3, 5, 8), End()]
 
 
 def streamed(*deltas, finish="stop", **fields):
     """The events of an answer, which must be in the SDK's shapes and equal the answer without a stream."""
-    events = events_in(accept(**fields)[1].write(answer(*deltas, finish=finish)))
+    events = events_in(written(accept(**fields)[1], answer(*deltas, finish=finish)))
     check_sequence(events)
     for event in events:
         SDK_EVENT.validate_python(event)
@@ -70,7 +75,7 @@ def test_events_come_in_openais_order():
 
 @given(words)
 def test_any_text_survives_its_frames(words):
-    events = events_in(accept()[1].write(answer(*map(Text, words), Text("%d"))))
+    events = events_in(written(accept()[1], answer(*map(Text, words), Text("%d"))))
     assert [event["delta"] for event in events if "delta" in event] == [*words, "%d"]
 
 
@@ -86,7 +91,7 @@ def test_interleaved_calls_and_text_still_open_and_close_in_order(turns):
             deltas.append(CallOpened(number, f"c{number}", "f"))
         else:
             deltas.append(CallArguments(numbers[turn], left[turn].pop(0)))
-    events = events_in(accept()[1].write(answer(*deltas, finish="tool_calls")))
+    events = events_in(written(accept()[1], answer(*deltas, finish="tool_calls")))
     check_sequence(events)
     items = events[-1]["response"]["output"]
     calls = [(item["call_id"], item["arguments"], item["status"]) for item in items if "call_id" in item]
@@ -96,8 +101,11 @@ def test_interleaved_calls_and_text_still_open_and_close_in_order(turns):
 
 def test_a_call_streams_as_soon_as_the_one_before_it_is_whole():
     writer = accept()[1]
-    writer.write([Start(), CallOpened(0, "a", "f"), CallOpened(1, "b", "f"), CallArguments(1, '{"b"')])
-    assert events_in(writer.write([CallArguments(0, "{}")]))[-1]["delta"] == '{"b"'
+    [order] = writer.stages()
+    writer.write(
+        order.apply([Start(), CallOpened(0, "a", "f"), CallOpened(1, "b", "f"), CallArguments(1, '{"b"')])
+    )
+    assert events_in(writer.write(order.apply([CallArguments(0, "{}")])))[-1]["delta"] == '{"b"'
 
 
 @pytest.mark.parametrize(("finish", "reason"), [("length", "max_output_tokens"), ("content_filter",) * 2])
@@ -139,7 +147,9 @@ def test_a_failure_before_any_output_still_opens_the_response():
 
 def test_text_that_waited_behind_a_call_goes_before_the_error():
     writer = accept()[1]
-    writer.write([Start(), CallOpened(0, "a", "f"), CallArguments(0, '{"x'), Text("Late")])
+    [order] = writer.stages()
+    writer.write(order.apply([Start(), CallOpened(0, "a", "f"), CallArguments(0, '{"x'), Text("Late")]))
+    writer.write(order.flush())
     call, text = events_in(writer.fail(truncated("cut")))[-1]["response"]["output"]
     assert (call["status"], text["content"][0]["text"]) == ("incomplete", "Late")
 

@@ -45,7 +45,8 @@ def sent_for(adapter, **fields):
 
 def frames_for(adapter, body, **fields):
     """What a client gets of this reply, a delta at a time."""
-    outcome, (_, writer) = read(adapter, body, api="messages"), accept(**fields)
+    _, writer = accept(**fields)
+    outcome = read(adapter, body, api="messages", writer=writer)
     frames = b"".join(writer.write([delta]) for delta in outcome.deltas) if outcome.deltas[1:] else b""
     return frames + (writer.fail(outcome.error) if outcome.error else b"")
 

@@ -73,7 +73,9 @@ def adapter_for(vendor, base_url=BASE_URL, **options):
     return create_adapter(vendor, base_url, Options(**options))
 
 
-def pipeline_for(adapter, status=200, *, choices=1, api="chat", request=None, text_so_far="", **settings):
+def pipeline_for(
+    adapter, status=200, *, choices=1, api="chat", request=None, text_so_far="", writer=None, **settings
+):
     adapter = adapter_for(adapter) if isinstance(adapter, str) else adapter
     settings = StreamSettings(**settings)
     return Pipeline(
@@ -84,6 +86,7 @@ def pipeline_for(adapter, status=200, *, choices=1, api="chat", request=None, te
             choices=choices,
             request=request,
             text_so_far=text_so_far,
+            last_stages=writer.stages() if writer else (),
         ),
         status,
     )

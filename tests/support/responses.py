@@ -35,7 +35,8 @@ def events_in(frames):
 
 def events_for(adapter, body, **fields):
     """What a client gets of this reply, checked to add up."""
-    outcome, (_, writer) = read(adapter, body, api="responses"), accept(**fields)
+    _, writer = accept(**fields)
+    outcome = read(adapter, body, api="responses", writer=writer)
     frames = writer.write(outcome.deltas) + (writer.fail(outcome.error) if outcome.error else b"")
     check_sequence(events := events_in(frames))
     return events

@@ -7,6 +7,7 @@ from adapters.deltas import (
     BlockEnd,
     BlockStart,
     CallArguments,
+    CallLeftOpen,
     CallOpened,
     Citation,
     Delta,
@@ -80,7 +81,7 @@ def completion(head: Json, deltas: Iterable[Delta]) -> Json:
                 body["usage"] = usage_fields(delta)
             case VendorFields(place="chunk"):
                 body |= delta.fields
-            case State() | End() | BlockStart() | NativeEvent() | BlockEnd():
+            case State() | End() | BlockStart() | NativeEvent() | BlockEnd() | CallLeftOpen():
                 pass
             case _:
                 choices[delta.choice].add(delta)

@@ -8,6 +8,7 @@ from adapters.deltas import (
     BlockEnd,
     BlockStart,
     CallArguments,
+    CallLeftOpen,
     CallOpened,
     Citation,
     Delta,
@@ -117,6 +118,8 @@ class ChatWriter(Writer):
                 self._frames.append(b"data: [DONE]\n\n")
             case State() | BlockStart() | NativeEvent() | BlockEnd():
                 pass  # State is in the calls' ids already, and no reader has a native form for this API.
+            case CallLeftOpen():
+                pass
             case _:
                 assert_never(delta)
 

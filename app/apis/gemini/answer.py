@@ -7,6 +7,7 @@ from adapters.deltas import (
     BlockEnd,
     BlockStart,
     CallArguments,
+    CallLeftOpen,
     CallOpened,
     Citation,
     Delta,
@@ -78,6 +79,8 @@ class Answer:
                 self._usage = self._usage or usage_fields(delta)
             case State() | End() | BlockStart() | BlockEnd():
                 pass  # State is in the calls' ids already, and Gemini has no blocks.
+            case CallLeftOpen():
+                pass
             case _:
                 assert_never(delta)
 

@@ -8,6 +8,7 @@ from adapters.deltas import (
     BlockEnd,
     BlockStart,
     CallArguments,
+    CallLeftOpen,
     CallOpened,
     Citation,
     Delta,
@@ -75,6 +76,8 @@ class Events:
             case End():
                 usage = {"output_tokens": 0} | self._usage
                 self.ready += [self._ending | {"usage": usage}, self._stop]
+            case CallLeftOpen():
+                pass  # Its block closes when the next one opens.
             case _:
                 self._begin({})
                 self._add_content(delta)

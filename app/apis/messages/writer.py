@@ -11,7 +11,8 @@ from app.apis.messages.blocks import FILLED_BY
 from app.apis.messages.events import Events
 from app.apis.messages.shapes import error_fields
 from app.apis.messages.whole import whole_message
-from app.apis.order import OneCallAtATime
+from app.stages.base import Stage
+from app.stages.call_order import OneCallAtATime
 
 PROSE_OF: dict[str, type[Text | Reasoning]] = {"text": Text, "thinking": Reasoning}
 
@@ -19,10 +20,13 @@ PROSE_OF: dict[str, type[Text | Reasoning]] = {"text": Text, "thinking": Reasoni
 class MessagesWriter(Writer):
     def __init__(self, events: Events) -> None:
         self._events = events
-        self._order = OneCallAtATime()
         # Most deltas only add to the open block. This is their type, and their frame with a gap for the text.
         self._prose: type[Text | Reasoning] | None = None
         self._prose_frame = b""
+
+    def stages(self) -> list[Stage[Delta]]:
+        """What waits behind a cut call is not sent: Claude Code runs a call once its block is closed."""
+        return [OneCallAtATime(may_close_a_cut_call=False)]
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         frames = []
@@ -38,7 +42,6 @@ class MessagesWriter(Writer):
         return _frame({"type": "ping"})
 
     def fail(self, error: GatewayError) -> bytes:
-        """What waits behind a cut call is not sent: Claude Code runs a call once its block is closed."""
         return joined([_frame(error_fields(error.for_last_frame()))])
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:
@@ -48,8 +51,7 @@ class MessagesWriter(Writer):
 
     def _add(self, delta: Delta) -> None:
         if not getattr(delta, "choice", 0):
-            for in_turn in self._order.put(delta):
-                self._events.add(in_turn)
+            self._events.add(delta)
 
     def _take(self) -> bytes:
         ready, blocks = self._events.ready, self._events.blocks

@@ -8,12 +8,12 @@ from adapters.deltas import (
     BlockEnd,
     BlockStart,
     CallArguments,
+    CallLeftOpen,
     CallOpened,
     Citation,
     Delta,
     End,
     Finish,
-    FinishReason,
     Logprobs,
     NativeEvent,
     Reasoning,
@@ -29,12 +29,13 @@ from adapters.json_values import Json, encode, non_null_except
 from adapters.openai_responses.vocabulary import ENCRYPTED_REASONING
 from app.apis.base import Writer
 from app.apis.extras import Leftovers, take_images
-from app.apis.order import OneCallAtATime
 from app.apis.responses.events import Events
 from app.apis.responses.handling import Handling
 from app.apis.responses.output import Output
 from app.apis.responses.shapes import INCOMPLETE_REASONS, echo, usage_fields, with_bytes
 from app.apis.responses.toolbox import Origin
+from app.stages.base import Stage
+from app.stages.call_order import OneCallAtATime
 
 
 class ResponsesWriter(Writer):
@@ -60,8 +61,6 @@ class ResponsesWriter(Writer):
         self._events = Events()
         keeps_sealed = ENCRYPTED_REASONING in body.get("include", ())
         self._output = Output(self._events, request_id, origins, keeps_sealed, bool(self._store))
-        self._order = OneCallAtATime()
-        self._reason: FinishReason | None = None
         self._rest = Leftovers()
 
     def take_over(self, created_at: int, events_sent: int) -> None:
@@ -76,6 +75,9 @@ class ResponsesWriter(Writer):
         self._fields["store"] = await self._store(self._response())
         return [End()]
 
+    def stages(self) -> list[Stage[Delta]]:
+        return [OneCallAtATime(may_close_a_cut_call=True)]
+
     def write(self, deltas: Iterable[Delta]) -> bytes:
         output = self._output
         for delta in deltas:
@@ -83,9 +85,7 @@ class ResponsesWriter(Writer):
             if part and type(delta) is part.prose and not (delta.choice or output.logprobs):  # type: ignore[union-attr]
                 part.add(delta.text)  # type: ignore[union-attr]
             elif not getattr(delta, "choice", 0):
-                if isinstance(delta, Finish):
-                    self._reason = delta.reason
-                self._write_each(self._order.put(delta))
+                self._write(delta)
         return self._events.take()
 
     def heartbeat(self) -> bytes:
@@ -97,7 +97,6 @@ class ResponsesWriter(Writer):
 
     def fail(self, error: GatewayError) -> bytes:
         self._begin()
-        self._write_each(self._order.give_up())
         fields = error.fields() | {"code": error.code or error.kind}
         # The SDK's types have the flat fields; OpenAI sends the nested ones, and other clients read those.
         self._events.send("error", non_null_except(fields, "type") | {"param": error.param, "error": fields})
@@ -112,13 +111,6 @@ class ResponsesWriter(Writer):
         self.write(deltas)
         return encode(self._response())
 
-    def _write_each(self, deltas: Iterable[Delta]) -> None:
-        for delta in deltas:
-            if self._order.is_in_call and not isinstance(delta, CallArguments):
-                # Its arguments are not JSON. The normalizer has judged whether the model wrote them all.
-                self._output.close_item("completed" if self._reason == "tool_calls" else "incomplete")
-            self._write(delta)
-
     def _write(self, delta: Delta) -> None:
         output = self._output
         match delta:
@@ -128,6 +120,8 @@ class ResponsesWriter(Writer):
                 output.add_prose(delta)
             case CallOpened():
                 output.open_call(delta)
+            case CallLeftOpen():
+                output.close_item("completed" if delta.is_whole else "incomplete")
             case Start():
                 output.issuer = delta.issuer
                 self._begin(delta.model)
