@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from adapters.errors import GatewayError
-from adapters.json_values import Json, non_null_except
+from adapters.json_values import Json
 from app.apis.base import ClientApi
 from app.apis.reading import checked
 from app.apis.responses import ResponsesApi
@@ -100,7 +100,9 @@ class Turns:
             secret = handling.secret or new_secret()
             handling = replace(handling, secret=secret, store=_saver(responses, own))
             exchange = replace(exchange, body=BodyToStore(exchange.body, sum(map(len, own)), limits))
-        whole = non_null_except(body, "previous_response_id", "store") | {"input": earlier + given}
+        # The gateway does the storing, so the vendor is not asked to. A `store: false` is for both.
+        whole = body | {"input": earlier + given, "previous_response_id": None}
+        whole["store"] = False if wishes.store is False else None
         return self._handle(type(api)(handling), exchange, whole), previous_id
 
     async def _keep_renewing(self, responses: ClientsResponses, response_id: str) -> None:

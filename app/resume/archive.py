@@ -71,7 +71,7 @@ class Archive:
         return cursor
 
     async def cancel(self, answer: str) -> None:
-        """Raises a 503."""
+        """Stops the answer, here or on the worker that is writing it. Raises a 503."""
         if transcript := self.saver.transcripts.get(answer):
             transcript.stop(errors.cancelled())
         else:

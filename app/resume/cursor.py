@@ -96,7 +96,7 @@ class Cursor(Follower):
         return bytes(event[: end + len(END)])
 
     async def wait_until_over(self) -> None:
-        """For a cursor that is past the end of the body."""
+        """Waits until the answer has ended or failed. The cursor must be past the end of the body."""
         while self._is_waiting:
             await (self._follow(None) if self._transcript else self._poll())
 

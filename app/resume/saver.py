@@ -14,8 +14,8 @@ from app.store.base import TIMEOUT, Store, StoreError
 from app.store.outage import Outage
 
 ROUND = 0.5  # Each round renews every lease, and learns of cancels and of readers elsewhere.
-FOLLOWED_ROUND = 0.05  # For an answer that was read elsewhere within `FOLLOWED_FOR`.
-FOLLOWED_FOR = 1.0
+FOLLOWED_ROUND = 0.05  # An answer is saved this often while a reader on another worker follows it,
+FOLLOWED_FOR = 1.0  # which means that it was read there within this time.
 MAX_BATCH = 200
 MAX_BATCH_BYTES = 4 * 2**20
 
@@ -26,8 +26,9 @@ class Saver:
         self._store = store
         self._outage = outage
         self._alarm = Alarm()
-        self._due: set[Transcript] = set()  # Before the next round.
-        self._endings: dict[Transcript, tuple[asyncio.Event, float]] = {}  # With the time to give up.
+        self._due: set[Transcript] = set()  # These are saved without waiting for the next round.
+        # For each that has ended: an event that is set once it is saved, and when to stop trying.
+        self._endings: dict[Transcript, tuple[asyncio.Event, float]] = {}
 
     def hurry(self, transcript: Transcript) -> None:
         self._due.add(transcript)

@@ -66,7 +66,7 @@ class Transcript:
             self._fall_behind(behind)
 
     def _fall_behind(self, followers: list[Follower]) -> None:
-        """These go on by reading records, so one that has just had an event needs the record closed."""
+        """Wakes the readers that cannot take events live. They read on from a record's start."""
         if len(self._open_record) >= FULL_RECORD_BYTES or any(each.write for each in followers):
             self._close_record()
         for follower in followers:

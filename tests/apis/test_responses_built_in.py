@@ -122,6 +122,11 @@ def test_tools_that_the_vendor_would_run_are_dropped():
     assert (offered(sent), sent.dropped) == (["apply_patch"], ["tools.shell", "tools.tool_search"])
 
 
+def test_such_a_tool_can_be_forced():
+    sent = sent_for(CHAT, tools=[SHELL, PATCH], tool_choice=PATCH)
+    assert sent.body["tool_choice"]["function"]["name"] == "apply_patch"
+
+
 def test_the_model_is_told_of_a_shells_skills():
     skill = {"name": "pdf", "description": "Reads PDFs.", "path": "/skills/pdf"}
     [tool] = sent_for(CHAT, tools=[SHELL | {"environment": {"type": "local", "skills": [skill]}}]).body[

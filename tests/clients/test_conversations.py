@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.clients import DRIVERS, INSTALLED, PATIENCE
+from tests.clients.clients import DRIVERS, INSTALLED, PATIENCE, Job
 from tests.clients.vendors import Anthropic
 from tests.conversations.talking import storing_gateway
 from tests.support.gateway import Gateway
@@ -19,7 +19,7 @@ SUMMARY = "The plum is now a pear. Next, make it a fig."
 CODEX_CONFIG = """
 model = "claude/gpt-5.5"
 openai_base_url = "{url}/v1"
-model_auto_compact_token_limit = 50000
+model_context_window = 64000
 """
 
 
@@ -46,7 +46,12 @@ def test_codex_compacts_and_goes_on_patching(upstream, environment):
     ):
         Path(home, "config.toml").write_text(CODEX_CONFIG.format(url=gateway.url) + usual)
         (notes := Path(folder, "notes.txt")).write_text("plum\n")
-        command = [INSTALLED / "js/node_modules/.bin/codex", "exec", "--skip-git-repo-check"]
+        command = [
+            INSTALLED / "js/node_modules/.bin/codex",
+            "exec",
+            "--strict-config",
+            "--skip-git-repo-check",
+        ]
         done = subprocess.run(
             [*command, "--sandbox", "workspace-write", "Make the plum a pear, and then a fig."],
             stdin=subprocess.DEVNULL,
@@ -95,3 +100,17 @@ def test_the_agents_sdk_runs_a_loop_on_previous_response_id_across_replicas(
     assert last["messages"][:5] == third["messages"] and "Updated notes.txt" in str(third["messages"][-1])
     assert claude.turns(last)[5:] == [(True, ["Done."]), (False, ["What did you do?"])]
     assert all('"route":"/v1/responses"' in gateway.log for gateway in replicas)
+
+
+def test_the_ai_sdk_as_shipped_refers_to_stored_items(replicas, upstream, node):
+    claude, calls = Anthropic(), [("get_weather", {"city": "Oslo"})]
+    upstream.play(*claude.calls(calls))
+    upstream.play(*claude.says("Sunny."))
+    upstream.play(*claude.says("Rain."))
+    place = f"{replicas[0].url}/v1", "one", f"claude/{claude.model}"
+    job = Job("ai-sdk-responses", *place, prompts=["Today?", "Tomorrow?"], tools=True, as_shipped=True)
+    outcome = node.run(job, lambda: None)
+    assert (outcome.error, outcome.answer) == (None, "Rain.")
+    first, second, third = (request.json for request in upstream.requests)
+    assert "Sunny in Oslo" in claude.results(first, second, calls)[0]
+    assert claude.turns(third)[-2:] == [(True, ["Sunny."]), (False, ["Tomorrow?"])]

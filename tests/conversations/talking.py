@@ -7,7 +7,7 @@ RESPONSES = "/v1/responses"
 
 
 def storing_gateway(upstream, store="", tables="", **conversations):
-    """Its upstreams are `chat`, `claude` and `openai`, and its clients' keys `one` and `two`."""
+    """Its clients' keys are `one` and `two`. The vendor of `keeper` is told to store what it gets."""
     limits = "".join(f"{name} = {value}\n" for name, value in ({"keep": 600} | conversations).items())
     config = f"""
         clients = {{ one = {{ keys = ["one"] }}, two = {{ keys = ["two"] }} }}
@@ -18,6 +18,7 @@ def storing_gateway(upstream, store="", tables="", **conversations):
         {upstream_table("chat", upstream.url)}
         {upstream_table("claude", upstream.url, "anthropic")}
         {upstream_table("openai", upstream.url, "openai-responses")}
+        {upstream_table("keeper", upstream.url, "openai-responses", "default_params.store = true")}
     """
     return Gateway(config)
 

@@ -62,6 +62,14 @@ def test_what_failed_or_was_not_to_be_stored_is_not(gateway, upstream):
         assert fetch(gateway, response).status_code == 404
 
 
+def test_only_a_refusal_to_store_reaches_the_vendor(gateway, upstream):
+    upstream.play(responses_stream(message("Hello")))
+    say(gateway, user("Hi"), model="openai/m", store=True)
+    say(gateway, user("Hi"), model="keeper/m", store=False)
+    say(gateway, user("Hi"), model="keeper/m")
+    assert [request.json["store"] for request in upstream.requests] == [False, False, True]
+
+
 def test_another_client_finds_nothing(gateway, upstream):
     upstream.play(HELLO)
     mine = say(gateway, user("Hi"))
@@ -117,6 +125,7 @@ def test_a_background_response_is_stored_under_its_one_id(gateway, replica, upst
     upstream.play(go_on := Event(), HELLO)
     begun = say(gateway, user("Hi"), background=True)
     assert fetch(gateway, begun).json()["status"] == "in_progress"
+    assert refusal(ask(gateway, user("Too soon"), after=begun, background=True)) == NOT_FOUND
     go_on.set()
     wait_for(lambda: fetch(gateway, begun).json()["status"] == "completed")
     say(replica, user("More"), after=begun)
