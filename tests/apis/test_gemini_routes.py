@@ -203,9 +203,8 @@ def test_a_hint_that_google_refuses_is_mended_as_the_sdk_spells_it(gateway, upst
     )
     upstream.play(event("Hello", finishReason="STOP"))
     config = {"temperature": 0, "thinking_config": {"thinking_level": "LOW"}}
-    response = sdk_client(gateway.url, KEY).models.generate_content(
-        model="google/old", contents="Hi", config=config
-    )
+    client = sdk_client(gateway.url, KEY)
+    response = client.models.generate_content(model="google/old", contents="Hi", config=config)
     assert response.text == "Hello"
     assert upstream.requests[1].json["generationConfig"] == {"temperature": 0}
     assert (
