@@ -31,9 +31,9 @@ SDK_EVENT = TypeAdapter(ResponseStreamEvent)
 TOKEN = {"token": "é", "logprob": -0.5, "bytes": None, "top_logprobs": []}
 
 
-def written(writer, deltas):
-    [order] = writer.stages()
-    return writer.write(order.apply(deltas))
+def in_order(deltas):
+    [order] = accept()[1].stages()
+    return order.apply(deltas)
 
 
 def answer(*deltas, finish="stop"):
@@ -42,11 +42,11 @@ def answer(*deltas, finish="stop"):
 
 def streamed(*deltas, finish="stop", **fields):
     """The events of an answer, which must be in the SDK's shapes and equal the answer without a stream."""
-    events = events_in(written(accept(**fields)[1], answer(*deltas, finish=finish)))
+    events = events_in(accept(**fields)[1].write(in_order(answer(*deltas, finish=finish))))
     check_sequence(events)
     for event in events:
         SDK_EVENT.validate_python(event)
-    whole = json.loads(accept(**fields)[1].whole(answer(*deltas, finish=finish)))
+    whole = json.loads(accept(**fields)[1].whole(in_order(answer(*deltas, finish=finish))))
     times = {"created_at": 0, "completed_at": 0}
     assert whole | times == events[-1]["response"] | times
     return events
@@ -75,7 +75,7 @@ def test_events_come_in_openais_order():
 
 @given(words)
 def test_any_text_survives_its_frames(words):
-    events = events_in(written(accept()[1], answer(*map(Text, words), Text("%d"))))
+    events = events_in(accept()[1].write(answer(*map(Text, words), Text("%d"))))
     assert [event["delta"] for event in events if "delta" in event] == [*words, "%d"]
 
 
@@ -91,7 +91,7 @@ def test_interleaved_calls_and_text_still_open_and_close_in_order(turns):
             deltas.append(CallOpened(number, f"c{number}", "f"))
         else:
             deltas.append(CallArguments(numbers[turn], left[turn].pop(0)))
-    events = events_in(written(accept()[1], answer(*deltas, finish="tool_calls")))
+    events = events_in(accept()[1].write(in_order(answer(*deltas, finish="tool_calls"))))
     check_sequence(events)
     items = events[-1]["response"]["output"]
     calls = [(item["call_id"], item["arguments"], item["status"]) for item in items if "call_id" in item]
