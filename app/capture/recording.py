@@ -87,7 +87,8 @@ class Recording(Body):
     def _cause_of(self, error: GatewayError) -> Cause | None:
         """None for an error that reading the capture will bring about again."""
         is_from_outside = isinstance(error, UpstreamTimeoutError) or not isinstance(error, UpstreamError)
-        if not (is_from_outside or self._is_partial or self._is_unreadable):
+        is_judged_by_request = isinstance(error, UpstreamError) and error.blames_model
+        if not (is_from_outside or is_judged_by_request or self._is_partial or self._is_unreadable):
             return None
         is_vendors = isinstance(error, VendorError)  # Its message may quote the prompt.
         return Cause(error.label, "the upstream sent an error" if is_vendors else error.message)

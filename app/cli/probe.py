@@ -23,6 +23,9 @@ from app.upstream.caller import Caller
 
 # Long enough to show buffering, and with characters of each width.
 PROMPT = "Count from 1 to 20, and then say hello in French, in Chinese and with an emoji."
+TOOL_PROMPT = "What is the weather in Paris? Use the tool."
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+TOOL = {"name": "get_weather", "description": "The weather in a city now.", "parameters": CITY}
 NO_SETTINGS = "No file of settings was read: give one with --config FILE."
 HEADER = re.compile(r"([A-Za-z0-9_-]+):([ -~]*)")
 
@@ -39,6 +42,7 @@ def _headers(_: click.Context, __: click.Parameter, lines: tuple[str, ...]) -> d
 @config_option
 @click.option("--prompt", help="What to ask, in place of a short question of its own.")
 @click.option("--request", metavar="FILE", help="A whole request to send, as JSON.")
+@click.option("--tools", is_flag=True, help="Offer a tool, and ask a question that needs it.")
 @click.option("--api", type=inputs.api_names, default="openai", help="The client API to ask on.")
 @click.option(
     "--header", "headers", multiple=True, callback=_headers, metavar="'NAME: VALUE'", help="As a client's."
@@ -53,6 +57,7 @@ def probe(
     config: Path | None,
     prompt: str | None,
     request: str | None,
+    tools: bool,
     api: str,
     headers: dict[str, str],
     max_tokens: int | None,
@@ -67,12 +72,17 @@ def probe(
     """
     if prompt is not None and request:
         raise click.UsageError("--prompt and --request each say what to ask. Give one.")
+    if tools and (request or api != "openai"):
+        raise click.UsageError(
+            "--tools writes a Chat Completions request, so it takes no --request or --api."
+        )
     outputs.check_outputs({"--save": save, "--html": html}, {"--config": config, "--request": request})
     settings = settings_from(config)
     named = NAMED_APIS[api]
-    body = named.streamed(
-        _request(request) if request else named.question(prompt or PROMPT), model, max_tokens
-    )
+    body = _request(request) if request else named.question(prompt or (TOOL_PROMPT if tools else PROMPT))
+    if tools:
+        body["tools"] = [{"type": "function", "function": TOOL}]
+    body = named.streamed(body, model, max_tokens)
     allow_any_character()
     run = Probe((lambda _: None) if as_json else _show)
     try:

@@ -10,12 +10,15 @@ from functools import cached_property
 from msgspec import Struct
 
 from adapters.deltas import Delta
+from adapters.errors import bad_answer
 from app.capture.format import Capture
 from app.capture.frames import frames_of
+from app.doctor.leaks import leaked_family
 from app.doctor.output import Piece, pieces_of
 from app.doctor.reading import Reader
 from app.framing.events import Event
 from app.repairs import Repair
+from app.tools.markup.families import Family
 
 # The normalizer makes these, so they belong to the event before, not to the one that is being framed.
 AFTER_FRAMING = (
@@ -24,6 +27,8 @@ AFTER_FRAMING = (
     Repair.MISSING_FINISH_REASON,
     Repair.UNKNOWN_FINISH_REASON,
 )
+# A capture does not hold the request or all the settings, so reading it does not bring these about again.
+NEED_THE_REQUEST = ("upstream_leaked_call", "upstream_invalid_call", "upstream_repetition")
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 _DATA_START = re.compile(rb"\{|(?<=data:)")
 _SPACE = re.compile(rb"\s*")
@@ -53,6 +58,7 @@ class Examination:
         self.repairs: list[Repaired] = []
         self.refused: Seen | None = None  # An event that was whole, and that the adapter failed on.
         self.delta_kinds: set[type[Delta]] = set()
+        self._deltas: list[Delta] = []
         self._reader = reader = Reader(capture, vendor)
         self.normalizer = reader.pipeline.normalizer
         self._counts: Counter[str] = Counter()
@@ -64,6 +70,13 @@ class Examination:
         self.error = reader.error
         if self.error and self._event is not reader.pipeline.last_event:
             self.refused = self.events.pop()
+        if (cause := capture.ending.cause) and cause.code in NEED_THE_REQUEST:
+            self.error = bad_answer(cause.code, cause.message)
+
+    @cached_property
+    def leak(self) -> Family | None:
+        """The markup of a tool call that ends the answer as text."""
+        return leaked_family(self._deltas)
 
     @cached_property
     def stop(self) -> int:
@@ -120,6 +133,7 @@ class Examination:
         """Put what is new down to the last event or, for a repair of the framing, to `offset`."""
         pipeline, last = self._reader.pipeline, self.events[-1] if self.events else None
         self.delta_kinds.update(map(type, deltas))
+        self._deltas += deltas
         if last:
             last.has_output |= self.normalizer.last_output != self._last_output
             self._last_output = self.normalizer.last_output

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from adapters.deltas import CallOpened, Reasoning, Refusal, Text
 from app.doctor.examination import Examination
+from app.doctor.leaks import of_leak
 from app.doctor.protocols import protocols_with_output
 from app.doctor.timing import bursts, content_silence
 
@@ -39,7 +40,9 @@ def _lack(seen: Examination) -> str:
         return "the capture holds only its start"
     reason = seen.normalizer.finish_reason
     lacks = [f"the answer was stopped early (`{reason}`)"] if reason in EARLY_FINISHES else []
-    if not seen.normalizer.has_output or _is_only_reasoning(seen):
+    if seen.leak:
+        lacks.append("its tool call came as text")
+    elif not seen.normalizer.has_output or _is_only_reasoning(seen):
         lacks.append("has no text" if lacks else "the answer has no text")
     return " and ".join(lacks)
 
@@ -112,6 +115,8 @@ def of_completion(seen: Examination) -> Iterator[str]:
     capture = seen.capture
     if seen.normalizer.is_ended:
         yield from _of_finish(seen)
+    if seen.leak:
+        yield from of_leak(seen.leak)
     if capture.ending.end == "partial":
         later = ", ".join(f"{name} ({count})" for name, count in capture.ending.repairs.items())
         yield "the capture is partial: it holds only the start of the stream" + (

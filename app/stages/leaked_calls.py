@@ -177,7 +177,7 @@ class LeakedCalls:
                 watch.drop_held_text()
             return []
         watch.drop_held_text()
-        leak = f"the model wrote a tool call as text, in {blocks[0].family} markup"
+        leak = f"the model wrote a tool call as text, in {run.family and run.family.name} markup"
         if run.is_cut_short or not is_readable:
             raise invalid_call(
                 f"{leak}, and {'did not finish it' if run.is_cut_short else 'it cannot be read'}"

@@ -9,7 +9,11 @@ from tests.live.servers import MODEL, LlamaCpp
 from tests.support.gateway import Gateway
 from tests.support.samples import WEATHER, result
 
-QUESTION = [{"role": "user", "content": "Weather in Paris?"}]
+# Without the server's grammar, so small a model has to be told the name.
+QUESTION = [
+    {"role": "system", "content": "The only tool's name is get_weather."},
+    {"role": "user", "content": "Weather in Paris?"},
+]
 
 
 @pytest.fixture(scope="module")

@@ -38,7 +38,7 @@ FIXTURES = [
 ]
 # A server's parser sees token ids, and so may take these for calls. A gateway would have to guess.
 NOT_LIFTED = (
-    *("truncated-second-parallel-call", "missing-close-parameter", "python-start-end"),
+    *("truncated-second-parallel-call", "coder-missing-close-parameter", "python-start-end"),
     *("text-after-call", "text-around-call", "content-after-call", "call-then-final", "after-tool-section"),
 )
 NULL_STAYS_A_STRING = ("qwen3-xml/q38-numeric-and-literal-arguments", "qwen3-xml/coder-next-json-literals")

@@ -23,7 +23,6 @@ class Items(list[Any]):
 class Block:
     """A grammar fills it in as it goes, so the name is known even if the rest never comes."""
 
-    family: str
     start: int
     end: int = 0  # 0 until the block is whole.
     name: str = ""

@@ -18,9 +18,10 @@ class Family:
     ends: tuple[str, ...] = ()  # The tokens that end a call, which show where an unreadable one stops.
     openers: tuple[str, ...] = ()  # What may stand before the calls.
     closers: tuple[str, ...] = ()  # What may stand after them.
+    vllm_parsers: tuple[str, ...] = ()  # The doctor suggests them. Which one fits depends on the version.
 
 
-def _invokes(name: str, prefix: str, *wrappers: str) -> Family:
+def _invokes(name: str, prefix: str, *wrappers: str, vllm_parsers: tuple[str, ...] = ()) -> Family:
     """`<invoke name="F"><parameter name="K">V</parameter></invoke>`, with a prefix in each tag."""
     start, end = f'<{prefix}invoke name="', f"</{prefix}invoke>"
     closers = tuple(f"</{prefix}{wrapper}>" for wrapper in wrappers)
@@ -31,13 +32,22 @@ def _invokes(name: str, prefix: str, *wrappers: str) -> Family:
         value_end=f"</{prefix}parameter>",
         call_end=end,
     )
-    return Family(name, (start,), grammar, (end,), tuple(f"<{prefix}{each}>" for each in wrappers), closers)
+    openers = tuple(f"<{prefix}{wrapper}>" for wrapper in wrappers)
+    return Family(name, (start,), grammar, (end,), openers, closers, vllm_parsers)
 
 
 _DSML_WRAPPERS = ("tool_calls", "function_calls", "calls", "toolcalls", "tool")
+_DSML_PARSERS = ("deepseek_v32", "deepseek_v4", "deepseek_v41")
 
 FAMILIES = (
-    Family("Hermes", ("<tool_call>",), json_bodies.named_objects, ("</tool_call>",), closers=("<|im_end|>",)),
+    Family(
+        "Hermes",
+        ("<tool_call>",),
+        json_bodies.named_objects,
+        ("</tool_call>",),
+        closers=("<|im_end|>",),
+        vllm_parsers=("hermes",),
+    ),
     Family(
         "GLM",
         ("<tool_call>",),
@@ -50,6 +60,7 @@ FAMILIES = (
         ),
         ends=("</tool_call>",),
         closers=("<|observation|>",),
+        vllm_parsers=("glm47", "glm45"),
     ),
     Family(
         "Qwen XML",
@@ -65,9 +76,16 @@ FAMILIES = (
         ends=("</function>",),
         openers=("<tool_call>", "<seed:tool_call>"),
         closers=("</tool_call>", "</seed:tool_call>"),
+        vllm_parsers=("qwen3_coder",),
     ),
     Family("Llama", ("<function=",), json_bodies.llama_function, ("</function>",)),
-    Family("Llama", ("<|python_tag|>",), json_bodies.named_objects, closers=("<|eom_id|>", "<|eot_id|>")),
+    Family(
+        "Llama",
+        ("<|python_tag|>",),
+        json_bodies.named_objects,
+        closers=("<|eom_id|>", "<|eot_id|>"),
+        vllm_parsers=("llama3_json",),
+    ),
     Family(
         "Kimi K2",
         ("<|tool_call_begin|>",),
@@ -75,6 +93,7 @@ FAMILIES = (
         ends=("<|tool_call_end|>",),
         openers=("<|tool_calls_section_begin|>",),
         closers=("<|tool_calls_section_end|>",),
+        vllm_parsers=("kimi_k2",),
     ),
     Family(
         "Kimi K3",
@@ -89,6 +108,7 @@ FAMILIES = (
         ends=("<|close|>call<|sep|>",),
         openers=("<|open|>tools<|sep|>",),
         closers=("<|close|>tools<|sep|>", "<|close|>message<|sep|>", "<|close|>think<|sep|>"),
+        vllm_parsers=("kimi_k3",),
     ),
     Family(
         "DeepSeek V3",
@@ -97,9 +117,13 @@ FAMILIES = (
         ends=("<｜tool▁call▁end｜>",),
         openers=("<｜tool▁calls▁begin｜>",),
         closers=("<｜tool▁calls▁end｜>", "<｜end▁of▁sentence｜>"),
+        vllm_parsers=("deepseek_v31", "deepseek_v3"),
     ),
-    *(_invokes("DeepSeek DSML", mark, *_DSML_WRAPPERS) for mark in ("｜DSML｜", "｜DSML｜ ", "｜｜DSML｜｜")),
-    _invokes("MiniMax M2 or Claude", "", "minimax:tool_call", "function_calls"),
+    *(
+        _invokes("DeepSeek DSML", mark, *_DSML_WRAPPERS, vllm_parsers=_DSML_PARSERS)
+        for mark in ("｜DSML｜", "｜DSML｜ ", "｜｜DSML｜｜")
+    ),
+    _invokes("MiniMax M2 or Claude", "", "minimax:tool_call", "function_calls", vllm_parsers=("minimax_m2",)),
     _invokes("Muse", "atem:", "function_calls"),
     Family(
         "MiniMax M3",
@@ -114,15 +138,23 @@ FAMILIES = (
         ("<|start|>assistant", "<|channel|>", "to=functions."),
         json_bodies.harmony,
         ends=("<|call|>", "<|end|>"),
+        vllm_parsers=("openai",),
     ),
-    Family("Mistral", ("[TOOL_CALLS]",), json_bodies.named_objects),
-    Family("Mistral", ("[TOOL_CALLS]",), json_bodies.mistral, closers=("</s>", "[/THINK]")),
+    Family("Mistral", ("[TOOL_CALLS]",), json_bodies.named_objects, vllm_parsers=("mistral",)),
+    Family(
+        "Mistral",
+        ("[TOOL_CALLS]",),
+        json_bodies.mistral,
+        closers=("</s>", "[/THINK]"),
+        vllm_parsers=("mistral",),
+    ),
     Family(
         "Gemma",
         ("<|tool_call>",),
         nested.gemma,
         ends=("<tool_call|>",),
         closers=("<|tool_response>", "<turn|>", "<channel|>"),
+        vllm_parsers=("gemma4",),
     ),
 )
 

@@ -20,6 +20,7 @@ class Run:
         """`quotes` has read the text before the run."""
         self.cursor = Cursor(TOKENS)
         self.blocks: list[Block] = []  # All are whole, but for the last.
+        self.family: Family | None = None  # That of the first block.
         self.ends_the_text = False
         self.is_cut_short = False
         self.names_another_tool = False  # Then the whole run is text.
@@ -83,8 +84,9 @@ class Run:
         for family in families:
             cursor.move_to(body)
             cursor.has_run_out = False
+            self.family = self.family if count else family
             try:
-                yield from family.grammar(cursor, partial(self._new_block, family.name, start))
+                yield from family.grammar(cursor, partial(self._new_block, start))
                 return True
             except Mismatch:
                 failures.append((cursor.position, cursor.has_run_out, family, self.blocks[count:]))
@@ -94,6 +96,7 @@ class Run:
                     break
         stop, has_run_out, family, blocks = max(failures, key=lambda failure: (failure[1], failure[0]))
         self.blocks += blocks
+        self.family = self.family if count else family
         cursor.move_to(stop)
         if has_run_out:
             self.ends_the_text = self.is_cut_short = True
@@ -115,8 +118,8 @@ class Run:
         block.arguments, block.end = None, self.cursor.position
         return True
 
-    def _new_block(self, family: str, start: int) -> Block:
-        self.blocks.append(block := Block(family, start))
+    def _new_block(self, start: int) -> Block:
+        self.blocks.append(block := Block(start))
         return block
 
     def _skip_span(self, quotes: Quotes) -> Reading[bool]:
