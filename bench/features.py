@@ -6,12 +6,13 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import uvloop
 
 from bench import console, options
+from bench.apis import CHAT, Api
 from bench.figures import FIGURES
 from bench.gateways import KEY, MODELS, Launch, Product, ssegate_at
 from bench.process import CORES, hardware, prepare_machine, running
@@ -41,12 +42,22 @@ class Variant:
     settings: str = ""
     logged: str = ""  # A field that shows in the log that the feature was at work.
     without: "Variant | None" = None  # What it is compared with, if not the plain gateway.
+    api: Api = CHAT
 
 
 PLAIN = {figure: Variant("Plain", figure) for figure in ("paced", "small")}
 KEY_IN_SETTINGS = Variant("A key in the settings", "small", LIMITS + FULL_STORE)
 WITH_HISTORY = f'admin_key = "{console.ADMIN_KEY}"\n{LIMITS}{FULL_STORE}history = {console.SIZE}\n'
+TOOL = {"type": "function", "function": {"name": "save", "parameters": {"type": "object"}}}
+WITH_TOOLS = replace(CHAT, fields=CHAT.fields | {"tools": [TOOL]})
 FEATURES = {
+    "leaks": Variant(
+        "Looking for leaked calls, with a tool on offer",
+        "paced",
+        '[stream]\nleaked_calls = "error"\n',  # The default on an open-model upstream, which these are not.
+        without=Variant("A tool on offer", "paced", '[stream]\nleaked_calls = "text"\n', api=WITH_TOOLS),
+        api=WITH_TOOLS,
+    ),
     "limits": Variant("Limits and cost, on SQLite", "small", LIMITS + SQLITE, logged="cost_usd"),
     "issued-key": Variant(
         "An issued key with limits, not one in the settings",
@@ -76,7 +87,7 @@ async def measure(variant: Variant, protocol: str, args: Namespace, full_store: 
             store = stack.enter_context(running(Product("Valkey", valkey, str), "", core=CORES[-1]))
             settings = settings.format(valkey_port=store.port)
         product = ssegate_at(args.program, settings=settings)
-        async with warmed_up(product, protocol, is_resumable=RESUME in settings) as rig:
+        async with warmed_up(product, protocol, variant.api, is_resumable=RESUME in settings) as rig:
             value = await figure.measure(rig, protocol, options.scaled(figure.load, args.scale))
             if variant.logged not in rig.process.log.read_text():
                 raise SystemExit(

@@ -1,6 +1,7 @@
 """Catches the calls that a model wrote as text at the end of its answer, and refuses or lifts them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from adapters.deltas import (
     BlockEnd,
@@ -45,23 +46,26 @@ class Watch:
         self.finishes: set[FinishReason | None] = set()
         self.native_calls: list[CallPiece] = []
         self.waiting: list[RawDelta] = []  # What came after held blocks, and must not overtake them.
+        self._may_hold = False  # False spares the many pieces of a call any further look.
 
     def take_prose(self, kind: Kind, text: str) -> Iterator[RawDelta]:
         if kind is not self.latest and not text.isspace():
             yield from self._let_go_of(self.latest)
             self.latest = kind
+        self._may_hold = True
         yield kind(self.finders[kind].feed(text), self.choice)
         yield HeldOutput(self.choice)
         if not self._holds_blocks():
             yield from self._take_waiting()
 
-    def take_in_order(self, delta: RawDelta) -> Iterator[RawDelta]:
+    def take_in_order(self, delta: RawDelta) -> Sequence[RawDelta]:
+        if not self._may_hold:
+            return (delta,)
         if self._holds_blocks():
             self.waiting.append(delta)
-            yield HeldOutput(self.choice)
-        else:
-            yield from self.let_go()
-            yield delta
+            return (HeldOutput(self.choice),)
+        self._may_hold = False
+        return (*self.let_go(), delta)
 
     def let_go(self) -> Iterator[RawDelta]:
         for kind in self.finders:
@@ -116,30 +120,28 @@ class LeakedCalls:
         for watch in self._watches.values():
             yield from watch.let_go()
 
-    def _take(self, delta: RawDelta) -> Iterator[RawDelta]:
+    def _take(self, delta: RawDelta) -> Iterable[RawDelta]:
         match delta:
+            case CallPiece() if delta.id or delta.name or delta.arguments:
+                watch = self._watch(delta.choice)
+                watch.native_calls.append(delta)
+                return watch.take_in_order(delta)
             case Text() | Reasoning() if delta.text:
-                yield from self._watch(delta.choice).take_prose(type(delta), delta.text)
+                taken = [*self._watch(delta.choice).take_prose(type(delta), delta.text)]
                 self._usual = self._first.latest
                 self._passes = self._first.finders[self._usual].passes
-                return
-            case CallPiece() if delta.id or delta.name or delta.arguments:
-                self._watch(delta.choice).native_calls.append(delta)
-                yield from self._watch(delta.choice).take_in_order(delta)
-                return
+                return taken
             case BlockStart(is_text=True):
-                yield from self._first.let_go()
+                return (*self._first.let_go(), delta)
             case State() | BlockStart() | BlockEnd():
-                yield from self._watch(getattr(delta, "choice", 0)).take_in_order(delta)
-                return
+                return self._watch(getattr(delta, "choice", 0)).take_in_order(delta)
             case Refusal() if delta.text:
-                yield from self._watch(delta.choice).let_go()
+                return (*self._watch(delta.choice).let_go(), delta)
             case Finish():
                 self._watch(delta.choice).finishes.add(delta.reason)
             case End():
-                for watch in self._watches.values():
-                    yield from self._end(watch)
-        yield delta
+                return chain(*map(self._end, self._watches.values()), (delta,))
+        return (delta,)
 
     def _watch(self, choice: int) -> Watch:
         if choice not in self._watches:

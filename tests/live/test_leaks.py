@@ -9,11 +9,7 @@ from tests.live.servers import MODEL, LlamaCpp
 from tests.support.gateway import Gateway
 from tests.support.samples import WEATHER, result
 
-# Without the server's grammar, so small a model has to be told the name.
-QUESTION = [
-    {"role": "system", "content": "The only tool's name is get_weather."},
-    {"role": "user", "content": "Weather in Paris?"},
-]
+QUESTION = [{"role": "user", "content": "Weather in Oslo?"}]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +56,7 @@ def test_with_lift_the_sdk_completes_a_tool_loop(ask):
     first = ask("lift", QUESTION)
     [call] = first.message.tool_calls
     assert (first.finish_reason, call.function.name) == ("tool_calls", "get_weather")
-    assert json.loads(call.function.arguments) == {"city": "Paris"}
+    assert json.loads(call.function.arguments) == {"city": "Oslo"}
 
     second = ask("lift", [*QUESTION, first.message, result(call.id, "snowy")])
     assert second.finish_reason == "stop"

@@ -179,3 +179,11 @@ def test_markup_past_the_bound_is_text(cut, monkeypatch):
         markup = WRITERS["Qwen XML"]([("save", {"text": "a" * size})])
         got = answer(markup, cut=cut, leaked_calls="lift")
         assert (got.text, bool(got.calls)) == ("" if is_lifted else markup, is_lifted)
+
+
+@pytest.mark.parametrize("cut", [whole, list])
+def test_after_too_many_false_starts_the_rest_is_text(cut, monkeypatch):
+    monkeypatch.setattr(finder, "MAX_FALSE_STARTS", 3)
+    for count, is_lifted in ((2, True), (3, False)):
+        text = "A <tool_call> tag. " * count + WRITERS["Hermes"]([("save", {})])
+        assert bool(answer(text, cut=cut, leaked_calls="lift").calls) == is_lifted

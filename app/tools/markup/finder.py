@@ -7,7 +7,9 @@ from app.tools.markup.families import MARKERS
 from app.tools.markup.quotes import Quotes
 from app.tools.markup.run import Run
 
-MAX_HELD = 4 * 2**20  # Characters. A longer run of calls is text, and so is all that follows it.
+# Past either of these, the rest of the text is not looked at.
+MAX_HELD = 4 * 2**20  # Characters.
+MAX_FALSE_STARTS = 10_000
 _SLICE = 1024  # A run copies the text after its end, so it is given little at a time.
 
 _find_marker = one_of(MARKERS).search
@@ -21,7 +23,7 @@ class Finder:
         self.run: Run | None = Run(may_call, self._quotes)
         self._released = 0  # How much of the run's text has been handed on.
         self._marker_start = ""
-        self._has_given_up = False
+        self._starts_left = MAX_FALSE_STARTS
 
     @property
     def is_holding(self) -> bool:
@@ -73,7 +75,7 @@ class Finder:
     def _scan(self, text: str, released: list[str]) -> str:
         """Reads up to a marker, and returns the text from there."""
         text, self._marker_start = self._marker_start + text, ""
-        marker = None if self._has_given_up else _find_marker(text)
+        marker = _find_marker(text) if self._starts_left else None
         self._release(text[: marker.start()] if marker else text, released)
         if not marker:
             return ""
@@ -84,6 +86,7 @@ class Finder:
             self._marker_start = marker[0]
             return ""
         self.run = Run(self._may_call, self._quotes)
+        self._starts_left -= 1
         return text[marker.start() :]
 
     def _read_run(self, run: Run, text: str, released: list[str]) -> str:
@@ -93,7 +96,7 @@ class Finder:
         if not run.advance():
             return self._close(run, released) + text[room:]
         if run.cursor.length == MAX_HELD:
-            self._has_given_up = True
+            self._starts_left = 0
             released.append(self.let_go())
         elif run.names_another_tool:  # The run is still read, since the calls after that one are text too.
             self._release_to(run, run.cursor.position, released)
