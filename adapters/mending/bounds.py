@@ -32,7 +32,7 @@ DEMAND = re.compile(
 )
 NEGATION = re.compile(r"\b(not?|cannot|never)\b|n't|不", FLAGS)
 AT_MOST = re.compile(
-    r"(?:at most|up to|limited to|capped at|最[大多]\D{0,4}|上限\D?"
+    r"(?:at most|up to|limited to|capped at|exceed(?:s|ed)? max_\w+|最[大多]\D{0,4}|上限\D?"
     r"|\b(?:maximum|limit)(?:(?!context|least|minimum|than|multiple|got)[a-z' ]){0,50})"
     rf"\W{{0,3}}{NUMBER}",
     FLAGS,

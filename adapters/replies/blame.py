@@ -86,7 +86,7 @@ def is_about_account(complaint: Complaint) -> bool:
 
 
 def refuses_account(error: GatewayError | None) -> bool:
-    """Whether only the operator can mend it, with money or a key. A wrong model's name may be a client's."""
+    """Whether only the operator can cure it, with money or a key. A wrong model's name may be a client's."""
     if not isinstance(error, VendorError) or error.blames_request:
         return False
     if error.status != 400:

@@ -126,6 +126,7 @@ def at(param, message):
         ("temperature must be between 0.5 and 1", "temperature", 0.2, 0.5),
         ("top_k cannot be less than 5", "top_k", 1, 5),
         ("<400> InternalError.Algo: Range of max_tokens should be [1, 300]", "max_tokens", 9000, 300),
+        ("max_tokens (9000) have exceeded max_total_tokens (4096) limit.", "max_tokens", 9000, 4096),
         ("max_tokens不能超过4096", "max_tokens", 9000, 4096),
         (
             "max_tokens=9000 cannot be greater than max_model_len=max_total_tokens=8192",

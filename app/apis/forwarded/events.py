@@ -130,7 +130,7 @@ class EventStream:
                 if "\ud800" <= text[-1:] <= "\udbff" and not fields.get("finish_reason"):
                     self._halves[fields.get("index")], text = text[-1], text[:-1]
                 fields[name] = text
-        mended: Json = without_surrogates(payload)
-        if mended != payload:
+        repaired: Json = without_surrogates(payload)
+        if repaired != payload:
             repairs.note(Repair.LONE_SURROGATE)
-        return mended
+        return repaired
