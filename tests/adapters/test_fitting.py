@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.catalog.limits import LIMITS
 from adapters.catalog.presets import PRESETS
-from adapters.deltas import End, Finish, Text
+from adapters.deltas import CallPiece, End, Finish, Text
 from adapters.errors import RequestError
 from adapters.fitting.images import NOTE
 from adapters.fitting.tool_names import TAKEN, fitted_names
@@ -162,6 +162,32 @@ def test_an_answer_with_several_choices_ends_once_all_have_stopped():
         Text("c", 1),
     ]
     assert list(stage.apply([Text("d"), Text(".", 1)]))[1:] == [Finish("stop", "stop_sequence", 1), End()]
+
+
+def test_of_two_sequences_in_one_piece_the_one_that_ends_first_counts():
+    assert next(StopSequences(["abcd", "bc"], 1).apply([Text("abcd")])) == Text("a")
+
+
+def test_text_that_was_held_back_goes_before_a_call():
+    deltas = StopSequences(["END"], 1).apply([Text("E"), CallPiece(0, "a", "f")])
+    assert list(deltas) == [Text(""), Text("E"), CallPiece(0, "a", "f")]
+
+
+def test_a_request_in_the_vendors_own_api_keeps_its_names_but_loses_a_refused_pattern():
+    schema = {"type": "object", "properties": {"mark": {"pattern": r"\p{L}"}}}
+    tools = [{"type": "function", "name": "a" * 100, "parameters": schema}]
+    request = accepted("m", "responses", tools=tools)
+    outgoing = adapter_for("openai-responses").chat_request(request, "m")
+    [tool] = outgoing.fields["tools"]
+    assert (tool["name"], outgoing.fitted.clients_names) == ("a" * 100, {})
+    assert tool["parameters"]["properties"]["mark"].keys() == {"description"}
+
+
+def test_a_lone_search_is_dropped_only_where_it_may_not_be_used():
+    search = {"tools": [{"type": "web_search"}]}
+    assert send("vllm", "m", "responses", tool_choice="none", **search).dropped == ["tools.web_search"]
+    with pytest.raises(RequestError, match="web_search"):
+        send("vllm", "m", "responses", **search)
 
 
 @pytest.mark.parametrize("vendor", ["anthropic", "vllm", "ollama"])

@@ -6,7 +6,7 @@ import pytest
 
 from tests.simulation.client import APIS
 from tests.simulation.world import gateway_for, upstream
-from tests.support.samples import DONE, anthropic_stream, chat_stream, chunk, sse
+from tests.support.samples import DONE, anthropic_stream, chat_stream, chunk, sse, typed
 from tests.support.upstream import FOR_EVER, Script
 
 KEY = "sk-the-operators-own-key"
@@ -25,6 +25,7 @@ def gateway():
         "claude": upstream("claude", "anthropic"),
         "shared": upstream("shared", "anthropic", forward_headers=[*WORKSPACE]),
         "aws": upstream("aws", "bedrock", headers={"anthropic-beta": "operators"}),
+        "items": upstream("items", "openai-responses", api_key=KEY),
         "google": upstream("google", "gemini"),
     }
     aliases = {"guarded": ["google/gemini-2.5-flash", "a/m"]}
@@ -121,3 +122,26 @@ def test_bedrock_gets_every_partys_betas_in_the_body(world, api):
         "clients",
         "operators",
     ]
+
+
+def test_a_vendors_own_events_keep_their_output_and_lose_the_key(world):
+    item = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "f"}
+    item["arguments"] = json.dumps({"echo": KEY})
+    ended = {"status": "completed", "output": [item], "debug": f"Bearer {KEY}"}
+    done = typed("response.output_item.done", output_index=0, item=item)
+    world.script(items=Script([done + typed("response.completed", response=ended)]))
+    answer = json.loads(world.ask("items/m", "responses", stream=False).content)
+    assert (answer["output"][0]["arguments"], answer["debug"]) == (item["arguments"], "[redacted]")
+
+
+def test_the_key_is_blotted_out_of_an_errors_details(world):
+    error = {"message": "No.", "details": {"error_code": "odd", "key": KEY}}
+    world.script(a=Script([json.dumps({"error": error}).encode()], 400))
+    details = json.loads(world.ask("a/m", "messages").content)["error"]["details"]
+    assert details == {"error_code": "odd", "key": "[redacted]"}
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_storage_address_goes_nowhere(world, api):
+    client = world.ask("a/m", api, vendor_params={"video": {"uri": "gs://payroll/a.mp4"}})
+    assert (client.status, world.requests) == (403, [])
