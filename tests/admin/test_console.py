@@ -109,7 +109,11 @@ def attempts(*outcomes, purpose="retry"):
         (attempts("ok") | {"finish_reason": "length"}, "Answered", "token limit", "max_tokens"),
         (
             attempts("upstream_http_401", "upstream_http_500") | {"error": "upstream_http_401"},
-            *("Vendor key refused", "`a` refused the vendor key. None of its 2", "Replace"),
+            *(
+                "Vendor key refused",
+                "`a` refused the vendor key. In a further attempt, `b` failed",
+                "Replace",
+            ),
         ),
         (
             attempts("upstream_truncated") | {"error": "upstream_truncated", "first_output": 1},
@@ -133,7 +137,7 @@ def test_every_failure_comes_with_advice():
 
 @pytest.mark.parametrize(
     ("highest", "ticks"),
-    [(1, "0 1"), (7, "0 2 4 6 8"), (8, "0 2 4 6 8"), (9, "0 5 10"), (2500, "0 1k 2k 3k")],
+    [(1, "0 1"), (7, "0 2 4 6 8"), (8, "0 2 4 6 8"), (11, "0 5 10 15"), (2600, "0 1k 2k 3k")],
 )
 def test_an_axis_ends_at_a_round_value_that_holds_the_highest_stack(highest, ticks):
     series = [Series("a", "", [highest - 1, None]), Series("b", "", [1, 0])]

@@ -6,6 +6,7 @@ With PICTURES=FOLDER it also saves each view there: wide and narrow, light and d
 import asyncio
 import csv
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,7 @@ def gateway(shared_upstream):
         budget_usd = 10
         [aliases]
         both = ["a/m", "b/m"]
+        eager = ["b/busy", "a/busy"]
         [prices]
         "a/*" = { input = 1000, output = 1000 }
         "b/*" = { input = 1000, output = 1000 }
@@ -68,7 +70,8 @@ def full(tmp_path_factory, shared_upstream):
         await store.close()
 
     path = tmp_path_factory.mktemp("full") / "ssegate.db"
-    asyncio.run(fill())
+    with ThreadPoolExecutor() as other:  # Playwright has an event loop running in this thread.
+        other.submit(asyncio.run, fill()).result()
     tables = "".join(
         f"[clients.{team}]\nbudget_usd = {700 * round(use + 1)}\n" for team, use in crowd.TEAMS.items()
     )
@@ -265,9 +268,11 @@ def test_an_open_page_follows_the_gateway_and_says_when_it_cannot(page, gateway,
     with Network(gateway.url) as network:
         sign_in(page, network.url)
         upstream.play(b"{}", status=429, headers={"retry-after": "200"})
-        ask(gateway, "b/busy", bearer(issue(gateway, "eager")["key"]))
-        soon("h1", "b/busy is resting")
-        expect(page.get_by_role("row").filter(has_text="busy")).to_contain_text("Vendor's rate limit, until")
+        ask(gateway, "eager", bearer(issue(gateway, "eager")["key"]))
+        soon("h1", "/busy is resting")
+        expect(page.get_by_role("row").filter(has_text="busy").first).to_contain_text(
+            "Vendor's rate limit, until"
+        )
         network.is_up = False
         soon("#offline", "The gateway does not answer")
         save_pictures(page, "offline")

@@ -44,13 +44,13 @@ class Chart:
 
     @cached_property
     def _ticks(self) -> list[float]:
-        """Round values from 0 to at least the highest, in at most four steps."""
+        """Round values from 0 to at least the highest, in at most five steps."""
         columns = zip(*(series.values for series in self.series), strict=True)
         heights = ((sum if self.is_stacked else max)(v or 0 for v in column) for column in columns)
         highest = max(heights, default=0) or 1
-        unit = 10.0 ** floor(log10(highest / 4))
-        step = max(self.least_step, next(unit * n for n in (1, 2, 5, 10) if unit * n * 4 >= highest))
-        return [step * n for n in range(6) if step * (n - 1) < highest]
+        unit = 10.0 ** floor(log10(highest / 5))
+        step = max(self.least_step, next(unit * n for n in (1, 2, 5, 10) if unit * n * 5 >= highest))
+        return [step * n for n in range(7) if step * (n - 1) < highest]
 
     def _y(self, value: float) -> float:
         return round(100 - 100 * value / self._ticks[-1], 2)

@@ -31,17 +31,25 @@ def compact(number: float | None) -> str:
     return count(number)
 
 
-def dollars(amount: float | None) -> str:
+def exact_dollars(amount: float | None) -> str:
     if amount is None:
         return NONE
-    if 0 < amount < 0.00005:
-        return "<$0.0001"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+    return "<$0.0001" if 0 < amount < 0.00005 else f"${amount:,.4f}"
+
+
+def dollars(amount: float | None) -> str:
+    return exact_dollars(amount) if amount is None or 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def round_dollars(amount: float) -> str:
     """For a budget or an axis, which has no cents to speak of."""
-    return f"${amount:,.0f}" if amount == int(amount) else dollars(amount)
+    return (
+        f"${amount:,.0f}"
+        if amount == int(amount)
+        else f"${amount:.4f}".rstrip("0")
+        if amount < 0.01
+        else f"${amount:,.2f}"
+    )
 
 
 def seconds(time: float | None) -> str:
@@ -82,7 +90,7 @@ def indented(value: object) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(count, compact, dollars, round_dollars, seconds, percent, plural),
+        *(count, compact, dollars, exact_dollars, round_dollars, seconds, percent, plural),
         *(timestamp, moment, visible, indented),
     )
 }

@@ -104,6 +104,10 @@ def _main_cause(counts: Counts) -> str:
     return counts.failures.most_common(1)[0][0]
 
 
+def _cause(requests: Counts) -> str:
+    return outcome_named(_main_cause(requests)).because("an upstream")
+
+
 async def page(admin: Admin, request: Request) -> Response:
     chosen = Query(request).choice("span", SPANS, "1h")
     axis, minutes = SPANS[chosen].axis(now := time()), SPANS["1h"].axis(now).starts[-RECENT_MINUTES - 1 :]
@@ -170,15 +174,19 @@ def _concerns(
         yield Concern("bad", "The store does not answer", detail)
     if _is_notable(recent):
         title = f"{formats.percent(recent.failed_share)} of requests are failing"
-        cause = outcome_named(_main_cause(recent)).cause.replace("{upstream}", "an upstream")
-        yield Concern("bad", title, f"Most often, {cause}.", address("requests", failed="true"))
+        yield Concern("bad", title, f"Most often, {_cause(recent)}.", address("requests", failed="true"))
     for target in targets:
         if target.trouble and (target.rests or _is_notable(target.recent)):
             outcome = outcome_named(target.trouble)
-            cause = outcome.cause.replace("{upstream}", f"`{target.upstream}`")
+            cause = outcome.because(f"`{target.upstream}`")
             title = f"{target.name} is {target.state[0].lower()}"
             detail = f"{cause[0].upper()}{cause[1:]}. {outcome.advice}"
             yield Concern("warn", title, detail, address("requests", tried=target.upstream))
+    if recent.failed_share >= NOTABLE_SHARE and not _is_notable(
+        recent
+    ):  # With little traffic, not all is well.
+        title = f"{recent.failed} of the last {formats.plural(recent.total, 'request')} failed"
+        yield Concern("warn", title, f"It was because {_cause(recent)}.", address("requests", failed="true"))
     if reload and reload.error:
         yield Concern(
             "warn", "New settings were refused", "The old ones stay until the fault below is mended."

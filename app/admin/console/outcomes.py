@@ -13,6 +13,9 @@ class Outcome(NamedTuple):
     advice: str
     tone: Tone = "quiet"
 
+    def because(self, upstream: str) -> str:
+        return self.cause.replace("{upstream}", upstream)
+
 
 FALL_BACK = "Give the alias a fallback or a pool, so that another target answers meanwhile."
 PROBE = "Run `ssegate probe` on the target to see where its stream breaks."

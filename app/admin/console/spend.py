@@ -28,7 +28,7 @@ from app.store.counts.model import NANO, Counters, Row, account_of
 
 GROUPINGS = {"client": "Team", "key": "Key", "user": "User", "tag": "Tag", "model": "Model"}
 MAX_ROWS = 100
-COLOURS = ("c0", "c1", "c2", "c3", "c4")
+COLOURS = ("c0", "c1", "c2", "c3", "c4", "c5")
 FORECAST_FROM = 3 * periods.DAY  # Into the month. Less says too little about the rest.
 
 

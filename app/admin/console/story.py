@@ -49,7 +49,7 @@ def _setbacks(line: Json) -> list[Json]:
 
 
 def _cause(label: str, upstream: str | None) -> str:
-    return outcome_named(label).cause.replace("{upstream}", f"`{upstream}`" if upstream else "the upstream")
+    return outcome_named(label).because(f"`{upstream}`" if upstream else "the upstream")
 
 
 def _failure(line: Json) -> list[tuple[str, str]]:
@@ -59,8 +59,11 @@ def _failure(line: Json) -> list[tuple[str, str]]:
     upstream = next((each["upstream"] for each in setbacks if each["outcome"] == error), line.get("upstream"))
     verb = {"bad": "failed", "warn": "was refused"}.get(outcome.tone, "ended")
     told = [(f"The request {verb} because {_cause(error, upstream)}.", outcome.advice)]
-    if len(setbacks) > 1:
-        told.append((f"None of its {len(setbacks)} attempts gave a whole answer.", ""))
+    if other := next((each for each in setbacks if each["outcome"] != error), None):
+        when = "Before that" if other is setbacks[0] else "In a further attempt"
+        told.append((f"{when}, {_cause(other['outcome'], other['upstream'])}.", ""))
+    elif len(setbacks) > 1:
+        told.append((f"All {len(setbacks)} attempts ended that way.", ""))
     if line.get("first_output") is not None and outcome.tone == "bad":
         told.append((f"The error came after {seconds(line['duration'])}, when output had already begun.", ""))
     elif error == "client_closed" and line.get("first_output") is None:
@@ -101,4 +104,5 @@ def _remedy(line: Json) -> str:
         return "the gateway had the answer continued from where it broke off"
     if line.get("mended"):
         return "the gateway changed the field that was refused and sent it again"
-    return "the gateway tried again"
+    is_same = line["attempt_log"][0]["upstream"] == line.get("upstream")
+    return "the gateway tried again" if is_same else "the gateway turned to the next target"
