@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from sqlite3 import Connection
 from time import monotonic, time
 
+from msgspec import msgpack
+
 from adapters.deltas import Usage
 from adapters.errors import GatewayError
 from app.history.entries import entry_of
@@ -91,7 +93,7 @@ async def fill(store: Store, crowd: Crowd) -> None:
             entries = []
     spends = [_spend(chance, spenders[number % len(spenders)]) for number in range(crowd.spends)]
     for at in range(0, len(spends), STEP):
-        settlement = Settlement(spends[at : at + STEP], b"")
+        settlement = Settlement(spends[at : at + STEP], msgpack.encode([]))
         await counts.report(store, Report("crowd", at + 1, monotonic(), settlement=settlement))
 
 
