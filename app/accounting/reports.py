@@ -1,6 +1,7 @@
 """Reports of spend, for `ssegate usage` and the admin API."""
 
 import csv
+import heapq
 import io
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from app.store.counts.model import NANO, Counters, Labels, Row
 
 DEFAULT_GROUPING = ("client", "model")
 MANY_ROWS = 1000
+RUN = 10_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -26,10 +28,20 @@ def parse_grouping(text: str) -> tuple[str, ...]:
 
 async def rows(store: Store, period: str, by: Sequence[str] = DEFAULT_GROUPING) -> list[Json]:
     """`period` is from `periods.parse`. Raises `StoreError`."""
+    stored = await in_order(store, period, by)
+    return await offload_if(len(stored) > MANY_ROWS, as_rows, stored, period, by)
+
+
+async def in_order(store: Store, period: str, by: Sequence[str]) -> list[Row]:
+    """The first half of `rows`, for whoever shows only a page of them."""
     stored = await counts.spend(
         store, periods.days_of(period) if "day" in by else periods.as_stored(period), by
     )
-    return await offload_if(len(stored) > MANY_ROWS, _in_order, stored, period, by)
+    return await offload_if(len(stored) > MANY_ROWS, _sorted, stored, by)
+
+
+def as_rows(stored: Sequence[Row], period: str, by: Sequence[str]) -> list[Json]:
+    return [_fields(period, by, labels, counters) for labels, counters in stored]
 
 
 def as_csv(found: Sequence[Json], by: Sequence[str]) -> str:
@@ -40,14 +52,17 @@ def as_csv(found: Sequence[Json], by: Sequence[str]) -> str:
     return text.getvalue()
 
 
-def _in_order(stored: list[Row], period: str, by: Sequence[str]) -> list[Json]:
+def _sorted(stored: list[Row], by: Sequence[str]) -> list[Row]:
     """By the labels, but within the last of them the dearest first, unless that is the day."""
-    if by[-1] == "day":
-        stored.sort(key=lambda row: row[0])
-    else:
-        stored.sort(key=lambda row: (row[0][:-1], -row[1].cost, row[0][-1]))
+
+    def place(row: Row) -> tuple[str | int, ...]:
+        labels, counters = row
+        return labels if by[-1] == "day" else (*labels[:-1], -counters.cost, labels[-1])
+
+    # In runs, since Python lets no other thread in while it sorts, and so no open stream.
+    runs = (sorted(stored[at : at + RUN], key=place) for at in range(0, len(stored), RUN))
     nothing = Counters()  # This is left where an estimate has given way to the real cost.
-    return [_fields(period, by, labels, counters) for labels, counters in stored if counters != nothing]
+    return [row for row in heapq.merge(*runs, key=place) if row[1] != nothing]
 
 
 def _fields(period: str, by: Sequence[str], labels: tuple[str, ...], counters: Counters) -> Json:

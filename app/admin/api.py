@@ -78,8 +78,8 @@ async def list_usage(admin: Admin, request: Request) -> Response:
     by = query.parsed("by", reports.parse_grouping, ",".join(reports.DEFAULT_GROUPING))
     start = query.after or 0
     end = start + query.limit
-    rows = await admin.reads.get((period, by), lambda: reports.rows(admin.store, period, by))
-    return _page(rows[start:end], end if end < len(rows) else None)
+    rows = await admin.reads.get((period, by), lambda: reports.in_order(admin.store, period, by))
+    return _page(reports.as_rows(rows[start:end], period, by), end if end < len(rows) else None)
 
 
 async def list_requests(admin: Admin, request: Request) -> Response:

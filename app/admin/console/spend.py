@@ -131,7 +131,9 @@ async def _table(admin: Admin, month: Month, by: str) -> Table:
 
 
 def _dearest(rows: list[Row]) -> list[Row]:
-    return heapq.nsmallest(MAX_ROWS, rows, key=lambda row: (-row[1].cost, row[0]))
+    nothing = Counters()  # This is left where an estimate has given way to the real cost.
+    shown = (row for row in rows if row[1] != nothing)
+    return heapq.nsmallest(MAX_ROWS, shown, key=lambda row: (-row[1].cost, row[0]))
 
 
 def _chart(month: Month, by: str, by_day: Sequence[Row]) -> Chart:
