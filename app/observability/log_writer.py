@@ -57,7 +57,7 @@ class LogWriter:
     def _run(self) -> None:
         while True:
             items = [self._queue.get()]
-            if isinstance(items[0], bytes) and self._queue.empty():
+            if isinstance(items[0], bytes) and self._queue.qsize() < LINES_PER_TURN:
                 time.sleep(GATHER)
             items += [self._queue.get() for _ in range(min(self._queue.qsize(), LINES_PER_TURN))]
             with self._turn():

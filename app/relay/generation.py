@@ -34,6 +34,7 @@ class Generation(Job):
         route: Route,
         mends: MendMemory,
         keeper: Keeper | None = None,
+        counts_cost: bool = False,
     ) -> None:
         """With a `keeper`, replies are recorded."""
         super().__init__(exchange)
@@ -41,6 +42,7 @@ class Generation(Job):
         self._route = route
         self._mends = mends
         self._keeper = keeper
+        self._counts_cost = counts_cost
         self._responder = Responder(writer, exchange.sink, request.stream)
         self._may_continue = bool(route.settings.continuations) and _may_be_continued(request)
         # What each attempt sent. It is kept until the attempt has output, since a refusal is read beside it.
@@ -118,6 +120,8 @@ class Generation(Job):
             attempt.fail(as_error(failure, request_id))
         _note_output(attempt, pipeline, continuation)
         _note_facts(attempt, reply, pipeline)
+        if self._counts_cost:
+            attempt.facts["bill"] = pipeline.bill()
         if keeper and recording:
             recording.finish(attempt.error, pipeline.repairs.counts)
             attempt.facts["capture"] = keeper.offer(recording, request_id, attempt.number)
@@ -188,7 +192,6 @@ def _note_facts(attempt: Attempt, reply: Reply, pipeline: Pipeline) -> None:
         "finish_reason": normalizer.finish_reason if pipeline.is_ended else None,
         "finish_word": normalizer.finish_word and clean(normalizer.finish_word),
         "usage": normalizer.usage,
-        "bill": pipeline.bill(),
         "output_size": normalizer.output_size,
         "repairs": pipeline.repairs.counts,
     }

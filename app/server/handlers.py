@@ -65,7 +65,9 @@ class Handlers:
         route = self._route(exchange, request, addresses)
         if route.defaults:
             request = with_defaults(request, route.defaults)
-        job = Generation(exchange, request, writer, route, self._worker.mends, self._keeper)
+        job = Generation(
+            exchange, request, writer, route, self._worker.mends, self._keeper, bool(self._accounts)
+        )
         relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         if not self._accounts:
             return relay.run

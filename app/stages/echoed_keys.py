@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from adapters.deltas import (
     CallPiece,
+    End,
     Finish,
     Logprobs,
     NativeEvent,
@@ -37,8 +38,9 @@ class EchoedKeys:
         self._secrets = secrets
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
-        for delta in deltas:
-            yield delta if type(delta) in OUTPUT else self._blotted(delta)
+        if isinstance(deltas, (tuple, list)) and len(deltas) == 1 and type(deltas[0]) in OUTPUT:
+            return deltas  # Nearly every event is one piece of text.
+        return (delta if type(delta) in OUTPUT else self._blotted(delta) for delta in deltas)
 
     def flush(self) -> Iterable[RawDelta]:
         return ()
@@ -51,6 +53,8 @@ class EchoedKeys:
                 return replace(delta, id=self._name(delta.id), model=self._name(delta.model))
             case Finish():
                 return replace(delta, word=self._name(delta.word))
+            case End():
+                return delta
             case VendorFields() | NativeEvent() if delta.is_output:
                 return delta
         if not self._secrets.may_be_in(encode(delta)):
