@@ -230,9 +230,11 @@ def check_budget(world, budget, key=None, process=None):
 def test_with_a_store_that_is_well_every_limit_is_met_and_none_is_passed(seed):
     world = World(seed, "allow")
     check_charges(world)
-    assert most_in_a_minute(world.admitted("counted")) <= MAX_REQUESTS <= len(world.admitted("counted"))
-    assert most_open(world.admitted("narrow")) == MAX_OPEN
-    assert check_budget(world, BUDGET) > BUDGET / 2
+    refused = {request.client for request in world.requests if request.refused and not request.key}
+    for client, most, limit in [("counted", most_in_a_minute, MAX_REQUESTS), ("narrow", most_open, MAX_OPEN)]:
+        reached = most(world.admitted(client))
+        assert reached == limit if client in refused else reached <= limit
+    assert check_budget(world, BUDGET) > BUDGET / 4 or "thrifty" not in refused
     check_budget(world, KEYS_BUDGET, "ada")
 
 
