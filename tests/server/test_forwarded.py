@@ -173,7 +173,11 @@ def test_without_a_model_nothing_gets_past_aliases_only():
         "upstreams": {"a": world.upstream("a")},
     }
     with world.World(world.gateway_for(config)) as running:
-        running.finish(client := running.start(Client(SimpleNamespace(path="/v1/moderations"), {})))
+        running.finish(
+            client := running.start(
+                Client(SimpleNamespace(request=lambda body: ("/v1/moderations", body)), {})
+            )
+        )
     assert client.status == 400 and not running.requests
 
 
