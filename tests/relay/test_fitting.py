@@ -125,13 +125,11 @@ def test_bedrock_gets_every_partys_betas_in_the_body(world, api):
 
 
 def test_a_vendors_own_events_keep_their_output_and_lose_the_key(world):
-    item = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "f"}
-    item["arguments"] = json.dumps({"echo": KEY})
-    ended = {"status": "completed", "output": [item], "debug": f"Bearer {KEY}"}
-    done = typed("response.output_item.done", output_index=0, item=item)
-    world.script(items=Script([done + typed("response.completed", response=ended)]))
-    answer = json.loads(world.ask("items/m", "responses", stream=False).content)
-    assert (answer["output"][0]["arguments"], answer["debug"]) == (item["arguments"], "[redacted]")
+    search = {"type": "web_search_call", "id": "ws_1", "action": {"query": KEY}, "debug": f"Bearer {KEY}"}
+    done = typed("response.output_item.done", output_index=0, item=search)
+    world.script(items=Script([done + typed("response.completed", response={"status": "completed"})]))
+    [item] = json.loads(world.ask("items/m", "responses", stream=False).content)["output"]
+    assert (item["action"], item["debug"]) == (search["action"], "[redacted]")
 
 
 def test_the_key_is_blotted_out_of_an_errors_details(world):
