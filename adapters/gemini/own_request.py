@@ -7,7 +7,7 @@ from adapters.errors import RequestError
 from adapters.gemini.contents import SIGNATURE, WAIVER
 from adapters.gemini.foreign import is_foreign
 from adapters.gemini.request import NAMES_OTHER_MODELS, in_camel_case
-from adapters.gemini.spelling import camel, camel_name, listed, spelled_in
+from adapters.gemini.spelling import camel, camel_name, in_one_spelling, listed, spelled_in
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, non_null_except
 from adapters.request import Request
@@ -27,7 +27,7 @@ def passed_on(request: Request, model: str, endpoint: Endpoint, is_vertex: bool)
             for field in camel(config).keys() & NAMES_OTHER_MODELS:
                 raise RequestError(f"`{name}.{field}` would choose another model than the path's.", name)
     contents = _fitted(listed(body["contents"]), is_vertex, needs_signatures=params.rules.thinking != "none")
-    return params.close(body | {"contents": contents}), params
+    return in_one_spelling(params.close(body | {"contents": contents})), params
 
 
 def _fitted(contents: list[Json], is_vertex: bool, needs_signatures: bool) -> list[Json]:

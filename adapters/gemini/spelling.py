@@ -4,7 +4,7 @@ import re
 from itertools import product
 from typing import Any
 
-from adapters.json_values import Json
+from adapters.json_values import Json, merged
 
 _WORD_START = re.compile(r"_([a-z])")
 
@@ -21,6 +21,22 @@ def camel(fields: Json) -> Json:
 def spelled_in(fields: Json, name: str) -> str:
     """How `fields` spells this name, or else the name."""
     return next((given for given in fields if camel_name(given) == name), name)
+
+
+def in_one_spelling(fields: Json) -> Json:
+    """Google refuses a name in both spellings, as when the gateway has added a setting to a client's body.
+
+    The gateway writes camelCase, so the other value is the client's, and that one counts.
+    """
+    fields = dict(fields)
+    for name in [name for name in fields if camel_name(name) != name and camel_name(name) in fields]:
+        added = fields.pop(camel_name(name), None)
+        if isinstance(added, dict) and isinstance(fields[name], dict):
+            fields[name] = merged(added, fields[name])
+    return {
+        name: in_one_spelling(value) if name.lower().endswith("config") and isinstance(value, dict) else value
+        for name, value in fields.items()
+    }
 
 
 def spellings_of(path: str) -> list[str]:

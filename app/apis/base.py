@@ -71,6 +71,13 @@ class ListedModel(Struct):
     context_window: int | None = None
 
 
+class StoredStream(Struct):
+    request_id: str
+    model: str
+    created: int
+    last_data: bytes  # Of the last event that its client got, if there is one.
+
+
 class Dialect:
     """Where a client puts its key, and how it expects errors and models. This one is OpenAI's."""
 
@@ -126,6 +133,14 @@ class ClientApi(Dialect, ABC):
         """For an `embed` route."""
         raise NotImplementedError
 
-    def error_frame(self, error: GatewayError) -> bytes:
+    def asks_for_background(self, body: Json) -> bool:
+        """Whether the answer is to be stored though the request has no `Idempotency-Key`."""
+        return False
+
+    def for_storing(self, secret: str, is_background: bool) -> "ClientApi":
+        """This API, for one answer that is stored. Whoever has its `secret` can read it."""
+        return self
+
+    def error_frames(self, error: GatewayError, stream: StoredStream) -> bytes:
         """Ends a stored stream whose own writer is gone."""
         return b"data: %b\n\n" % self.error(error.for_last_frame())[1]

@@ -49,8 +49,8 @@ def start_of_last(frames: bytes) -> int:
     return 0 if before < 0 else before + len(END)
 
 
-def data_of(frame: bytes) -> bytes:
-    return frame.partition(b"\ndata: ")[2].partition(b"\n")[0]
+def last_data_in(frames: bytes) -> bytes:
+    return frames[start_of_last(frames) :].partition(b"\ndata: ")[2].partition(b"\n")[0]
 
 
 class Splitter:

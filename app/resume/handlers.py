@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.apis.base import ClientApi
-from app.apis.responses import ResponsesApi
-from app.apis.responses.handling import Handling
 from app.encryption import Cipher, new_secret
 from app.errors import as_error, shutting_down
 from app.offload import offload_if
@@ -47,7 +45,7 @@ class Resuming:
         self._needs_the_store = bool(settings.store and settings.store.on_failure == "refuse")
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-        is_background = isinstance(api, ResponsesApi) and body.get("background") is True
+        is_background = api.asks_for_background(body)
         if is_background or exchange.headers.get(KEY) or exchange.headers.get(LAST_EVENT_ID):
             return self._answer(api, exchange, body, is_background)
         return self._generate(api, exchange, body)
@@ -80,10 +78,7 @@ class Resuming:
             return self._generate(api, exchange, body)
         if answer != transcript.id:
             return self._join(answer, head, cipher, exchange)
-        if isinstance(api, ResponsesApi):
-            api = ResponsesApi(
-                Handling(transcript.secret, is_resumable=True, is_background=head.is_background)
-            )
+        api = api.for_storing(transcript.secret, head.is_background)
         return self._write(api, exchange, body, transcript)
 
     async def _join(

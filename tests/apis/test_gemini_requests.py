@@ -8,8 +8,10 @@ import pytest
 
 from adapters.errors import RequestError
 from adapters.gemini.contents import WAIVER
+from adapters.translation.defaults import with_defaults
 from app.apis.gemini.schema import json_schema
 from tests.support.gemini import WEATHER, accept, answer, model, parts_in, result, send, use, user
+from tests.support.offline import adapter_for, sent_by
 from tests.support.samples import CITY, PNG, anthropic_block, anthropic_message
 
 CHAT, CLAUDE, GEMINI_3 = "openai-compatible", "claude-sonnet-4-5", "gemini-3-pro-preview"
@@ -279,3 +281,17 @@ def test_a_wrong_field_is_named_by_its_place(fields, param):
     with pytest.raises(RequestError) as refusal:
         accept(**fields)
     assert refusal.value.param == param
+
+
+def test_an_aliases_defaults_join_a_body_in_snake_case_without_a_name_in_both_spellings():
+    config = {"top_p": 0.5, "thinking_config": {"include_thoughts": False}}
+    request = accept(name=GEMINI_3, generation_config=config)[0]
+    request = with_defaults(request, {"reasoning_effort": "low", "top_p": 1, "temperature": 0})
+    assert sent_by(adapter_for("gemini"), request).body == {
+        "contents": [user("Hi")],
+        "generation_config": {
+            "top_p": 0.5,
+            "temperature": 0,
+            "thinking_config": {"include_thoughts": False, "thinkingLevel": "LOW"},
+        },
+    }

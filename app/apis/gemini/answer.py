@@ -77,10 +77,8 @@ class Answer:
                     self._last_entries.append(self._candidate(delta.choice).last_entry(delta))
             case Usage():
                 self._usage = self._usage or usage_fields(delta)
-            case State() | End() | BlockStart() | BlockEnd():
-                pass  # State is in the calls' ids already, and Gemini has no blocks.
-            case CallLeftOpen():
-                pass
+            case State() | End() | BlockStart() | BlockEnd() | CallLeftOpen():
+                pass  # State is in the ids, calls wait for the finish, and Gemini has no blocks.
             case _:
                 assert_never(delta)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from adapters.errors import GatewayError
 from adapters.json_values import Json, encode
 from adapters.request import Request
-from app.apis.base import NO_URL, ClientApi, ListedModel, Url, Writer
+from app.apis.base import NO_URL, ClientApi, ListedModel, StoredStream, Url, Writer
 from app.apis.messages.events import Events
 from app.apis.messages.models import model_entry, model_page
 from app.apis.messages.reader import HEADERS, read_request
@@ -39,8 +39,8 @@ class MessagesApi(ClientApi):
     def error(self, error: GatewayError) -> tuple[int, bytes]:
         return status_of(error), encode(error_fields(error))
 
-    def error_frame(self, error: GatewayError) -> bytes:
-        return b"event: error\n" + super().error_frame(error)
+    def error_frames(self, error: GatewayError, stream: StoredStream) -> bytes:
+        return b"event: error\n" + super().error_frames(error, stream)
 
     def model_entry(self, model: ListedModel) -> Json:
         return model_entry(model)

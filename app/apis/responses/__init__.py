@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from adapters.json_values import Json, without_nulls
+from adapters.errors import GatewayError
+from adapters.json_values import Json, decode, without_nulls
 from adapters.request import Request
-from app.apis.base import NO_URL, ClientApi, Url, Writer
+from app.apis.base import NO_URL, ClientApi, StoredStream, Url, Writer
 from app.apis.reading import checked
 from app.apis.responses.compaction import CompactedWriter
 from app.apis.responses.handling import ONLY_SENT, Handling
@@ -37,6 +38,20 @@ class ResponsesApi(ClientApi):
 
     def count_fields(self, count: Json) -> Json:
         return {"object": "response.input_tokens", "input_tokens": count["input_tokens"]}
+
+    def asks_for_background(self, body: Json) -> bool:
+        return body.get("background") is True
+
+    def for_storing(self, secret: str, is_background: bool) -> ClientApi:
+        return ResponsesApi(Handling(secret, is_resumable=True, is_background=is_background))
+
+    def error_frames(self, error: GatewayError, stream: StoredStream) -> bytes:
+        """They are numbered on from the last event."""
+        writer = ResponsesWriter(stream.request_id, {"model": stream.model}, {}, self.handling)
+        writer.take_over(
+            stream.created, decode(stream.last_data)["sequence_number"] + 1 if stream.last_data else 0
+        )
+        return writer.fail(error)
 
 
 class CompactionApi(ResponsesApi):
