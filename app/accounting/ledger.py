@@ -39,7 +39,7 @@ from app.store.counts.model import (
 )
 from app.store.outage import Outage, store_unavailable
 
-TICK = 0.25  # The longest that a worker keeps spend to itself.
+TICK = 0.25  # A worker settles its spend this often.
 HEARTBEAT = 2  # An idle worker renews its lease this often, and notices those that have died.
 # The end of a request is reported within the first of these. A request that only open ones are in the way of
 # asks again after the second, since its client may have seen such an end before the store did.
