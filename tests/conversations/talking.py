@@ -4,6 +4,7 @@ from tests.server.wire import bearer, upstream_table
 from tests.support.gateway import Gateway
 
 RESPONSES = "/v1/responses"
+KEEPER = 'api_key = "k"\ndefault_params.store = true'
 
 
 def storing_gateway(upstream, store="", tables="", **conversations):
@@ -18,7 +19,7 @@ def storing_gateway(upstream, store="", tables="", **conversations):
         {upstream_table("chat", upstream.url)}
         {upstream_table("claude", upstream.url, "anthropic")}
         {upstream_table("openai", upstream.url, "openai-responses")}
-        {upstream_table("keeper", upstream.url, "openai-responses", "default_params.store = true")}
+        {upstream_table("keeper", upstream.url, "openai", KEEPER)}
     """
     return Gateway(config)
 

@@ -34,8 +34,9 @@ def a_gateway(upstream, place):
     return Gateway(SETTINGS + upstream_table("main", upstream.url) + place.toml)
 
 
-def resumable_answer(gateway):
+def resumable_answer(gateway, last_event_id=None):
     body, headers = {"model": "main/m", "messages": HI, "stream": True}, {"idempotency-key": "kept"}
+    headers |= {"last-event-id": last_event_id} if last_event_id else {}
     return gateway.http.post(CHAT, json=body, headers=bearer("team") | headers).raise_for_status().text
 
 

@@ -1,22 +1,14 @@
-"""Stored answers are encrypted, can be erased, and open as an earlier release wrote them."""
-
-import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+"""Stored answers are encrypted, and can be erased."""
 
 import pytest
 
 from adapters.errors import GatewayError
 from app.resume.records import Decrypter, body_cipher, record
-from tests.released.record_answers import QUESTIONS
-from tests.resume.asking import RESPONSES, Question, data_of, events_in, id_of, outcome, resuming_gateway, sdk
+from tests.resume.asking import RESPONSES, Question, data_of, id_of, sdk
 from tests.server.wire import HELLO, bearer, refusal
 from tests.support.samples import chunk
-from tests.support.stores import Sqlite
 from tests.support.upstream import FOR_EVER
 
-RELEASE = Path(__file__).parents[1] / "released/7a3ff5a"
 CIPHER = body_cipher("answer", "secret")
 FIRST = record(CIPHER, b"first", 0, False)
 SECOND = record(CIPHER, b"other", len(FIRST), False)
@@ -75,17 +67,3 @@ def test_erasing_a_running_response_stops_it(replicas, upstream):
     assert upstream.requests[0].was_left.wait(20)
     for gateway in replicas:
         assert gateway.http.get(f"{RESPONSES}/{response_id}", headers=bearer("one")).status_code == 404
-
-
-def test_the_answers_of_version_0_2_still_open(upstream, tmp_path):
-    store = Sqlite(tmp_path)
-    with closing(sqlite3.connect(store.path)) as database:
-        database.executescript((RELEASE / "answers.sql").read_text())
-    got = json.loads((RELEASE / "answers.json").read_text())
-    chat, background = (list(events_in([got[name].encode()])) for name in QUESTIONS)
-    response = data_of(background[-1])["response"]
-    with resuming_gateway(upstream, store.toml) as gateway:
-        assert QUESTIONS["chat"].events(gateway) == chat and outcome(chat) == ("Hello", None)
-        assert QUESTIONS["chat"].events(gateway, after=chat[1]) == chat[2:]
-        assert gateway.http.get(f"{RESPONSES}/{response['id']}", headers=bearer("one")).json() == response
-    assert not upstream.requests

@@ -50,5 +50,7 @@ def test_its_spend_is_all_there(shared_place, said):
 def test_its_answers_are_all_there(shared_place, said, upstream):
     with a_gateway(upstream, shared_place) as gateway:
         assert resumable_answer(gateway) == said["answer"]
+        _, second, rest = said["answer"].split("\n\n", 2)
+        assert resumable_answer(gateway, second.partition("\n")[0].removeprefix("id: ")) == rest
         assert response(gateway, said["response"]["id"]) == said["response"]
     assert not upstream.requests
