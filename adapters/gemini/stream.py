@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from adapters.base import StreamReader
 from adapters.billing import Bill
-from adapters.deltas import End, Finish, RawDelta, Start, Text, Usage, VendorFields, VendorToolRun
+from adapters.deltas import End, Finish, RawDelta, Reasoning, Start, Text, Usage, VendorFields, VendorToolRun
 from adapters.gemini.billing import COMPLETION_COUNTS, PROMPT_COUNTS, Meter
 from adapters.gemini.candidate import Candidate
 from adapters.gemini.native import NativeForm
@@ -34,7 +34,7 @@ class GeminiReader(StreamReader):
         # On Vertex, most events have this field without any count in it.
         if (counts := payload.get("usageMetadata")) and not _ANY_COUNT.isdisjoint(counts):
             self._meter.counts = counts
-        # Most events are a piece of text and nothing else.
+        # Most events are a piece of text or of thought, and nothing else.
         if self._mid_answer and _USUAL_IN_EVENT.issuperset(payload):
             try:
                 [fields] = payload["candidates"]
@@ -42,9 +42,12 @@ class GeminiReader(StreamReader):
                 text = part["text"]
             except (LookupError, TypeError, ValueError):
                 return self._read(payload)
-            if len(part) == 1 and _USUAL_IN_CANDIDATE.issuperset(fields) and not fields.get("index"):
-                self._mid_answer.sources.offsets.add(text)
-                return (Text(text),)
+            if _USUAL_IN_CANDIDATE.issuperset(fields) and not fields.get("index"):
+                if len(part) == 1:
+                    self._mid_answer.sources.offsets.add(text)
+                    return (Text(text),)
+                if len(part) == 2 and part.get("thought"):
+                    return (Reasoning(text),)
         return self._read(payload)
 
     def bill(self) -> Bill:

@@ -14,6 +14,7 @@ from app.apis.gemini.shapes import error_fields
 from app.apis.gemini.whole import whole_response
 
 GAP = b"\0"  # JSON never holds it raw.
+PARTS: dict[type, Json] = {Text: {"text": Raw(GAP)}, Reasoning: {"text": Raw(GAP), "thought": True}}
 
 
 class Form(Struct, frozen=True):
@@ -38,15 +39,17 @@ class GeminiWriter(Writer):
         self._answer = answer
         self._form = form
         self._before = form.before_first
-        # Most deltas are prose and nothing else. This is their type, and their frame around the text.
-        self._prose: type[Text | Reasoning] | None = None
-        self._before_text = self._after_text = b""
+        # Most deltas are prose and nothing else. These are the frames around the text of each kind.
+        self._around: dict[type, list[bytes]] = {}
+        self._follows_prose = False  # Those are made only for a run of prose.
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         frames = []
         for delta in deltas:
-            if type(delta) is self._prose and not delta.choice:
-                frames += [self._before_text, encode(delta.text), self._after_text]
+            if type(delta) is Reasoning and not self._answer.shows_thoughts:
+                continue
+            if (type(delta) is Text or type(delta) is Reasoning) and self._around and not delta.choice:
+                frames.append(encode(delta.text).join(self._around[type(delta)]))
             else:
                 frames += self._write(delta)
         return joined(frames)
@@ -65,12 +68,13 @@ class GeminiWriter(Writer):
         return encode(whole_response(each for delta in deltas for each in self._answer.responses_for(delta)))
 
     def _write(self, delta: Delta) -> list[bytes]:
-        answer, self._prose = self._answer, None
+        answer, follows_prose = self._answer, self._follows_prose
         frames = [self._frame(response) for response in answer.responses_for(delta)]
-        if frames and isinstance(delta, Text | Reasoning) and answer.takes_plain_text:
-            part = {"text": Raw(GAP)} if isinstance(delta, Text) else {"text": Raw(GAP), "thought": True}
-            self._prose = type(delta)
-            self._before_text, self._after_text = self._frame(answer.with_parts([part])).split(GAP)
+        self._around, self._follows_prose = {}, bool(frames) and isinstance(delta, Text | Reasoning)
+        if follows_prose and self._follows_prose and answer.takes_plain_text:
+            self._around = {
+                kind: self._frame(answer.with_parts([part])).split(GAP) for kind, part in PARTS.items()
+            }
         return [*frames, self._form.end] if isinstance(delta, End) else frames
 
     def _frame(self, response: Json) -> bytes:
