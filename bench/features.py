@@ -12,7 +12,7 @@ from statistics import median
 import uvloop
 
 from bench import console, options
-from bench.apis import CHAT, Api
+from bench.apis import CHAT, GEMINI, Api
 from bench.figures import FIGURES
 from bench.gateways import KEY, MODELS, Launch, Product, ssegate_at
 from bench.process import CORES, hardware, prepare_machine, running
@@ -58,6 +58,7 @@ FEATURES = {
         without=Variant("A tool on offer", "paced", '[stream]\nleaked_calls = "text"\n', api=WITH_TOOLS),
         api=WITH_TOOLS,
     ),
+    "gemini": Variant("Gemini's API, not Chat Completions", "paced", logged="GenerateContent", api=GEMINI),
     "limits": Variant("Limits and cost, on SQLite", "small", LIMITS + SQLITE, logged="cost_usd"),
     "issued-key": Variant(
         "An issued key with limits, not one in the settings",
