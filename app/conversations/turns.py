@@ -26,8 +26,8 @@ from app.settings.server import ServerSettings
 
 Handle = Callable[[ClientApi, Exchange, Json], Awaitable[None]]
 
-# The chain of an answer that took longer than this is renewed once more, so that its links expire together.
-SLOW_ANSWER = 1.0
+# After an answer that took this share of `keep`, its chain is renewed again, so that they expire together.
+SLOW_ANSWER = 0.01
 
 
 class Wishes(Struct):
@@ -80,7 +80,7 @@ class Turns:
             await work
         finally:
             renewing.cancel()
-        if time.monotonic() - started > SLOW_ANSWER:
+        if time.monotonic() - started > SLOW_ANSWER * self._settings.conversations.keep:
             await responses.renew(previous_id)
         return None
 

@@ -57,6 +57,7 @@ def test_what_failed_or_was_not_to_be_stored_is_not(gateway, upstream):
     upstream.play(chunk("Half"), CUT)
     upstream.play(HELLO)
     failed = last_frame(ask(gateway, user("Hi"), stream=True).text)["response"]
+    assert (failed["status"], failed["store"]) == ("failed", False)
     for response in failed, say(gateway, user("Hi"), store=False):
         assert refusal(ask(gateway, user("More"), after=response)) == NOT_FOUND
         assert fetch(gateway, response).status_code == 404

@@ -104,6 +104,8 @@ class ResponsesWriter(Writer):
             self._fields["status"] = "cancelled"
         else:
             self._fields |= {"status": "failed", "error": {"code": fields["code"], "message": error.message}}
+        if self._store:
+            self._fields["store"] = False
         self._announce("response.failed")
         return self._events.take()
 
