@@ -32,7 +32,8 @@ def load(source: bytes | str | msgspec.Raw, depth: int = 0) -> Any:
             value = decode(
                 without_lone_surrogates(source.encode() if isinstance(source, str) else bytes(source))
             )
-        if not nests_deeper(value, MAX_NESTING - depth):
+        levels = MAX_NESTING - depth
+        if len(source) <= 2 * levels or not nests_deeper(value, levels):  # A level takes two brackets.
             return value
     except RecursionError:
         pass

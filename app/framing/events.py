@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Final, Protocol
 
+from msgspec import Struct
+
 from adapters.errors import UpstreamError, malformed, upstream_error
 from adapters.json_values import Json, nests_deeper
 from app.framing.json_scanner import MAX_DEPTH, JsonScanner
@@ -11,14 +13,11 @@ SHALLOW_BYTES: Final = 2 * MAX_DEPTH  # An event of this size has no room for mo
 COUNTED_BYTES: Final = 64 * 1024  # A larger event is mostly long strings, so its values are quicker to walk.
 
 
-class Event:
-    def __init__(
-        self, name: str, data: bytes, json: Json | None = None, has_surrogates: bool = False
-    ) -> None:
-        self.name = name
-        self.data = data
-        self.json = json  # The data, if it is a JSON object.
-        self.has_surrogates = has_surrogates  # The other half may be in the next event, so a filter decides.
+class Event(Struct, gc=False, eq=False):
+    name: str
+    data: bytes
+    json: Json | None = None  # The data, if it is a JSON object.
+    has_surrogates: bool = False  # The other half may be in the next event, so a stage decides.
 
     @property
     def kind(self) -> str:

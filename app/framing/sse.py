@@ -17,6 +17,7 @@ from app.framing.lines import LineReader
 from app.repairs import Repair, Repairs
 
 DONE = b"[DONE]"
+OPENING_BRACE = ord("{")
 
 Steps = Generator[Event, None, int]  # Yields events, and returns how far into the line it has read.
 
@@ -32,6 +33,9 @@ class Owed(Enum):
     NOTHING = auto()
     BLANK_LINE = auto()
     PREFIX = auto()  # The body opened with bare JSON, which is fine only if that is all of it.
+
+
+NOTHING, BLANK_LINE, PREFIX = Owed  # An enum's attribute is slow to look up for every line.
 
 
 class OpenJson:
@@ -53,34 +57,34 @@ class SseParser:
         self._data: bytearray | None = None
         self._json: OpenJson | None = None
         self._last: Event | None = None  # Whole, but its blank line has not come yet.
-        self._owed = Owed.NOTHING
+        self._owed: Owed = NOTHING
         self._is_at_start = True
         self.is_mid_event = False
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        eager = not self._repairs.strict
+        is_eager, limit = not self._repairs.strict, self._limit
         for line in self._lines.feed(data):
-            if len(line) > self._limit:
-                raise too_large(self._limit)
+            if len(line) > limit:
+                raise too_large(limit)
             # The three lines of a clean event are settled here, as `_read_line` would settle them.
-            if self._data is None and eager and self._owed is not Owed.PREFIX:
+            if self._data is None and is_eager and self._owed is not PREFIX:
                 if not line:
                     if self._name != "error":
-                        self._name, self._last, self._owed = "", None, Owed.NOTHING
+                        self._name, self._last, self._owed = "", None, NOTHING
                         continue
-                elif line[:7] == b"data: {" and self._owed is Owed.NOTHING:
+                elif (start := line[:7]) == b"data: {" and self._owed is NOTHING:
                     try:
                         payload = line[6:]
                         event = Event(self._name or "message", payload, decode(payload))
                     except (ValueError, RecursionError):
                         pass
                     else:
-                        self._name, self._last, self._owed = "", event, Owed.BLANK_LINE
+                        self._name, self._last, self._owed = "", event, BLANK_LINE
                         self._is_at_start = False
                         yield event
                         continue
-                elif line[:7] == b"event: " and b"{" not in line:
-                    self._name, self._is_at_start = line[7:].decode(errors="replace"), False
+                elif start == b"event: " and OPENING_BRACE not in line:
+                    self._name, self._is_at_start = line[7:].decode("utf-8", "replace"), False
                     continue
             yield from self._read_line(line)
         if len(self._lines.unfinished) + len(self._data or b"") > self._limit:
@@ -100,9 +104,9 @@ class SseParser:
             self.is_mid_event = True
             if self._name == "error":
                 yield from self._end_event()
-        elif self._owed is Owed.BLANK_LINE:
+        elif self._owed is BLANK_LINE:
             self._repairs.note(Repair.UNTERMINATED_EVENT)
-        elif self._owed is Owed.PREFIX:
+        elif self._owed is PREFIX:
             yield from self._end_event()
 
     def _read_line(self, line: bytes) -> Iterator[Event]:
@@ -115,7 +119,7 @@ class SseParser:
             at = yield from self._read_field(line, 0)
         while (at := _skip_space(line, at)) < len(line):
             self._repairs.note(Repair.GLUED_EVENTS)
-            self._owed = Owed.NOTHING
+            self._owed = NOTHING
             at = yield from self._read_field(line, at)
 
     def _read_field(self, line: bytes, at: int) -> Steps:
@@ -159,11 +163,11 @@ class SseParser:
         return (yield from self._scan(self._json, line, start.end()))
 
     def _note_how_it_begins(self, is_bare: bool) -> None:
-        if self._owed is Owed.BLANK_LINE:
+        if self._owed is BLANK_LINE:
             self._repairs.note(Repair.MISSING_BLANK_LINE)
-        if self._owed is Owed.PREFIX or (is_bare and not self._is_at_start):
+        if self._owed is PREFIX or (is_bare and not self._is_at_start):
             self._repairs.note(Repair.BARE_JSON)
-        self._owed = Owed.PREFIX if is_bare and self._is_at_start else Owed.NOTHING
+        self._owed = PREFIX if is_bare and self._is_at_start else NOTHING
         self._is_at_start, self._last = False, None
 
     def _continue_json(self, json: OpenJson, line: bytes) -> Steps:
@@ -209,15 +213,15 @@ class SseParser:
         """If strict, the event waits for its blank line, since only that shows it to be well framed."""
         self._name, self._data, self._json, self._last = "", None, None, event
         if not is_bare and event.name != "error":
-            self._owed = Owed.BLANK_LINE
+            self._owed = BLANK_LINE
         if not self._repairs.strict or event.name == "error":
             yield event
 
     def _end_event(self) -> Iterator[Event]:
         name, data, last = self._name, self._data, self._last
         self._name, self._data, self._json, self._last = "", None, None, None
-        if self._owed is Owed.BLANK_LINE:
-            self._owed = Owed.NOTHING
+        if self._owed is BLANK_LINE:
+            self._owed = NOTHING
         if data and not data.isspace():
             yield Event(name or "message", bytes(data))
         elif last and name == "error":  # The name may follow the data.

@@ -220,7 +220,7 @@ class Normalizer:
             self.start.id = self.start.id or answer_id
         if isinstance(model, str):
             self.start.model = self.start.model or model
-        if isinstance(created, int | float):
+        if created and isinstance(created, int | float):
             self.start.created = self.start.created or int(created)
 
     def _finish(self, finish: Finish) -> None:
@@ -235,32 +235,34 @@ class Normalizer:
         self.has_finish = True
 
     def _terminate(self) -> None:
-        unfinished = [choice for choice in self._choices.values() if not choice.reason]
-        if not self._choices or any(not choice.last_output for choice in unfinished):
+        if not self._choices:
             raise truncated("the stream ended with no answer in it")
-        if any(choice.calls.any_unfinished() for choice in unfinished):
-            raise truncated("the stream ended inside a tool call's arguments")
-        if unfinished:
+        if unfinished := [choice for choice in self._choices.values() if not choice.reason]:
+            if any(not choice.last_output for choice in unfinished):
+                raise truncated("the stream ended with no answer in it")
+            if any(choice.calls.any_unfinished() for choice in unfinished):
+                raise truncated("the stream ended inside a tool call's arguments")
             self._repairs.note(Repair.MISSING_FINISH_REASON)
         self._end()
 
     def _end(self) -> None:
-        choices = [self._choice(index) for index in range(max(self._choices) + 1)]
-        if len(choices) > sum(bool(choice.reason or choice.last_output) for choice in choices):
+        if len(self._choices) <= max(self._choices):
             raise truncated("the stream ended without one of its choices")
-        reasons = [self._final_reason(choice) for choice in choices]
-        for choice, reason in zip(choices, reasons, strict=True):
-            self._put_output(choice.calls.close(is_whole=reason == "tool_calls"))
-        self.ready += [Finish(reason, choices[index].word, index) for index, reason in enumerate(reasons)]
+        choices = [self._choices[index] for index in range(len(self._choices))]
+        finishes = [Finish(self._final_reason(each), each.word, index) for index, each in enumerate(choices)]
+        for finish in finishes:
+            if calls := choices[finish.choice].calls:
+                self._put_output(calls.close(is_whole=finish.reason == "tool_calls"))
+        self.ready += finishes
         if self.usage:
             self.ready.append(self.usage.with_total())
         self.ready.append(End())
-        self.finish_reason, self.is_ended = reasons[0], True
+        self.finish_reason, self.is_ended = finishes[0].reason, True
 
     def _final_reason(self, choice: Choice) -> FinishReason:
         if choice.reason in ("length", "content_filter", "function_call"):
             return choice.reason
-        if choice.calls.any_unfinished():
+        if choice.calls and choice.calls.any_unfinished():
             # Many servers say `tool_calls` also at the token limit, so only the usage tells the two apart.
             if self.usage and token_count(self.usage.completion_tokens) < self._rules.token_limit / 2:
                 raise invalid_call(

@@ -110,7 +110,7 @@ class Attempt:
         if reply and self.error:
             reply.body.close()  # It may have failed before anything began to read it.
         self._on_output = None
-        if isinstance(self.error, UpstreamError | RequestError):
+        if self.error and isinstance(self.error, UpstreamError | RequestError):
             self._name_upstream(self.error)
         result = AttemptResult(
             upstream=upstream.name,

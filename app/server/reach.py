@@ -32,7 +32,7 @@ TEXT = frozenset(
     (
         *("text", "content", "system", "instructions", "input", "prompt", "output", "refusal", "thinking"),
         *("reasoning", "reasoning_content", "description", "title", "context", "source", "filename", "name"),
-        *("stop", "stop_sequences", "stopSequences", "query", "documents"),
+        *("stop", "stop_sequences", "stopSequences", "query", "documents", "role", "type"),
     )
 )
 PLAIN_TEXT = ("data", "text")  # The field and the type of a document that is given as text.
@@ -92,7 +92,10 @@ def _search(fields: Json, found: set[str]) -> None:
                 _search(value, found)
         elif type(value) is list and name not in DATA:
             for entry in value:
-                _search(entry if type(entry) is dict else {name: entry}, found)
+                if type(entry) is not dict:
+                    _search({name: entry}, found)
+                elif not (len(entry) == 2 and "role" in entry and type(entry.get("content")) is str):
+                    _search(entry, found)  # Most of a long history is a role and a text, and is passed by.
 
 
 def within_storage_prefixes(route: Route, addresses: Iterable[str]) -> Route:

@@ -52,8 +52,10 @@ class Secrets:
 
     def may_be_in(self, json: bytes) -> bool:
         """Quick, and never wrong when it says no."""
-        has_escapes = b"%" in json or b"\\\\" in json
-        return has_escapes or any(secret[:MIN_LENGTH].encode() in json for secret in self._secrets)
+        for secret in self._secrets:
+            if secret[:MIN_LENGTH].encode() in json:
+                return True
+        return b"%" in json or b"\\\\" in json
 
     def mask(self, body: bytes) -> bytes:
         """With stars in place of the keys, so that every byte keeps its offset."""

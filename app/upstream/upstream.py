@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.metadata import version
+from typing import NamedTuple
 
 import httpx
 
@@ -30,6 +31,12 @@ NAMES_A_KEY = re.compile("auth|key|token|secret|pass|cookie|signature|credential
 _url = lru_cache(maxsize=256)(httpx.URL)
 
 
+class Prepared(NamedTuple):
+    source: tuple[httpx.URL, dict[str, str], dict[str, str]]
+    headers: httpx.Headers
+    secrets: Secrets
+
+
 class Upstream:
     def __init__(
         self,
@@ -54,6 +61,7 @@ class Upstream:
             pair.partition("=")[2] for pair in self.adapter.endpoint.query.split("&") if "key" in pair
         ]
         self._timeout = {"connect": self.stream.connect_timeout}
+        self._last_prepared: Prepared | None = None
 
     async def send(
         self, request: UpstreamRequest, caller: Caller, on_sent: Callable[[], None] = lambda: None
@@ -64,7 +72,7 @@ class Upstream:
         """
         credentials = await self.adapter.credentials(request, self._key_for(caller))
         headers = USUAL_HEADERS | request.headers
-        forwarded = {
+        forwarded = caller.headers and {
             name: caller.headers[name] for name in self.settings.forward_headers if name in caller.headers
         }
         for name, value in (*forwarded.items(), *self._headers.items()):
@@ -73,25 +81,35 @@ class Upstream:
                 headers[name] = (
                     f"{headers[name]},{value}" if name.endswith("-beta") and name in headers else value
                 )
-        # Given `content`, httpx would add these two itself, but build all the headers twice more to do so.
         url = _url(request.url)
-        framing = {"host": url.netloc.decode()}
-        if request.method != "GET":
-            framing["content-length"] = str(len(request.body))
+        prepared = self._prepare(url, headers, credentials)
+        # Given `content`, httpx would add its length itself, but build all the headers twice more to do so.
         outgoing = httpx.Request(
             request.method,
             url,
-            headers=framing | headers | credentials,
+            headers=prepared.headers,
             stream=httpx.ByteStream(request.body),
             extensions={"timeout": self._timeout, ON_SENT: on_sent},
         )
-        secrets = Secrets([*credentials.values(), *self._secrets], self._doubtful_secrets)
+        if request.method != "GET":
+            outgoing.headers["content-length"] = str(len(request.body))
         if not isinstance(self._transport, Transport):  # No other transport tells.
             on_sent()
         try:
-            return Reply(await self._transport.handle_async_request(outgoing), secrets)
+            return Reply(await self._transport.handle_async_request(outgoing), prepared.secrets)
         except httpx.TransportError as failure:
             raise _as_ours(failure) from None
+
+    def _prepare(self, url: httpx.URL, headers: dict[str, str], credentials: dict[str, str]) -> Prepared:
+        """Most requests have the headers of the one before, so the last result is kept."""
+        last = self._last_prepared
+        if not (last and last.source[0] is url and last.source[1:] == (headers, credentials)):
+            last = self._last_prepared = Prepared(
+                (url, headers, credentials),
+                httpx.Headers({"host": url.netloc.decode()} | headers | credentials),
+                Secrets([*credentials.values(), *self._secrets], self._doubtful_secrets),
+            )
+        return last
 
     def _key_for(self, caller: Caller) -> str | None:
         if not self.settings.use_client_key:

@@ -62,35 +62,43 @@ class ChatWriter(Writer):
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
         for delta in deltas:
-            is_plain = self._choices and not self._riders
-            if (type(delta) is Text or type(delta) is Reasoning) and is_plain and not delta.choice:
-                self._frames += [self._prefix, BEFORE_PROSE[type(delta)], encode(delta.text), AFTER_PROSE]
+            if (type(delta) is Text or type(delta) is Reasoning) and not (delta.choice or self._riders):
+                if not self._choices:
+                    self._open_choices(1)
+                self._frames += (self._prefix, BEFORE_PROSE[type(delta)], encode(delta.text), AFTER_PROSE)
             else:
                 self._write(delta)
-        return self._take()
+        frames, self._frames = self._frames, []
+        return joined(frames)
 
     def heartbeat(self) -> bytes:
         if self._choices:
             self._chunk(0, {})
         else:
             self._open_choices(1)
-        return self._take()
+        return self.write(())
 
     def fail(self, error: GatewayError) -> bytes:
         for choice in range(self._choices):
             self._let_go(choice)
         self._frames.append(b"data: %b\n\n" % encode({"error": error.for_last_frame().fields()}))
-        return self._take()
+        return self.write(())
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         return encode(completion(self._head, deltas))
 
-    def _take(self) -> bytes:
-        frames, self._frames = self._frames, []
-        return joined(frames)
-
     def _write(self, delta: Delta) -> None:
-        match delta:
+        match delta:  # Each case takes time to rule out, so those of every answer come first.
+            case Start():
+                if not self._choices:
+                    self._head |= names(delta)
+            case Finish():
+                self._finish(delta)
+            case Usage():
+                if self._include_usage:
+                    self._frame({"choices": [], "usage": usage_fields(delta)})
+            case End():
+                self._frames.append(b"data: [DONE]\n\n")
             case Text() | Reasoning() | Refusal():
                 self._chunk(delta.choice, {PROSE_FIELDS[type(delta)]: delta.text})
             case CallArguments():
@@ -100,22 +108,12 @@ class ChatWriter(Writer):
                 function = {"name": delta.name, "arguments": ""}
                 call = {"index": delta.number, "id": delta.id, "type": "function", "function": function}
                 self._chunk(delta.choice, {"tool_calls": [call]})
-            case Start():
-                if not self._choices:
-                    self._head |= names(delta)
             case VendorFields():
                 self._write_vendor_fields(delta)
             case Logprobs():
                 self._ride(delta.choice, "choice", {"logprobs": logprobs_fields(delta)})
             case Citation():
                 gather(self._gathered.setdefault(delta.choice, {}), {"annotations": [annotation(delta)]})
-            case Finish():
-                self._finish(delta)
-            case Usage():
-                if self._include_usage:
-                    self._frame({"choices": [], "usage": usage_fields(delta)})
-            case End():
-                self._frames.append(b"data: [DONE]\n\n")
             case State() | BlockStart() | NativeEvent() | BlockEnd():
                 pass  # State is in the calls' ids already, and no reader has a native form for this API.
             case CallLeftOpen():
