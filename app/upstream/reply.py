@@ -5,7 +5,7 @@ from typing import Final
 
 import httpx
 
-from adapters.errors import GatewayError, UpstreamError, VendorError, malformed, truncated, upstream_error
+from adapters.errors import GatewayError, UpstreamError, VendorError, malformed, too_large, truncated
 from adapters.json_values import Json, load, without_nulls
 from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import ErrorBody
@@ -72,8 +72,7 @@ class Reply:
                 if self.status != 200:
                     refusal.feed(data)
                 elif len(content) > max_bytes:
-                    message = f"the reply is larger than {max_bytes} bytes"
-                    raise upstream_error("upstream_response_too_large", message)
+                    raise too_large(max_bytes)
         except Cut:
             if self.status == 200:
                 raise truncated("the reply was cut") from None
