@@ -48,8 +48,17 @@ class Head(Struct):
         return secret.decode()
 
 
-encode_head = msgpack.Encoder().encode
-decode_head = msgpack.Decoder(Head).decode
+_decode = msgpack.Decoder(Head | tuple[Head]).decode
+
+
+def encode_head(head: Head) -> bytes:
+    """In an array, so that a replica of version 0.2 fails rather than send the body still encrypted."""
+    return msgpack.encode((head,))
+
+
+def decode_head(packed: bytes) -> Head:
+    stored: Head | tuple[Head] = _decode(packed)
+    return stored if isinstance(stored, Head) else stored[0]
 
 
 def owner_of(caller: Caller) -> str:

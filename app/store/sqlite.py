@@ -67,7 +67,7 @@ class SqliteStore:
     def _write(self, work: Work[Result]) -> Result:
         with self._connected() as database:
             database.execute("BEGIN IMMEDIATE")
-            self._bring_up_to_date(database)  # Each time, since a newer ssegate may share the file.
+            self._check_version(database)  # Each time, since a newer ssegate may share the file.
             return work(database)
 
     def _read(self, work: Work[Result]) -> Result:
@@ -76,7 +76,7 @@ class SqliteStore:
         with closing(sqlite3.connect(address, TIMEOUT, isolation_level=None, uri=True)) as database:
             database.execute("PRAGMA temp_store = MEMORY")  # A container may have no folder to sort in.
             database.execute("BEGIN")
-            self._bring_up_to_date(database)
+            self._check_version(database)
             return work(database)
 
     def _connected(self) -> sqlite3.Connection:
@@ -87,7 +87,7 @@ class SqliteStore:
             try:
                 with database:
                     database.execute("BEGIN IMMEDIATE")
-                    self._bring_up_to_date(database)
+                    self._migrate(database)
                 self._inode = _inode_of(self._path) if self._path else None
             except BaseException:
                 database.close()
@@ -95,15 +95,22 @@ class SqliteStore:
             self._database = database
         return self._database
 
-    def _bring_up_to_date(self, database: sqlite3.Connection) -> None:
-        version: int = database.execute("PRAGMA user_version").fetchone()[0]
-        if version > self._version:
-            raise migrations.newer_schema(version)
+    def _check_version(self, database: sqlite3.Connection) -> int:
+        """Returns the version that a gateway needs to use the file, which is 0 for an empty one."""
+        needed: int = database.execute("PRAGMA user_version").fetchone()[0]
+        if needed > self._version:
+            raise migrations.newer_schema(needed)
+        return needed
+
+    def _migrate(self, database: sqlite3.Connection) -> None:
+        version = self._check_version(database)
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrated'").fetchone():
+            version = database.execute("SELECT version FROM migrated").fetchone()[0]
         if version < self._version:
             for statement in migrations.statements_after(version):
                 database.execute(statement)
+            database.execute("UPDATE migrated SET version = ?", (self._version,))
             database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {self._version}")
 
     def _disconnect(self) -> None:
         if self._database:

@@ -22,12 +22,11 @@ local function spare_bytes()
   return most - math.min(128 * 2 ^ 20, most / 4) - tonumber(string.match(memory, '\nused_memory:(%d+)'))
 end
 
-local version = tonumber(redis.call('GET', key('schema')))
-if not version then
-  version = SCHEMA_VERSION
-  redis.call('SET', key('schema'), version)
-elseif version > SCHEMA_VERSION then
-  return redis.error_reply('NEWERSCHEMA ' .. version)
+-- `schema` is the version that a gateway needs to use the store, and `migrated` the one that the store has.
+local versions = redis.call('MGET', key('schema'), key('migrated'))
+local needed, version = tonumber(versions[1]) or 1, tonumber(versions[2]) or 1
+if needed > SCHEMA_VERSION then
+  return redis.error_reply('NEWERSCHEMA ' .. needed)
 elseif version < SCHEMA_VERSION and not IS_MIGRATION then
   return redis.error_reply('OLDERSCHEMA ' .. version)
 end

@@ -100,7 +100,7 @@ def _source(script: str) -> str:
 
 def _migration() -> str:
     steps = (
-        f"if version < {number} then\n{script}\nredis.call('SET', key('schema'), {number})\nend"
+        f"if version < {number} then\n{script}\nredis.call('SET', key('migrated'), {number})\nend"
         for number, script in [*migrations.scripts(), (migrations.latest_version(), "")]
     )
     return "\n".join([_start(is_migration=True), *steps])

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from app.store import migrations, open_store
+from app.store import counts, migrations, open_store
 from app.store.base import StoreError
 from tests.support.stores import Sqlite
 
@@ -54,11 +54,22 @@ async def test_each_migration_runs_once_and_in_order(shared_place, add_migration
         assert shared_place.command("GET", "runs") == b"a;b"
 
 
+async def test_a_migration_that_only_adds_leaves_the_store_to_the_release_before_too(
+    shared_place, add_migration
+):
+    await (older := open_store(shared_place.settings)).check()
+    await counts.spent(older, [])
+    add_migration("CREATE TABLE added (id);\n")
+    await check(shared_place)
+    assert await counts.spent(older, [("team", ["2026-03"])]) == [0]
+    await older.close()
+
+
 async def test_a_migration_that_fails_leaves_the_file_as_it_was(tmp_path, add_migration):
     await check(place := Sqlite(tmp_path))
     version = migrations.latest_version()
     add_migration("CREATE TABLE half (id);\nDROP TABLE missing;\n")
     with pytest.raises(StoreError, match="missing"):
         await check(place)
-    assert query(place, "PRAGMA user_version") == [(version,)]
+    assert query(place, "SELECT version FROM migrated") == [(version,)]
     assert query(place, "SELECT * FROM sqlite_master WHERE name = 'half'") == []

@@ -3,13 +3,14 @@
 --   answer:ID        a hash of its head and state
 --   body:ID          its body
 --   key:KEY          the id of the answer that has this key
---   answer-expiry    the ids, by when they expire
---   answer-sizes     a hash of the bodies' sizes, their `total`, and the sum for each client, at `of CLIENT`
---   answer-clients   a hash of the client whose share each takes
+--   answers:expiry   the ids, by when they expire
+--   answers:sizes    a hash of the bodies' sizes, their `total`, and the sum for each client, at `of CLIENT`
+--   answers:clients  a hash of the client whose share each takes
 --
--- The first three expire by themselves. The others are swept, so that the sums stay true.
+-- The first three expire by themselves. The others are swept, so that the sums stay true. Version 0.2 would sweep
+-- them without regard to clients' shares, so they are not under the names that it knows.
 
-local EXPIRY, SIZES, CLIENTS = key('answer-expiry'), key('answer-sizes'), key('answer-clients')
+local EXPIRY, SIZES, CLIENTS = key('answers:expiry'), key('answers:sizes'), key('answers:clients')
 
 local function total_bytes()
   return tonumber(redis.call('HGET', SIZES, 'total')) or 0

@@ -29,9 +29,10 @@ ADD_SUMMARY = (
     f"INSERT INTO spend_summary VALUES (?, ?, ?{', ?' * len(COUNTERS)}) ON CONFLICT DO UPDATE SET {_ADD}"
 )
 ADD_DETAILS = (
-    f"INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?{', ?' * len(COUNTERS)}) ON CONFLICT DO UPDATE SET {_ADD}"
+    f"INSERT INTO spend_details VALUES (?{', ?' * (5 + len(COUNTERS))}) ON CONFLICT DO UPDATE SET {_ADD}"
 )
 ADD_SPENT = "INSERT INTO spent VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET cost = cost + excluded.cost"
+READ_LIVING = "SELECT id, last_report, lease_until FROM living_workers"
 FORGET_WORKER_AFTER = 30 * 86400
 
 
@@ -46,7 +47,7 @@ _decode_spends = msgpack.Decoder(list[Spend]).decode
 
 def report(database: Connection, now: float, report: Report) -> Verdicts:
     worker = report.worker
-    living = {row[0]: row[1:] for row in database.execute("SELECT id, last_report, lease_until FROM workers")}
+    living = {row[0]: row[1:] for row in database.execute(READ_LIVING)}
     last = living[worker][0] if worker in living else _last_report_of_the_dead(database, worker)
     if report.number < last:
         return Verdicts(now, False, [], [])  # It was held up on its way, and no one waits for the answer.
@@ -56,7 +57,9 @@ def report(database: Connection, now: float, report: Report) -> Verdicts:
     living.pop(worker, None)
     for dead in [other for other, (_, lease_until) in living.items() if lease_until <= now]:
         _bury(database, now, dead, living.pop(dead)[0])
-    database.execute("REPLACE INTO workers VALUES (?, ?, ?)", (worker, report.number, now + report.lease))
+    database.execute(
+        "REPLACE INTO living_workers VALUES (?, ?, ?)", (worker, report.number, now + report.lease)
+    )
 
     estimates = []
     if settlement := report.settlement:
@@ -143,7 +146,7 @@ def _last_report_of_the_dead(database: Connection, worker: str) -> int:
 def _bury(database: Connection, now: float, worker: str, last_report: int) -> None:
     """Charges its open requests. They are kept for a while, in case it is only out of reach."""
     _add_spends(database, _open_requests(database, worker))
-    database.execute("DELETE FROM workers WHERE id = ?", (worker,))
+    database.execute("DELETE FROM living_workers WHERE id = ?", (worker,))
     database.execute("INSERT INTO dead_workers VALUES (?, ?, ?)", (worker, last_report, now))
     long_ago = (now - FORGET_WORKER_AFTER,)
     forgotten = "FROM dead_workers WHERE since < ?"
@@ -181,7 +184,7 @@ def spent(database: Connection, now: float, asked: Sequence[tuple[str, Sequence[
 
 
 def spend(database: Connection, now: float, periods: Sequence[str], by: Sequence[str]) -> list[Row]:
-    table = "spend_summary" if set(by) <= set(SUMMARY_LABELS) else "spend"
+    table = "spend_summary" if set(by) <= set(SUMMARY_LABELS) else "spend_details"
     labels = ", ".join("period" if label == "day" else f"[{label}]" for label in by)
     sums = ", ".join(f"sum({name})" for name in COUNTERS)
     places = ", ".join("?" * len(periods))

@@ -39,6 +39,7 @@ async def spend(scripts: Scripts, periods: Sequence[str], by: Sequence[str]) -> 
 
 
 async def _pages(scripts: Scripts, book: str, period: str) -> AsyncIterator[Page]:
+    yield dict(msgpack.decode(await scripts.run("counts/old_spend", period), type=list[Row]))
     seen: set[tuple[str, ...]] = set()  # A scan may return a field twice.
     cursor = "0"
     while True:

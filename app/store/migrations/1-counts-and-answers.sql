@@ -1,3 +1,5 @@
+PRAGMA user_version = 1;
+
 CREATE TABLE workers (id TEXT PRIMARY KEY, last_report INTEGER, seen REAL) WITHOUT ROWID;
 CREATE TABLE clients (name TEXT PRIMARY KEY, state BLOB) WITHOUT ROWID;
 CREATE TABLE spend (

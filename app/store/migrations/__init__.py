@@ -2,6 +2,9 @@
 
 `N-name.sql` takes SQLite to version N, and `N-name.lua`, if there is data to convert, does so for Valkey.
 Once a migration is released, it never changes.
+
+In a rolling upgrade the release before still uses the store, so a migration should only add. One that cannot
+raises the version that a gateway needs: SQLite's `user_version`, and Valkey's key `schema`.
 """
 
 import sqlite3
