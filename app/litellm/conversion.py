@@ -74,6 +74,7 @@ class Conversion:
         self._blocks: list[str] = []
         self._upstreams: dict[str, Json] = {}
         self._prices: dict[str, Json] = {}
+        self._priced_as: dict[str, str] = {}  # The settings refuse a second spelling of a name.
         self._groups: dict[str, Group] = defaultdict(Group)
         self._variables: set[str] = set()
 
@@ -139,7 +140,10 @@ class Conversion:
         )
         self._upstreams[name] = deployment.upstream
         group.members.append((target := f"{name}/{deployment.model}", deployment))
-        if deployment.price and self._prices.setdefault(target, deployment.price) != deployment.price:
+        if not deployment.price:
+            return
+        priced = self._priced_as.setdefault(canonical(target), target)
+        if self._prices.setdefault(priced, deployment.price) != deployment.price:
             group.notes.append(
                 entry.note("input_cost_per_token", "Another entry gives this model another price.")
             )
@@ -166,7 +170,7 @@ class Conversion:
         fallbacks, overflow = _chains(sections, "fallbacks"), _chains(sections, "context_window_fallbacks")
         synonyms: Json = {}
         for table in sections:
-            fallbacks["*"] += map(str, table.entries("default_fallbacks"))
+            fallbacks["*"] += map(_model_named, table.entries("default_fallbacks"))
             synonyms |= table.table("model_group_alias").left
         aliases = {}
         for name, group in self._groups.items():
@@ -185,7 +189,7 @@ class Conversion:
             self._write({"aliases": {name: aliases[name]}} if name in aliases else {}, *group.notes)
         taken = set(map(canonical, self._groups))
         for name, meant in synonyms.items():
-            meant = str(meant.get("model") if isinstance(meant, dict) else meant)
+            meant = _model_named(meant)
             if meant in aliases and canonical(name) not in taken:
                 taken.add(canonical(name))
                 self._write({"aliases": {name: aliases[meant]}})
@@ -256,6 +260,13 @@ def _chains(sections: list[Table], setting: str) -> dict[str, list[str]]:
     chains: dict[str, list[str]] = defaultdict(list)
     for table in sections:
         for entry in table.entries(setting):
-            for name, others in entry.items() if isinstance(entry, dict) else [("*", entry)]:
-                chains[str(name)] += map(str, others if isinstance(others, list) else [others])
+            is_chain = isinstance(entry, dict) and not isinstance(entry.get("model"), str)
+            for name, others in entry.items() if is_chain else [("*", entry)]:
+                chains[name] += map(_model_named, others if isinstance(others, list) else [others])
     return chains
+
+
+def _model_named(value: object) -> str:
+    """A mapping names its `model` beside other parameters, which may be secret."""
+    name = value.get("model") if isinstance(value, dict) else value
+    return str(name) if isinstance(name, str | int | float) else "(no name)"

@@ -110,7 +110,7 @@ def read_deployment(
     order = params.number("order")
     weight = params.number("weight", "rpm", "tpm") if is_pooled else params.number("weight")
     deployment = Deployment(
-        _label(prefix, upstream),
+        _label(prefix, upstream).replace("_", "-"),  # The settings take these two for one.
         upstream,
         model,
         float("inf") if order is None else order,
@@ -249,11 +249,18 @@ def _defaults(params: Table, notes: list[str]) -> Json:
             continue
         if "os.environ/" in str(value):
             notes.append(params.note(theirs, "A default cannot name a variable."))
+        elif _has_null(value):
+            notes.append(params.note(theirs, "It holds a null, which TOML cannot write."))
         elif fault := fault_in(AliasSettings, {"pool": ["a/b"], "defaults": {ours: value}}):
             notes.append(params.note(theirs, f"It would not be valid: {fault}"))
         else:
             defaults[ours] = value
     return defaults
+
+
+def _has_null(value: object) -> bool:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is None or any(map(_has_null, members))
 
 
 def _price(params: Table, info: Table, notes: list[str]) -> Json:

@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 
 from adapters.json_values import Json
+from app.litellm.plain_yaml import PlainLoader
 from app.settings.base import SettingsError
 from app.settings.files import read_text
 from app.settings.spelling import dotted
 
-MAX_VALUES = 1_000_000  # With anchors, a few lines can stand for any number.
 REFERENCE = re.compile(r"os\.environ/(\w+)|\$\{(\w+)\}", re.ASCII)  # The second is for `envsubst`.
 # For these, `false` is not LiteLLM's default.
 ON_UNLESS_SET = ("ssl_verify",)
@@ -24,9 +24,9 @@ class Table:
         if fields is not None and not isinstance(fields, dict):
             raise SettingsError(f"{dotted(place) or 'The file'}: it must be a mapping of names to values.")
         self.left: Json = {
-            str(name): value.strip() if isinstance(value, str) else value
+            name: value.strip() if isinstance(value, str) else value
             for name, value in (fields or {}).items()
-            if value not in (None, "", [], {})
+            if value not in (None, "", [], {}) or ":" in name  # See `unmoved`.
         }
 
     def take(self, *names: str) -> Any:
@@ -55,7 +55,9 @@ class Table:
 
     def unmoved(self, advice: Mapping[str, str]) -> Iterator[str]:
         for name, value in self.left.items():
-            if value is not False or name in ON_UNLESS_SET:
+            if ":" in name:  # YAML has read the value into the name.
+                yield self.note(name.partition(":")[0], "It needs a space after its colon.")
+            elif value is not False or name in ON_UNLESS_SET:
                 yield self.note(name, advice.get(name, "There is no such setting here."))
 
     def note(self, name: str, reason: str) -> str:
@@ -73,7 +75,9 @@ def read_config(path: Path) -> Table:
     config = _read(path)
     included = config.take("include") or []
     for name in included if isinstance(included, list) else [included]:
-        for section, value in _read(path.parent / str(name)).left.items():
+        if not (isinstance(name, str) and name.isprintable()):
+            raise SettingsError("include: it must be a list of files' names.")
+        for section, value in _read(path.parent / name).left.items():
             own = config.left.get(section)
             config.left[section] = own + value if isinstance(own, list) and isinstance(value, list) else value
     if "model_list" not in config.left:
@@ -83,8 +87,7 @@ def read_config(path: Path) -> Table:
 
 def _read(path: Path) -> Table:
     try:
-        document = yaml.safe_load(read_text(path))
-        size = _size(document, {})
+        document = yaml.load(read_text(path), PlainLoader)
     except OSError as error:
         raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeError:
@@ -95,17 +98,6 @@ def _read(path: Path) -> Table:
         raise SettingsError(f"{path} has a control character at offset {error.position}.") from None
     except yaml.MarkedYAMLError as error:  # Its own text would quote the line, which may hold a key.
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = re.sub(r"'[^']{16,}'", "(hidden)", error.problem or "")
-        raise SettingsError(f"{path} is not valid YAML{line}: {problem}.") from None
-    except ValueError:
-        raise SettingsError(f"{path} is not valid YAML: a date or a number is out of range.") from None
-    if size > MAX_VALUES:
-        raise SettingsError(f"{path} has more than {MAX_VALUES:,} values.")
+        problem = re.sub(r"(alias|tag|handle) ['\"].*", r"\1", error.problem or "")
+        raise SettingsError(f"{path} cannot be read as YAML{line}: {problem}.") from None
     return Table(document)
-
-
-def _size(value: object, known: dict[int, int]) -> int:
-    if isinstance(value, dict | list) and id(value) not in known:
-        members = value.values() if isinstance(value, dict) else value
-        known[id(value)] = 1 + sum(_size(member, known) for member in members)
-    return known.get(id(value), 1)

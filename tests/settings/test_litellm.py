@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from datetime import date
 
 import pytest
 import yaml
@@ -198,6 +199,33 @@ def test_what_did_not_move_is_named_with_no_secret(moved):
     assert "environment_variables" in notes and "fallbacks.kept.provider" in notes
 
 
+def test_a_secret_in_an_odd_place_is_not_shown(moved):
+    _, notes = moved(
+        entry("a", "groq/m", **{"api_key:sk-1234": None}),
+        router_settings={"fallbacks": [{"a": [{"model": "b", "api_key": "sk-1234"}, ["sk-1234"]]}]},
+    )
+    assert "sk-1234" not in notes and "fallbacks.a.b:" in notes and "api_key: It needs a space" in notes
+
+
+def test_values_that_toml_has_no_form_for(moved):
+    extra = {"since": date(2026, 1, 1)}
+    settings, notes = moved(
+        entry("a", "groq/m", logit_bias={7: -100}, extra_body=extra, thinking={"a": None})
+    )
+    defaults = {"logit_bias": {"7": -100}, "vendor_params": {"since": "2026-01-01"}}
+    assert settings["aliases"]["a"]["defaults"] == defaults and "thinking: It holds a null" in notes
+
+
+def test_names_that_the_settings_take_for_one(moved):
+    settings, notes = moved(
+        entry("one", "openai/m", api_base="http://api.a-b.com"),
+        entry("other", "openai/m", api_base="http://api.a_b.com"),
+        entry("lower", "groq/m", input_cost_per_token=1e-6),
+        entry("upper", "groq/M", input_cost_per_token=2e-6),
+    )
+    assert {"a-b", "a-b-2"} < settings["upstreams"].keys() and "another price" in notes
+
+
 def test_included_files_and_a_file_from_windows(run, tmp_path):
     (tmp_path / "more.yaml").write_text(yaml.safe_dump({"model_list": [entry("b", "groq/b")]}))
     text = yaml.safe_dump({"include": ["more.yaml"], "model_list": [entry("a", "groq/a")]})
@@ -212,13 +240,18 @@ def test_included_files_and_a_file_from_windows(run, tmp_path):
         ("- a", "must be a mapping"),
         ("model_list: {a: b}", "must be a list"),
         ("model_list: [{litellm_params: {}}]", "entry 1 has no `model_name`"),
-        (f"model_list:\n\t- api_key: {SECRET}", "not valid YAML at line 2"),
+        (f"model_list:\n\t- api_key: {SECRET}", "as YAML at line 2"),
         ("model_list: &a [*a]", "holds itself"),
         ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "values"),
-        ("model_list: !!python/name:os.getcwd", "not valid YAML"),
+        ("model_list: !!python/name:os.getcwd", "it has a tag"),
+        ("model_list: !!pairs [a: b]", "it has a tag"),
+        ("model_list: !!bool short", "not of the type"),
+        ("model_list: *sk-1234", "undefined alias."),
+        (f"a: &a {'x' * 10_000}\nb: [{'*a,' * 1000}]", "characters"),
+        ('include: "a\\0"', "files' names"),
         ("model_list: []".encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_a_file_that_cannot_be_read_gets_the_reason(run, content, words):
     result = run(content)
