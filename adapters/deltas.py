@@ -56,6 +56,7 @@ class CallPiece(Struct):
     arguments: Any = None  # Text, or the value that it would spell.
     choice: int = 0
     name_is_whole: bool = False
+    is_whole: bool = False  # It is the whole call, so its `{}` does not stand in for arguments to come.
 
 
 class CallOpened(Struct):

@@ -88,14 +88,17 @@ class Calls:
                 call.surplus_is_named = not (call.vendors_id or call.repeats_name)
         self._add_name(call, piece)
         call.is_named |= bool(call.name) and (piece.name_is_whole or bool(text))
+        call.is_over |= piece.is_whole
         data = text.encode()
         at = 0 if call.arguments.is_closed else call.arguments.add(data)
-        if at < len(data):
-            call = self._add_surplus(call, data, at)
+        if self._rules.holds_calls and not self._waits:
+            # The arguments are judged before what follows them, as they would be if it came in a later piece.
+            whole = self._open_up_to(len(self._calls))
+            self._add_surplus(call, data, at)
+            return whole + self._open_up_to(len(self._calls))
+        call = self._add_surplus(call, data, at)
         if self._waits:
             return []
-        if self._rules.holds_calls:
-            return self._open_up_to(len(self._calls))
         # A vendor sends all of a name before it begins the next call, so earlier calls' names are whole.
         last_named = call.number if call.is_named else call.number - 1
         deltas = self._open_up_to(last_named + 1)
@@ -117,12 +120,12 @@ class Calls:
         holds, last = self._rules.holds_calls, len(self._calls) - 1
         for call in self._calls[self._opened :] if holds else ():
             may_be_cut = call.arguments.is_empty and call.number == last
-            call.is_over = is_whole or not (may_be_cut or self._whole_arguments(call) is None)
+            call.is_over |= is_whole or not (may_be_cut or self._whole_arguments(call) is None)
         deltas = self._open_up_to(len(self._calls))
         if is_whole and self._opened < len(self._calls):
             raise malformed("a tool call has no name")
         for call in () if holds else self._calls[: self._opened]:
-            if rest := call.arguments.take_rest(may_be_empty=is_whole or call.number != last):
+            if rest := call.arguments.take_rest(may_be_empty=is_whole or call.is_over or call.number != last):
                 deltas.append(CallArguments(call.number, rest, self._choice))
         return deltas
 

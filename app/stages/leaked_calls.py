@@ -168,7 +168,7 @@ class LeakedCalls:
         for number, block in enumerate(blocks):
             name = self._tools.name_for(block.name)
             arguments = block.arguments_for(self._tools.shape_of(name))
-            calls.append(CallPiece(number, block.id, name, arguments, watch.choice, name_is_whole=True))
+            calls.append(CallPiece(number, block.id, name, arguments, watch.choice, is_whole=True))
         is_readable = len(run.blocks) <= MAX_BLOCKS and all(call.arguments for call in calls)
         if watch.native_calls:
             if (

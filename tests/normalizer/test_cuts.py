@@ -50,11 +50,16 @@ def cutters(data):
     return [lambda text: [text], list, anywhere]
 
 
-def results(way, data, reasoning, text, arguments, **options):
+def results(way, data, reasoning, text, arguments, hold="nothing", **options):
     vendor, stream, api = WAYS[way]
     for cut in cutters(data):
         calls = [(f"tool_{number}", cut(each)) for number, each in enumerate(arguments)]
-        got = read(adapter_for(vendor, **options), stream(Written(cut(reasoning), cut(text), calls)), api=api)
+        got = read(
+            adapter_for(vendor, **options),
+            stream(Written(cut(reasoning), cut(text), calls)),
+            api=api,
+            hold=hold,
+        )
         yield got.reasoning, got.text, got.code or (got.calls, got.finish)
 
 
@@ -77,9 +82,9 @@ def test_anything_else_after_whole_arguments_is_an_error(way, whole, blank, stra
 
 @pytest.mark.parametrize("way", WAYS)
 @for_each_way
-@given(st.lists(any_arguments, min_size=1, max_size=2), st.data())
-def test_any_arguments_have_one_result(way, arguments, data):
-    first, *others = results(way, data, "Hm.", "So.", arguments)
+@given(st.lists(any_arguments, min_size=1, max_size=2), st.sampled_from(["nothing", "calls"]), st.data())
+def test_any_arguments_have_one_result(way, arguments, hold, data):
+    first, *others = results(way, data, "Hm.", "So.", arguments, hold)
     assert others == [first, first]
 
 

@@ -75,6 +75,7 @@ BEYOND_REPAIR = [
     r"{'text': 'C:\dir\new'}",
     '{"text": "a "b" c"}',
     '{"count": }',
+    '{"count": } and more',
     '{"ratio": NaN}',
     "{'count': 1 + 1}",
     "{'count': 1, 'count': 2}",

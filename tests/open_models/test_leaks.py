@@ -118,6 +118,12 @@ def test_markup_that_would_take_a_guess_is_an_invalid_call(markup, setting):
     assert (got.code, got.text, got.calls) == (INVALID, "", [])
 
 
+@pytest.mark.parametrize("hold", ["nothing", "calls"])
+def test_whole_blocks_at_the_token_limit_are_lifted_and_the_finish_still_says_so(hold):
+    got = answer(GLM + "<tool_call>save</tool_call>", finish="length", leaked_calls="lift", hold=hold)
+    assert (got.calls, got.finish) == ([*LIFTED, ("save", "{}")], "length")
+
+
 OTHER = "<tool_call>launch</tool_call>"
 NO_LEAKS = {
     "a tool that is not offered": {"text": OTHER},
