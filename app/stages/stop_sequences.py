@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from adapters.deltas import CallPiece, End, Finish, RawDelta, Text
+from adapters.deltas import CallPiece, End, Finish, HeldOutput, RawDelta, Text
 
 
 class StopSequences:
@@ -20,7 +20,7 @@ class StopSequences:
         for delta in deltas:
             if self._stopped and getattr(delta, "choice", None) in self._stopped:
                 continue
-            if type(delta) is Text:
+            if type(delta) is Text and delta.text:
                 yield from self._up_to_a_stop(self._held.pop(delta.choice, "") + delta.text, delta.choice)
                 continue
             if type(delta) is CallPiece and delta.choice in self._held:
@@ -48,4 +48,4 @@ class StopSequences:
             if text[at:] in self._beginnings:
                 text, self._held[choice] = text[:at], text[at:]
                 break
-        yield Text(text, choice)
+        yield Text(text, choice) if text else HeldOutput(choice)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from adapters.deltas import CallPiece, End, RawDelta, Reasoning, Text
+from adapters.deltas import CallPiece, End, HeldOutput, RawDelta, Reasoning, Text
 
 OPENING, CLOSING = "<think>", "</think>"
 MAX_SPACE_BEFORE_TAG = 64
@@ -25,7 +25,7 @@ class Splitter:
         self._held = ""  # It may be the first part of a tag.
         self._after_tag = False  # The line ends that follow a tag are its layout.
 
-    def split(self, text: str, choice: int) -> Iterator[RawDelta]:
+    def split(self, text: str, choice: int) -> Iterator[Text | Reasoning]:
         text, self._held = self._held + text, ""
         if self._stage is Stage.START:
             visible = text[:MAX_SPACE_BEFORE_TAG].lstrip() + text[MAX_SPACE_BEFORE_TAG:]
@@ -66,8 +66,10 @@ class ThinkTags:
     def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             match delta:
-                case Text():
-                    yield from self._splitters[delta.choice].split(delta.text, delta.choice)
+                case Text() if delta.text:
+                    parts = self._splitters[delta.choice].split(delta.text, delta.choice)
+                    shown = [part for part in parts if part.text]
+                    yield from shown or (HeldOutput(delta.choice),)
                     continue
                 case Reasoning() if delta.text:  # The server has set the reasoning apart itself.
                     self._splitters[delta.choice].untagged = Stage.ANSWER

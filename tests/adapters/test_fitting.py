@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.catalog.limits import LIMITS
 from adapters.catalog.presets import PRESETS
-from adapters.deltas import CallPiece, End, Finish, Text
+from adapters.deltas import CallPiece, End, Finish, HeldOutput, Text
 from adapters.errors import RequestError
 from adapters.fitting.images import NOTE
 from adapters.fitting.tool_names import TAKEN, fitted_names
@@ -170,7 +170,7 @@ def test_of_two_sequences_in_one_piece_the_one_that_ends_first_counts():
 
 def test_text_that_was_held_back_goes_before_a_call():
     deltas = StopSequences(["END"], 1).apply([Text("E"), CallPiece(0, "a", "f")])
-    assert list(deltas) == [Text(""), Text("E"), CallPiece(0, "a", "f")]
+    assert list(deltas) == [HeldOutput(), Text("E"), CallPiece(0, "a", "f")]
 
 
 def test_a_request_in_the_vendors_own_api_keeps_its_names_but_loses_a_refused_pattern():
