@@ -2,6 +2,7 @@
 
 import os
 import traceback
+from asyncio import CancelledError
 
 from adapters.errors import GatewayError, UpstreamError, upstream_error
 
@@ -41,8 +42,10 @@ class LostRaceError(GatewayError):
         self.was_overtaken = was_overtaken
 
 
-def as_error(failure: Exception, request_id: str) -> GatewayError:
+def as_error(failure: Exception | CancelledError, request_id: str) -> GatewayError:
     """An error that is safe to keep: a traceback would hold the prompt, in a reference cycle."""
+    if isinstance(failure, CancelledError):
+        return shutting_down()
     error = failure if isinstance(failure, GatewayError) else InternalError(failure, request_id)
     error.__cause__ = error.__context__ = None
     return error.with_traceback(None)
@@ -50,13 +53,6 @@ def as_error(failure: Exception, request_id: str) -> GatewayError:
 
 def unreachable(message: str, status: int = 502) -> UpstreamError:
     return upstream_error("upstream_unreachable", message, status=status, transient=True)
-
-
-def empty_answer() -> UpstreamError:
-    """The reason for another try. No client sees it: if no attempt gives more, it gets the empty answer."""
-    error = UpstreamError(502, None, "the answer has no output")
-    error.transient = True
-    return error
 
 
 def client_left() -> GatewayError:

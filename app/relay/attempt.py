@@ -107,6 +107,7 @@ class Attempt:
         """What the log and the bill need to know of it, and what the scheduler does."""
         start, upstream, deadlines, reply = self.start, self.target.upstream, self.deadlines, self.reply
         deadlines.close()
+        self.scope.close()
         if reply and self.error:
             reply.body.close()  # It may have failed before anything began to read it.
         self._on_output = None

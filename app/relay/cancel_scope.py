@@ -19,6 +19,10 @@ class CancelScope:
             if self._task:
                 self._task.cancel()
 
+    def close(self) -> None:
+        """Lets go of the error, whose traceback may lead back here in a reference cycle."""
+        self._error = None
+
     def __enter__(self) -> None:
         if self._error:
             raise self._error

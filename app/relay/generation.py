@@ -2,7 +2,7 @@
 
 from adapters.base import Adapter, UpstreamRequest
 from adapters.deltas import token_count
-from adapters.errors import GatewayError, RequestError
+from adapters.errors import GatewayError, RequestError, VendorError
 from adapters.fitting import Fitted
 from adapters.request import Request
 from app.apis.base import Writer
@@ -57,7 +57,7 @@ class Generation(Job):
                 await self._read(attempt, *opened)
         finally:
             sent = self._sent.pop(attempt.number, None)
-        if sent and attempt.error and not attempt.start.prefill:
+        if sent and isinstance(attempt.error, VendorError) and not attempt.start.prefill:
             is_large = self.exchange.body.is_large()
             attempt.refusal = await offload_if(is_large, sent[0].refusal, attempt.error, sent[1])
 
@@ -173,7 +173,7 @@ def _note_output(attempt: Attempt, pipeline: Pipeline, continuation: Continuatio
         attempt.unsent = earlier.unsent
     attempt.is_committed |= normalizer.has_run_tools  # A retry would run those again.
     if not attempt.error:
-        is_mute = normalizer.finish_reason == "stop" and not normalizer.last_output
+        is_mute = normalizer.finish_reason == "stop" and not normalizer.has_output
         attempt.is_empty = is_mute and pipeline.adapter.endpoint.is_open_model
     elif continuation:
         text = (earlier.text if earlier else "") + continuation.text

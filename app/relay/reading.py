@@ -33,6 +33,7 @@ class Reading:
         self._on_commit = on_commit
         self._last_output = 0
         self._is_writing = self._is_client_behind = False
+        self._fault: Exception | None = None
         pipeline.events_per_turn = EVENTS_PER_TURN
 
     async def run(self) -> None:
@@ -50,6 +51,7 @@ class Reading:
             self._pass_on(has_read=False)
             raise
         finally:
+            self._fault = None  # Its traceback leads back here, and would close a reference cycle.
             self._reply.body.close(self._pipeline.is_ended)
         self._pass_on(has_read=False)
 
@@ -74,11 +76,15 @@ class Reading:
     def _on_read(self, data: bytes) -> bool:
         """Mostly called from the socket's callback. Returns whether `_read` can stay asleep."""
         pipeline = self._pipeline
-        if data:
-            pipeline.feed(data)
-        else:
-            pipeline.close()
-        return self._pass_on() and not pipeline.backlog
+        try:
+            if data:
+                pipeline.feed(data)
+            else:
+                pipeline.close()
+            return self._pass_on() and not pipeline.backlog
+        except Exception as fault:
+            self._fault = fault  # If `_read` is cancelled before it wakes, it gets only the cancellation.
+            raise
 
     def _pass_on(self, has_read: bool = True) -> bool:
         """Returns whether more can be read at once."""
@@ -110,6 +116,8 @@ class Reading:
         pipeline = self._pipeline
         if isinstance(reason, LostRaceError):
             raise reason
+        if self._fault:
+            raise self._fault
         if pipeline.is_ended:  # It was cancelled between the last read and this task's waking.
             return
         # After a settled finish or an error status, a timeout only ends the wait for the rest.

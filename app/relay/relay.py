@@ -1,19 +1,22 @@
 """Carries out the scheduler's commands: a task for each attempt, and one timer. It decides nothing."""
 
 import asyncio
-from typing import assert_never
+from collections.abc import Callable
+from typing import TypeVarTuple, assert_never
 
 from adapters.errors import GatewayError
 from app.errors import as_error, shutting_down
 from app.relay.attempt import Attempt
 from app.relay.clock import CLOCK, Timer
-from app.relay.commands import Cancel, Command, Fail, Finish, Start, Win
+from app.relay.commands import Cancel, Command, Fail, Finish, Report, Start, Win
 from app.relay.job import Job
 from app.relay.scheduler import Scheduler
 from app.results import AttemptResult
 from app.routing.health import Health
 from app.routing.policy import Policy
 from app.routing.route import Route
+
+Arguments = TypeVarTuple("Arguments")
 
 
 class Relay:
@@ -28,6 +31,7 @@ class Relay:
         self._tasks: dict[int, asyncio.Task[None]] = {}  # The loop itself holds tasks only weakly.
         self._timer: Timer | None = None
         self._last_command: Finish | Fail | None = None
+        self._bug: GatewayError | None = None
         self._wakeup: asyncio.Future[None] | None = None
 
     async def run(self) -> None:
@@ -42,7 +46,7 @@ class Relay:
         self._on_timer()
         listener = asyncio.create_task(self._listen())
         try:
-            while not self._last_command:
+            while self._tasks or not self._last_command:
                 await self._wait()
             await self._respond(self._last_command)
         except BaseException:
@@ -86,9 +90,17 @@ class Relay:
 
     async def _run_attempt(self, attempt: Attempt) -> None:
         try:
-            await self._job.run(attempt)
-        except Exception as failure:
-            attempt.fail(as_error(failure, self._job.exchange.record.id))
+            try:
+                await self._job.run(attempt)
+            except (Exception, asyncio.CancelledError) as failure:
+                attempt.fail(as_error(failure, self._job.exchange.record.id))
+            finally:
+                del self._tasks[attempt.number]
+            self._tell(self._scheduler.on_end, attempt.number, self._end(attempt), CLOCK.now())
+        except Exception as bug:
+            self._abandon(bug)
+
+    def _end(self, attempt: Attempt) -> Report:
         result, report = attempt.end()
         if not report.is_declined:
             self._job.exchange.record.attempts.append(result)
@@ -96,17 +108,28 @@ class Relay:
             del self._attempts[attempt.number]
         else:
             self._results[attempt.number] = result
-        del self._tasks[attempt.number]
-        self._carry_out(self._scheduler.on_end(attempt.number, report, CLOCK.now()))
+        return report
 
     def _on_output(self, number: int) -> None:
-        self._carry_out(self._scheduler.on_output(number))
+        self._tell(self._scheduler.on_output, number)
 
     def _on_timer(self) -> None:
-        self._carry_out(self._scheduler.on_timer(CLOCK.now()))
+        self._tell(self._scheduler.on_timer, CLOCK.now())
 
     def _on_stop(self, error: GatewayError) -> None:
-        self._carry_out(self._scheduler.on_stop(error, CLOCK.now()))
+        self._tell(self._scheduler.on_stop, error, CLOCK.now())
+
+    def _tell(self, event: Callable[[*Arguments], list[Command]], *arguments: *Arguments) -> None:
+        try:
+            self._carry_out([Fail(self._bug)] if self._bug else event(*arguments))
+        except Exception as bug:
+            self._abandon(bug)
+
+    def _abandon(self, bug: Exception) -> None:
+        """After a bug here, the scheduler may wait for an event that never comes. So it is asked no more."""
+        self._bug = error = self._bug or as_error(bug, self._job.exchange.record.id)
+        self._scheduler.abandon()
+        self._carry_out([*(Cancel(number, error) for number in self._tasks), Fail(error)])
 
     def _carry_out(self, commands: list[Command]) -> None:
         for command in commands:

@@ -11,7 +11,7 @@ that changes nothing, and no attempt starts until it has ended.
 from msgspec import Struct
 
 from adapters.errors import GatewayError, UpstreamError
-from app.errors import LostRaceError, empty_answer
+from app.errors import LostRaceError
 from app.relay.commands import Cancel, Command, Fail, Finish, Prefill, Refusal, Report, Start, Win
 from app.relay.deadlines import Deadline
 from app.results import Purpose
@@ -92,7 +92,7 @@ class Scheduler:
             self._policy.rule_out(attempt.target)
         elif not report.error:
             self._empty = number
-            self._policy.note_failure(attempt.turn, empty_answer(), now)
+            self._policy.note_empty(attempt.turn, now)
         elif report.refusal and self._may_mend(attempt.target, report.refusal, now):
             self._mends[attempt.target] = (*self._mends.get(attempt.target, ()), report.refusal)
             commands.append(self._start(attempt.turn, attempt.target, "mend", now))
@@ -106,6 +106,13 @@ class Scheduler:
             return []
         self._stopped = error
         return [*(Cancel(number, error) for number in self._running), *self._advance(now)]
+
+    def abandon(self) -> None:
+        """No event follows, so the targets of the attempts that still run are released now."""
+        self.wake_at = None
+        while self._running:
+            _, attempt = self._running.popitem()
+            self._policy.breakers[attempt.target].release(attempt.admission)
 
     def _may_mend(self, target: Target, refusal: Refusal, now: float) -> bool:
         if self._stopped or self._break or now >= self.total.at:
@@ -148,8 +155,9 @@ class Scheduler:
             return [start]
         turn = self._policy.peek(now)
         if not turn or now >= self.total.at:
-            error = self.total.error() if turn else self._policy.final_error()
-            return self._last(Finish(self._empty) if self._empty else Fail(error))
+            if self._empty:
+                return self._last(Finish(self._empty))
+            return self._last(Fail(self.total.error() if turn else self._policy.final_error()))
         if turn.not_before > now:
             self.wake_at = min(turn.not_before, self.total.at)
             return []

@@ -114,8 +114,13 @@ class Policy:
         else:
             if not self._error or (turn.target == self._first and not self._has_overflowed):
                 self._error = error
-            if (wait := self._wait_after(turn, error)) is not None:
-                self._queue.append(Turn(turn.target, turn.round + 1, now + wait))
+            if is_transient(error):
+                self._queue_again(turn, retry_after(error), now)
+
+    def note_empty(self, turn: Turn, now: float) -> None:
+        """An empty answer is tried again like a transient failure, but is no error to give the client."""
+        if not self._is_over:
+            self._queue_again(turn, 0, now)
 
     def give_up(self, error: GatewayError) -> None:
         self._queue, self._error, self._is_over, self._has_retried = [], error, True, False
@@ -132,13 +137,12 @@ class Policy:
             self._has_overflowed, self._error = True, error
             self._queue = [Turn(target) for target in self._overflow if target != turn.target]
 
-    def _wait_after(self, turn: Turn, error: GatewayError) -> float | None:
-        """None if the target is not to be tried again."""
+    def _queue_again(self, turn: Turn, asked_wait: float, now: float) -> None:
+        """Unless its retries are spent, or the upstream has asked for too long a wait."""
         is_wanted = turn.target in self._overflow or not self._has_overflowed
-        if not (is_wanted and is_transient(error)) or turn.round >= self._retries:
-            return None
-        backoff = min(FIRST_BACKOFF * 2 ** min(turn.round, 8), MAX_WAIT) * random.uniform(0.5, 1)
-        return max(asked, backoff) if (asked := retry_after(error)) <= MAX_WAIT else None
+        if is_wanted and turn.round < self._retries and asked_wait <= MAX_WAIT:
+            backoff = min(FIRST_BACKOFF * 2 ** min(turn.round, 8), MAX_WAIT) * random.uniform(0.5, 1)
+            self._queue.append(Turn(turn.target, turn.round + 1, now + max(asked_wait, backoff)))
 
 
 def is_transient(error: GatewayError) -> bool:

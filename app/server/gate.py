@@ -12,7 +12,7 @@ from app.accounting.accounts import Accounts
 from app.accounting.labels import tag_of, user_of
 from app.apis.base import OPENAI, Dialect, Url
 from app.apis.forwarded.form import read_form
-from app.errors import as_error, shutting_down
+from app.errors import as_error
 from app.observability.record import Record
 from app.offload import LARGE_BODY_BYTES, offload_if
 from app.relay.job import Exchange
@@ -84,7 +84,7 @@ class Gate:
             else:
                 await route.handler(exchange, scope.get("path_params", {}))
         except (Exception, asyncio.CancelledError) as failure:
-            error = as_error(failure, record.id) if isinstance(failure, Exception) else shutting_down()
+            error = as_error(failure, record.id)
             record.note_error(error)
             if sink.status is None:
                 await sink.refuse(error)
