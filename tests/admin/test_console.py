@@ -121,6 +121,12 @@ def attempts(*outcomes, purpose="retry"):
         ),
         ({"attempts": 0, "error": "invalid_api_key"}, "Key refused", "missing or unknown", "key"),
         ({"attempts": 0, "error": "invalid_api_key", "key": "ann"}, "Key ended", "expired", "Keys"),
+        (attempts("ok", "ok"), "Answered", "was empty", ""),
+        (
+            attempts("upstream_http_400")
+            | {"error": "upstream_http_400", "vendor_code": "context_length_exceeded"},
+            *("Prompt too long", "does not fit", "overflow"),
+        ),
         ({"attempts": 0, "error": "something_new"}, "Something new", "`something_new`", "says more"),
     ],
 )
@@ -161,6 +167,7 @@ def test_numbers_never_round_to_something_untrue():
         "$1,234.50",
     ]
     assert [formats.compact(n) for n in (999, 1000, 999_400, 999_999)] == ["999", "1k", "999k", "1M"]
+    assert " ".join(map(formats.round_dollars, (0, 0.015, 2.5, 1200))) == "$0 $0.015 $2.50 $1,200"
     assert formats.visible("ann\u202e\n") == r"ann\u202e\n"
 
 

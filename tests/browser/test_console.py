@@ -125,13 +125,13 @@ def save_pictures(page, name):
 
 
 def test_signing_in_leads_to_the_address_that_was_asked_for_and_signing_out_ends_it(page, gateway):
-    page.goto(f"{gateway.url}/admin/spend?by=tag")
+    page.goto(f"{gateway.url}/admin/?span=7d")
     page.get_by_label("Admin key").fill("wröng")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_have_text("That is not the admin key.")
     page.get_by_label("Admin key").fill(f" {ADMIN_KEY} ")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Tag", exact=True)).to_have_attribute("aria-current", "true")
+    expect(page.get_by_role("link", name="7 d")).to_have_attribute("aria-current", "true")
     assert page.evaluate("document.cookie + JSON.stringify([localStorage, sessionStorage])") == "[{},{}]"
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Admin key")).to_be_visible()

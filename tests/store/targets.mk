@@ -1,11 +1,11 @@
 .PHONY: test-store valkey-server
 
-# The tests of the store, limits, resuming and conversations, on real Valkey too.
+# The tests of the store, limits, resuming, conversations and keys, on real Valkey too.
 # VALKEY_SERVER=redis-server tries Redis.
 VALKEY_SERVER ?= $(abspath .cache/valkey/bin/valkey-server)
 test-store: $(DEV) valkey-server
 	VALKEY_SERVER=$(VALKEY_SERVER) $(BIN)/pytest -q -rP --show-capture=stdout \
-		tests/store tests/accounting tests/resume tests/conversations $(ARGS)
+		tests/store tests/accounting tests/resume tests/conversations tests/admin $(ARGS)
 
 valkey-server: $(filter %/.cache/valkey/bin/valkey-server,$(VALKEY_SERVER))
 

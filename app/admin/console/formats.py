@@ -42,21 +42,15 @@ def dollars(amount: float | None) -> str:
 
 
 def round_dollars(amount: float) -> str:
-    """For a budget or an axis, which has no cents to speak of."""
-    return (
-        f"${amount:,.0f}"
-        if amount == int(amount)
-        else f"${amount:.4f}".rstrip("0")
-        if amount < 0.01
-        else f"${amount:,.2f}"
-    )
+    """For a budget or an axis: with no cents if it has none, and with their fractions if it has those."""
+    return re.sub(r"\.0000$|0{1,2}$", "", f"${amount:,.4f}")
 
 
 def seconds(time: float | None) -> str:
     if time is None:
         return NONE
     if time < 0.9995:
-        return f"{time * 1000:.0f}\xa0ms" if time else "0"
+        return f"{time * 1000:.0f}\xa0ms" if time >= 0.001 else "<1\xa0ms"
     return f"{time:.3g}\xa0s" if time < 120 else f"{time / 60:.3g}\xa0min"
 
 

@@ -220,4 +220,10 @@ def _wait_chart(axis: Axis, slots: list[Counts]) -> Chart:
         Series("95th percentile", "tint", [each.wait(0.95) for each in slots]),
         Series("Median", "accent", [each.wait(0.5) for each in slots]),
     ]
-    return Chart("Time to first output", axis, series, formats.seconds, formats.seconds, is_stacked=False)
+    return Chart(
+        "Time to first output", axis, series, _wait_tick, formats.seconds, is_stacked=False, least_step=0.001
+    )
+
+
+def _wait_tick(wait: float) -> str:
+    return formats.seconds(wait) if wait else "0"

@@ -172,6 +172,31 @@ KNOWN = {
         "Send less, or raise `max_request_bytes` or `max_request_values`.",
     ),
     "request_timeout": ("Slow upload", "its body did not arrive in time", "Check the client's connection."),
+    "method_not_allowed": (
+        "Wrong method",
+        "the route does not take that method",
+        "Check the client's base URL.",
+    ),
+    "address_not_allowed": (
+        "Address not allowed",
+        "it names a file in cloud storage that the upstream may not read",
+        "Add the bucket to the upstream's `storage_prefixes`.",
+    ),
+    "missing_vendor_key": (
+        "No vendor key",
+        "the upstream takes the caller's own vendor key, and there was none",
+        "The client has to send it as `x-ssegate-vendor-key`.",
+    ),
+    "context_length_exceeded": (
+        "Prompt too long",
+        "its prompt does not fit the model",
+        "Send less, or give the alias an `overflow` target with more room.",
+    ),
+    "idempotency_key_reused": (
+        "Key reused",
+        "its `Idempotency-Key` was used for another request",
+        "The client has to make a new one for each request.",
+    ),
     "answer_not_found": ("Nothing to resume", "the answer is unknown, expired or another's", NEW_ANSWER),
     "answer_not_kept": ("Not kept", "the answer to resume was too large to keep", NEW_ANSWER),
     "answer_abandoned": ("Abandoned", "no one read the answer, or its worker died", NEW_ANSWER),
@@ -180,6 +205,11 @@ KNOWN = {
         "Gateway full",
         "the worker had no room for another request",
         "Add workers or replicas, or raise `max_open_requests` and `max_held_bytes`.",
+    ),
+    "gateway_out_of_files": (
+        "Out of files",
+        "the gateway could open no further connection",
+        "Raise its limit on open files.",
     ),
     "gateway_shutting_down": (
         "Shut down",

@@ -27,8 +27,10 @@ class Story(NamedTuple):
 
 
 def _error_of(line: Json) -> str:
-    """A refused key has a name only if the gateway has issued it."""
+    """More exactly than `error` has it. A refused key has a name only if the gateway has issued it."""
     error: str = line.get("error", "")
+    if error and line.get("vendor_code") == "context_length_exceeded":
+        return "context_length_exceeded"
     return "ended_key" if error == "invalid_api_key" and "key" in line else error
 
 
@@ -53,12 +55,12 @@ def _cause(label: str, upstream: str | None) -> str:
 
 
 def _failure(line: Json) -> list[tuple[str, str]]:
-    error, setbacks = _error_of(line), _setbacks(line)
-    outcome = outcome_named(error)
+    error, setbacks = line["error"], _setbacks(line)
+    outcome = outcome_named(_error_of(line))
     # The client gets the first target's error, and the line's `upstream` is the last one's.
     upstream = next((each["upstream"] for each in setbacks if each["outcome"] == error), line.get("upstream"))
     verb = {"bad": "failed", "warn": "was refused"}.get(outcome.tone, "ended")
-    told = [(f"The request {verb} because {_cause(error, upstream)}.", outcome.advice)]
+    told = [(f"The request {verb} because {_cause(_error_of(line), upstream)}.", outcome.advice)]
     if other := next((each for each in setbacks if each["outcome"] != error), None):
         when = "Before that" if other is setbacks[0] else "In a further attempt"
         told.append((f"{when}, {_cause(other['outcome'], other['upstream'])}.", ""))
@@ -84,6 +86,8 @@ def _success(line: Json) -> list[tuple[str, str]]:
         told.append(("", "Nothing, unless it happens often: the client saw no error."))
     if any(each["purpose"] == "hedge" for each in line.get("attempt_log", ())):
         told.append(("The first target was slow to start, so a second was asked beside it.", ""))
+    elif [each["outcome"] for each in line.get("attempt_log", ())].count("ok") > 1:
+        told.append(("An earlier answer was empty, so the gateway asked again.", ""))
     if (wait := line.get("first_output") or 0) >= SLOW:
         advice = "For a target that is often slow to start, set the alias's `hedge_after`."
         told.append((f"It was slow: the first output took {seconds(wait)}.", "" if setbacks else advice))
