@@ -29,7 +29,9 @@ class SqliteStore:
         self._thread = ThreadPoolExecutor(1, "store")
         self._slow_threads = ThreadPoolExecutor(2, "store-reader")
         self._database: sqlite3.Connection | None = None
-        self._inode: int | None = None  # Of the file that was opened last.
+        # Of the file that was opened last, and of its write-ahead log.
+        self._inode: int | None = None
+        self._logs_inode: int | None = None
 
     async def check(self) -> None:
         await self._run(self._thread, TIMEOUT, partial(self._write, lambda database: None))
@@ -81,19 +83,31 @@ class SqliteStore:
 
     def _connected(self) -> sqlite3.Connection:
         if self._path and self._inode and self._inode != _inode_of(self._path):
-            self._disconnect()  # SQLite would go on writing to a file that no longer has a name.
+            self._let_go(self._path)  # SQLite would go on writing to a file that no longer has a name.
         if not self._database:
             database = _connect(self._path)
             try:
                 with database:
                     database.execute("BEGIN IMMEDIATE")
                     self._migrate(database)
-                self._inode = _inode_of(self._path) if self._path else None
+                if self._path:
+                    self._inode, self._logs_inode = _inode_of(self._path), _inode_of(f"{self._path}-wal")
             except BaseException:
                 database.close()
                 raise
             self._database = database
         return self._database
+
+    def _let_go(self, path: Path) -> None:
+        """Disconnects from a file that was removed, once another can safely take its place."""
+        if not path.exists():  # It is not made anew, since every budget would begin again.
+            raise StoreError(f"{path} was removed. Put it back, or create it empty to begin anew.")
+        if self._database and path.stat().st_size and self._logs_inode == _inode_of(f"{path}-wal"):
+            # SQLite would apply the old file's log to the new file, and so corrupt it.
+            raise StoreError(
+                f"{path} was replaced. Remove {path}-wal and {path}-shm, which are the old file's."
+            )
+        self._disconnect()
 
     def _check_version(self, database: sqlite3.Connection) -> int:
         """Returns the version that a gateway needs to use the file, which is 0 for an empty one."""
@@ -118,12 +132,11 @@ class SqliteStore:
             self._database = None
 
 
-def _inode_of(path: Path) -> int:
-    """A removed file is not made anew while the gateway runs, since every budget would begin again."""
+def _inode_of(path: Path | str) -> int | None:
     try:
-        return path.stat().st_ino
+        return os.stat(path).st_ino
     except FileNotFoundError:
-        raise StoreError(f"{path} was removed. Put it back, or create it empty to begin anew.") from None
+        return None
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
