@@ -44,6 +44,11 @@ class Allowance:
             NO_LIMIT if limits.budget_usd is None else round(limits.budget_usd * NANO),
         )
 
+    @property
+    def stored_spend(self) -> int:
+        """As the store last said."""
+        return self._standing.spent
+
     def count(self, now: float, requests: int, tokens: int, cost: int) -> None:
         if requests or tokens:
             add_to_window(self._used, Second(now + WINDOW, requests, tokens))

@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from app.accounting import refusals
+from app.accounting import periods, refusals
 from app.accounting.allowance import Allowance
 from app.accounting.labels import Labeller
 from app.observability.log import log
@@ -123,6 +123,25 @@ class Ledger:
             if allowance.open or allowance in self._recent:  # The store may not know what it holds.
                 self._unsettled[allowance] = None
         return allowance
+
+    async def follow_budgets(self, keys: Sequence[tuple[str, str, Limits]]) -> None:
+        """Catches up with what other workers have spent of these keys, so that an outage does not reset it.
+
+        Each is a client, a key's name and its limits. Most keys are idle, and cost only a look at the store.
+        """
+        if not keys or self._outage.is_on:
+            return
+        asked = [
+            (account_of(client, key), periods.as_stored(periods.current(limits.budget_period)))
+            for client, key, limits in keys
+        ]
+        with suppress(StoreError):
+            costs = await counts.spent(self._store, asked)
+            for key, (account, _), cost in zip(keys, asked, costs, strict=True):
+                known = self._allowances.get(account)
+                if cost != (known.stored_spend if known else 0):
+                    self._unsettled[self.allowance(*key)] = None
+                    self._report_within(TICK)
 
     async def admit(self, ticket: Ticket, may_refuse: bool) -> None:
         """Raises a 429, or a 503 if `may_refuse`. A ticket that is admitted must be released."""

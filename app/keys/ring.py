@@ -11,6 +11,7 @@ from app.store.keys.model import PAGE, Key, Stored
 from app.store.outage import Outage
 
 POLL_INTERVAL = 0.5
+KEYS_PER_TURN = 200
 SEARCH_STEP = 2000  # Keys that a search looks at before open streams get a turn.
 
 
@@ -49,6 +50,7 @@ class Keyring:
         self.was_read = False
         self._store = store
         self._copy = Copy()
+        self._turn_ended = 0
         self._reading = asyncio.Lock()
         self._outage = Outage("keys")
 
@@ -63,6 +65,13 @@ class Keyring:
 
     def with_name(self, client: str, name: str) -> Key | None:
         return self._copy.by_name[client].get(name)
+
+    def next_turn(self) -> list[Key]:
+        """Some of the keys that are not revoked. Calls in a row go round them all."""
+        first = self._turn_ended + 1 if self._turn_ended < len(self) else 1
+        self._turn_ended = min(first + KEYS_PER_TURN - 1, len(self))
+        found = map(self._copy.by_number.get, range(first, self._turn_ended + 1))
+        return [stored.key for stored in found if stored and stored.key.revoked_at is None]
 
     async def search(self, is_wanted: Callable[[Key], bool], limit: int, before: int | None) -> list[Stored]:
         """The newest first, from below the number `before`."""

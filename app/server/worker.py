@@ -13,6 +13,7 @@ from app.admin.throttle import Throttle
 from app.conversations.storage import Storage
 from app.history.journal import SAVE_INTERVAL, Journal
 from app.history.status import Reload, Status, status_of
+from app.keys.fields import limits_of
 from app.keys.ring import POLL_INTERVAL, Keyring
 from app.observability.metrics import Metrics
 from app.observability.record import Record
@@ -100,6 +101,12 @@ class Worker:
         while True:
             await asyncio.sleep(POLL_INTERVAL)
             await self.read_keys()
+            if self._takes_issued_keys:
+                await self.follow_some_budgets()
+
+    async def follow_some_budgets(self) -> None:
+        keys = [key for key in self.keyring.next_turn() if limits_of(key).has_budget]
+        await self.ledger.follow_budgets([(key.client, key.name, limits_of(key)) for key in keys])
 
     async def save_history(self) -> None:
         while True:

@@ -13,7 +13,11 @@ from pydantic import ValidationError
 
 from adapters.errors import GatewayError
 from app.accounting import periods, refusals, reports
+from app.accounting.accounts import Accounts
 from app.accounting.allowance import Allowance
+from app.keys import ring
+from app.keys.issuer import Issuer
+from app.server import worker as worker_process
 from app.settings.clients import Limits
 from app.settings.root import Settings
 from app.store import counts, open_store
@@ -220,6 +224,33 @@ async def test_a_budget_that_another_worker_spent_stays_spent_in_an_outage(tmp_p
     assert (await two.ask()).code == "insufficient_quota"
 
 
+async def test_a_keys_budget_stays_spent_in_an_outage_for_a_worker_that_never_served_it(
+    tmp_path, start, monkeypatch
+):
+    monkeypatch.setattr(ring, "KEYS_PER_TURN", 2)
+    its_settings = settings((place := Sqlite(tmp_path)).fields, team={})
+    one, two = await start(place, team={}), worker_process.Worker(its_settings)
+    async with two.cleanup:
+        two.apply(its_settings)
+        for name in ("ada", "bob", "eve"):
+            await Issuer(its_settings, two.store, two.keyring).issue(
+                {"client": "team", "name": name, "budget_usd": 1}
+            )
+        await two.read_keys()
+        for name in ("ada", "eve"):
+            await two.follow_some_budgets()
+            await one.ask(a_key(name, budget_usd=1), cents=100)
+        await one.usage()
+        await two.follow_some_budgets(), await two.follow_some_budgets()
+
+        one.accounts = Accounts(its_settings, two.ledger)  # From here on, the second worker is asked.
+        await one.usage()
+        place.path.unlink()
+        assert await is_unavailable(one)
+        refusals = [await one.ask(a_key(name, budget_usd=1)) for name in ("ada", "bob", "eve")]
+    assert [each and each.code for each in refusals] == ["insufficient_quota", None, "insufficient_quota"]
+
+
 async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, start):
     worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
     await worker.ask()
@@ -232,6 +263,20 @@ async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, st
     assert await is_unavailable(worker) and not place.path.exists()
     shutil.move(backup, place.path)
     assert await spent(worker) == 0.02
+
+
+async def test_a_backup_is_not_opened_with_the_log_of_the_file_that_it_replaced(tmp_path, start):
+    worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
+    await worker.usage()
+    with closing(sqlite3.connect(place.path)) as database:
+        database.execute("VACUUM INTO ?", (str(backup := tmp_path / "backup"),))
+    await worker.ask()
+    await worker.usage()
+    backup.replace(place.path)
+    assert await is_unavailable(worker)
+    for file in tmp_path.glob("ssegate.db-*"):
+        file.unlink()
+    assert await spent(worker) == 0
 
 
 async def test_a_damaged_row_is_an_outage_until_it_is_deleted(tmp_path, start):
