@@ -120,6 +120,8 @@ class EmbeddingRequest(Struct):
 class Embeddings(Struct):
     vectors: list[list[float]]
     prompt_tokens: int | None = None
+    model: str | None = None  # The one that answered, if the reply says.
+    dollars: float | None = None  # The vendor's own figure.
 
 
 class StreamReader(ABC):

@@ -18,7 +18,7 @@ Kind = Literal[
     "cache_read", "cache_read_audio", "cache_read_image", "cache_read_video",
     "cache_write", "cache_write_1h", "cache_write_12h",
     "output", "output_audio", "output_image", "output_video", "reasoning", "citation",
-    "web_search", "file_search",
+    "web_search", "file_search", "audio_seconds",
 ]  # fmt: skip
 Quantities = dict[Kind, int]
 
@@ -47,6 +47,7 @@ class Bill(Struct, gc=False):
     premium: float = 1  # On the price of tokens, for where the model ran.
     dollars: float | None = None  # The vendor's own figure for all of it.
     has_unpriced: bool = False  # The reply shows work that the items do not cover, or leaves its kind open.
+    is_partial: bool = False  # The gateway ended the answer, so the vendor's counts are not its last.
 
     def add(self, kind: Kind, count: int) -> None:
         if count:

@@ -21,6 +21,7 @@ from app.normalizer.rules import CallRules
 from app.repairs import Repairs
 from app.stages import add_surrogate_joiner, ordered_stages, raw_stages
 from app.stages.base import Context
+from app.stages.stop_sequences import STOPPED
 from app.tools.offered import NO_TOOLS
 
 NOT_ITS_SHAPE = "an event does not have the shape that its protocol gives it"
@@ -47,6 +48,7 @@ class Pipeline:
         self.backlog: Iterator[Event] | None = None
         self._settings = settings
         self._status = status
+        self._applies_stops = bool(context.stops)
         self._framer: Framer | None = None
         self._raw_stages = raw_stages(context, self.repairs)
         self._ordered_stages = ordered_stages(context, self.repairs)
@@ -71,11 +73,14 @@ class Pipeline:
     def bill(self) -> Bill | None:
         """What the vendor bills for all that was read, however the reply ended."""
         try:
-            return self._reader.bill()
+            bill = self._reader.bill()
         except WRONG_SHAPE:
             bill = bill_for_tokens(self.normalizer.usage)
             bill.has_unpriced = True
-            return bill
+        if self._applies_stops and self.normalizer.finish_word == STOPPED:
+            bill = bill or bill_for_tokens(self.normalizer.usage)
+            bill.is_partial = True
+        return bill
 
     def take(self) -> list[Delta]:
         """Hands `ready` over."""

@@ -47,7 +47,7 @@ class AttemptResult(Struct, frozen=True, kw_only=True):
     finish_reason: str | None = None
     finish_word: str | None = None  # The vendor's own.
     usage: Usage | None = None  # As last reported, which is the final count only if the attempt succeeded.
-    bill: Bill | None = None  # From the reader of a stream. Without one, `usage` is all that is billed.
+    bill: Bill | None = None  # Without one, `usage` is all that is billed.
     output_size: int = 0  # Of text, reasoning and arguments, in bytes of UTF-8.
     repairs: Mapping[str, int] = {}
     capture: str | None = None

@@ -5,10 +5,12 @@ from base64 import b64decode
 from typing import Any
 
 from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, UpstreamRequest
+from adapters.billing import name_of
 from adapters.catalog.options import Options
 from adapters.errors import malformed, unsupported
 from adapters.json_values import Json, encode, merged, non_null_except, without_nulls
 from adapters.layout import Layout
+from adapters.openai_chat.billing import reported_cost
 from adapters.openai_chat.shapes import check_for_error, count
 from adapters.translation.text_batches import refuse_media
 
@@ -55,7 +57,8 @@ class OpenAIStyle(Adapter):
             if any((entry.get("index") or 0) != at for at, entry in enumerate(entries)):
                 raise malformed("the vectors are not numbered as the inputs are")
         vectors = [_vector(entry["embedding"]) for entry in entries]
-        return Embeddings(vectors, count(usage.get("prompt_tokens") or usage.get("total_tokens")))
+        tokens = count(usage.get("prompt_tokens") or usage.get("total_tokens"))
+        return Embeddings(vectors, tokens, name_of(payload.get("model")), reported_cost(usage))
 
 
 def renamed(fields: Json, options: Options) -> Json:

@@ -23,6 +23,8 @@ def charge_of(attempts: Sequence[AttemptResult], prompt_estimate: int, prices: "
         bill = attempt.bill or chat_bill(attempt.usage)
         if bill.usage or _was_worked_on(attempt):
             total.add(attempt, _charge(attempt, bill, prompt_estimate, prices))
+    if len(attempts) > 1 and total.dollars is not None:
+        total.is_estimate |= any(part.dollars is None for _, part in total.by_attempt)
     return total
 
 
@@ -42,7 +44,7 @@ def _was_worked_on(attempt: AttemptResult) -> bool:
 
 def _charge(attempt: AttemptResult, bill: Bill, prompt_estimate: int, prices: "Prices | None") -> Charge:
     charge = _counted(bill.usage) if bill.usage else Charge()
-    is_cut = attempt.error is not None and not attempt.finish_reason
+    is_cut = bill.is_partial or (attempt.error is not None and not attempt.finish_reason)
     # Some servers send zeros in place of a count.
     lacks_prompt = not charge.prompt_tokens
     lacks_output = is_cut or (attempt.output_size > 0 and not charge.completion_tokens)

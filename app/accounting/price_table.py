@@ -36,6 +36,7 @@ COLUMNS: dict[Kind, tuple[str, int]] = {
     "citation": ("output_citation_mtok", MILLION),
     "web_search": ("web_searches_kcount", 1000),
     "file_search": ("storage_searches_kcount", 1000),
+    "audio_seconds": ("audio_hours", 3600),
 }
 # The table files a tier under one of these, as its vendor does.
 TIER_FIELDS = ("service_tier", "speed", "processing")

@@ -49,11 +49,13 @@ class Prices:
     def cost(self, attempt: AttemptResult, bill: Bill, is_counted: bool) -> tuple[float | None, bool]:
         """The dollars, and whether they are exact. `is_counted` is false for a bill with estimates in it."""
         entry = self._entry(attempt.upstream, attempt.model)
+        if entry.per_request is not None and not bill.usage:
+            return entry.per_request, not attempt.error
         reported = None if bill.dollars is None or own_rates(entry) else bill.dollars * entry.factor
         if reported is not None and is_counted:
             return reported, True
         dollars, is_exact = self._sum(attempt, bill, bill.premium if entry.factor <= 1 else 1)
-        if entry.per_request is not None and (dollars is None or not bill.usage):
+        if entry.per_request is not None and dollars is None:
             return entry.per_request, not attempt.error
         if reported is not None:  # The figure in an answer that was cut short may be from before the cut.
             return max(reported, dollars or 0), False

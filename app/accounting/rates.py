@@ -30,7 +30,7 @@ BILLED_AS: dict[Kind, tuple[Kind, ...]] = {
 # These cost more than an ordinary write, so its price is only an estimate for them.
 LONG_WRITES = ("cache_write_1h", "cache_write_12h")
 
-UnitPrices = dict[Kind, float]  # Dollars for one token or search.
+UnitPrices = dict[Kind, float]  # Dollars for one token, search or second.
 
 
 class Rates(Struct, frozen=True):

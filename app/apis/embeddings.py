@@ -35,6 +35,8 @@ class Batch(Struct):
     vectors: list[Raw]
     lengths: set[int]
     prompt_tokens: int | None
+    model: str | None
+    dollars: float | None
 
 
 class EmbeddingWriter:
@@ -49,7 +51,7 @@ class EmbeddingWriter:
             raise malformed("a vector is empty, or holds what is not a number")
         written = [Raw(encode(_base64(vector) if self._as_base64 else vector)) for vector in vectors]
         tokens = msgspec.convert(embeddings.prompt_tokens, int | None, strict=False)
-        return Batch(written, set(map(len, vectors)), tokens)
+        return Batch(written, set(map(len, vectors)), tokens, embeddings.model, embeddings.dollars)
 
     def whole(self, batches: Sequence[Batch], model: str, prompt_tokens: int) -> bytes:
         vectors = [vector for batch in batches for vector in batch.vectors]

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 
 from adapters.base import EmbeddingRequest, UpstreamRequest
+from adapters.billing import bill_for_tokens
 from adapters.deltas import Usage
 from adapters.errors import GatewayError, too_large
 from app.apis.embeddings import Batch, EmbeddingWriter
@@ -48,15 +49,12 @@ class Embedding(Job):
                 outgoing = await offload_if(self.exchange.body.is_large(), _outgoing, translation, target)
                 await self._fetch_missing(attempt, translation, outgoing)
         finally:
-            counts = [
-                count for at in done.keys() - done_before if (count := done[at].prompt_tokens) is not None
-            ]
-            attempt.facts["usage"] = Usage(sum(counts), 0) if counts else None
+            _note_facts(attempt, [done[at] for at in done.keys() - done_before])
         translation.confirm()
         batches = [done[at] for at in range(len(done))]
         tokens = sum(batch.prompt_tokens or 0 for batch in batches)
         attempt.body = self._writer.whole(batches, target.model, tokens)
-        attempt.facts["answered_model"] = target.model
+        attempt.facts.setdefault("answered_model", target.model)
 
     async def _fetch_missing(
         self, attempt: Attempt, translation: Translation[EmbeddingRequest], outgoing: list[UpstreamRequest]
@@ -94,6 +92,19 @@ class Embedding(Job):
 def _outgoing(translation: Translation[EmbeddingRequest], target: Target) -> list[UpstreamRequest]:
     batches = target.upstream.adapter.embedding_requests(translation.request, target.model)
     return [translation.fitted(batch) for batch in batches]
+
+
+def _note_facts(attempt: Attempt, batches: list[Batch]) -> None:
+    """`batches` are those that this attempt got."""
+    counts = [batch.prompt_tokens for batch in batches if batch.prompt_tokens is not None]
+    costs = [batch.dollars for batch in batches if batch.dollars is not None]
+    bill = bill_for_tokens(Usage(sum(counts), 0) if counts else None)
+    bill.has_unpriced = len(counts) < len(batches)
+    if costs and len(costs) == len(batches):
+        bill.dollars = sum(costs)
+    attempt.facts |= {"usage": bill.usage, "bill": bill}
+    if attempt.reply and batches and (model := batches[0].model):
+        attempt.facts["answered_model"] = attempt.reply.secrets.redact(model)
 
 
 class Meter:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from adapters.deltas import CallPiece, End, Finish, HeldOutput, RawDelta, Text
 
+STOPPED = "stop_sequence"  # In place of a vendor's word for the finish.
+
 
 class StopSequences:
     """The sequence that is complete first counts, as it would for a model, however the text is cut."""
@@ -42,7 +44,7 @@ class StopSequences:
         if found:
             self._stopped.add(choice)
             yield Text(text[: min(found)[1]], choice)
-            yield Finish("stop", "stop_sequence", choice)
+            yield Finish("stop", STOPPED, choice)
             return
         for at in range(max(0, len(text) - self._longest), len(text)):
             if text[at:] in self._beginnings:

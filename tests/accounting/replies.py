@@ -22,6 +22,7 @@ UPSTREAMS = {
     **{vendor: {"vendor": vendor} for vendor in VENDORS},
     "local": {"vendor": "openai-compatible"},
     "ollama": {"vendor": "ollama"},
+    "dashscope": {"vendor": "dashscope"},
     "vertex": {"vendor": "vertex", "project": "p", "location": "global"},
     "europe": {"vendor": "vertex", "project": "p", "location": "europe-west4"},
 }
@@ -121,6 +122,10 @@ def invoked(stream):
     """A stream of Claude's, as Bedrock's InvokeModel wraps it."""
     events = (line.removeprefix(b"data: ") for line in stream.splitlines() if line.startswith(b"data: "))
     return b"".join(aws("chunk", bytes=b64encode(event).decode()) for event in events)
+
+
+def dashscope(usage):
+    return sse({"output": {"text": "a", "finish_reason": "stop"}, "usage": usage})
 
 
 def cohere(usage, finish="COMPLETE"):

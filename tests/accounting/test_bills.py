@@ -50,6 +50,17 @@ def test_the_tier_is_the_one_that_the_reply_names(tier, cost):
     assert charged("openai-responses/gpt-5", responses(PLAIN, service_tier=tier)) == cost
 
 
+def test_a_reseller_that_blanks_the_makers_figure_does_not_make_it_free():
+    grok = "azure/grok-4-1-fast-non-reasoning"
+    assert charged(grok, chat(CHAT | {"cost_in_usd_ticks": 0})) == (200 + 50, False)
+    assert charged("local/m", chat(CHAT | {"estimated_cost": 0.0})) == (None, False)
+    assert charged("openrouter/openai/gpt-4o", chat(CHAT | {"cost": 0})) == (0, False)
+
+
+def test_openrouters_fee_alone_is_not_the_cost_of_an_answer_on_your_own_key():
+    assert charged("openrouter/openai/gpt-4o", chat(CHAT | {"cost": 0, "is_byok": True})) == (3500, True)
+
+
 def test_a_tier_that_is_not_a_word_is_not_passed_on_to_the_log():
     assert attempt_with("openai/gpt-5", chat(CHAT, service_tier="sk-1 and prose")).bill.tier == "unknown"
 

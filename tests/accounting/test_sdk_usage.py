@@ -19,7 +19,7 @@ from openai.types.responses.response import ToolUsage
 from pydantic import BaseModel
 
 from adapters.json_values import encode, merged
-from tests.accounting.replies import charged, chat, claude, cohere, converse, gemini, responses
+from tests.accounting.replies import charged, chat, claude, cohere, converse, dashscope, gemini, responses
 
 pytestmark = pytest.mark.usefixtures("fixed_prices")
 
@@ -56,7 +56,7 @@ def nested(path, value):
 
 
 class Vendor(NamedTuple):
-    sdk_fields: Callable
+    sdk_fields: Callable | None
     target: str
     reply: Callable
     usual: dict
@@ -254,6 +254,28 @@ VENDORS = {
             "cached_tokens": (FREE, 500),
         },
     ),
+    "dashscope": Vendor(
+        None,  # Its SDK has types for only three of these. The others are from its reference and its replies.
+        "dashscope/m",
+        dashscope,
+        {"input_tokens": 1000, "output_tokens": 100},
+        {
+            "input_tokens": (PRICED, 2000),
+            "output_tokens": (PRICED, 200),
+            "total_tokens": (FREE, 1100),
+            "characters": (ESTIMATE, 50),
+            # The table has none of its models, and an operator's entry has one rate for all media.
+            **{f"{medium}_tokens": (FREE, 50) for medium in ("image", "video", "audio")},
+            **{f"input_tokens_details.{kind}_tokens": (FREE, 50) for kind in ("text", "image", "video")},
+            **{f"output_tokens_details.{kind}_tokens": (FREE, 50) for kind in ("text", "reasoning")},
+            "prompt_tokens_details.cached_tokens": (PRICED, 50),
+            "prompt_tokens_details.cache_creation_input_tokens": (PRICED, 50),
+            "plugins.search.count": (ESTIMATE, 1),
+            "plugins.search.strategy": (FREE, "standard"),
+            "plugins.code_interpreter.count": (ESTIMATE, 1),
+        },
+        {"dashscope/m": {"input": 1, "output": 2, "cache_read": 0.1, "cache_write": 1.25}},
+    ),
     "ollama": Vendor(
         lambda: {path for path in fields_in(ChatResponse) if path.endswith(("count", "duration", "tokens"))},
         "ollama/m",
@@ -269,7 +291,7 @@ VENDORS = {
 }
 
 
-@pytest.mark.parametrize("name", VENDORS)
+@pytest.mark.parametrize("name", [name for name in VENDORS if VENDORS[name].sdk_fields])
 def test_every_field_of_the_sdk_has_a_row(name):
     assert VENDORS[name].sdk_fields() == VENDORS[name].rows.keys()
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from adapters.billing import Bill, quantity
 from adapters.deltas import Usage, token_count
 from adapters.json_values import Json
+from adapters.openai_chat.billing import chat_bill, reported_cost
 from adapters.openai_chat.shapes import check_for_error, read_usage
 from adapters.openai_chat.stream import FINISH_REASONS
 from adapters.replies.vendor_errors import failed_finish
@@ -32,6 +34,7 @@ class Answer:
         # For the log and the bill.
         self.model: str | None = None
         self.usage: Usage | None = None
+        self._usage_fields: Json = {}  # They may have a cost or a duration, and no tokens.
         self.output_size = 0  # Bytes of text.
         self.last_event: str | None = None
         self.finishes: dict[int, str] = {}  # The vendor's word for it, by choice.
@@ -46,6 +49,7 @@ class Answer:
         if isinstance(model := payload.get("model"), str):
             self.model = model
         if isinstance(usage := payload.get("usage"), dict):
+            self._usage_fields = usage or self._usage_fields
             self.usage = next(read_usage(self._in_chats_shape(usage)), self.usage)
         for choice in payload.get("choices") or ():
             self.note_text(text_of(choice))
@@ -83,19 +87,27 @@ class Answer:
             "finish_reason": FINISH_REASONS.get(word.lower(), "stop") if word and self.is_ended else None,
             "finish_word": word and clean(word),
             "usage": self.usage,
+            "bill": self._bill(),
             "output_size": self.output_size,
             "repairs": self.repairs.counts,
         }
 
+    def _bill(self) -> Bill:
+        bill, fields = chat_bill(self.usage), self._usage_fields
+        bill.dollars = reported_cost(fields)
+        if not self.usage:
+            bill.add("audio_seconds", quantity(fields.get("seconds")))
+        return bill
+
     def _in_chats_shape(self, usage: Json) -> Json:
         if "prompt_tokens" in usage:
             return usage
-        if "input_tokens" not in usage:  # Rerankers give only a total.
+        if "input_tokens" not in usage and "output_tokens" not in usage:  # Rerankers give only a total.
             return {"prompt_tokens": usage.get("total_tokens")}
         output, medium = token_count(usage.get("output_tokens")), self.expected.route.gives
         all_of_one_medium = {f"{medium}_tokens": output} if medium in ("audio", "image") else None
         return {
-            "prompt_tokens": usage["input_tokens"],
+            "prompt_tokens": usage.get("input_tokens"),
             "completion_tokens": output,
             "prompt_tokens_details": usage.get("input_tokens_details") or usage.get("input_token_details"),
             "completion_tokens_details": usage.get("output_tokens_details") or all_of_one_medium,
