@@ -1,6 +1,7 @@
 """`[store]`: where counts, spend and resumable answers are kept, and what cannot do without one."""
 
 import os
+import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -53,8 +54,10 @@ def _checked_url(text: str) -> str:
         raise ValueError("the URL must be like redis://HOST:6379, rediss://HOST:6379 or unix:///PATH.")
     if is_tcp and (database := parts.path.strip("/")) and not database.isdecimal():
         raise ValueError("the URL's path must be the number of a database, as in redis://HOST:6379/2.")
-    for name, value in parse_qsl(parts.query):
+    options = parse_qsl(parts.query)
+    for name, value in options:
         _check_option(scheme, name, value)
+    _check_certificates(*map(dict(options).get, FILE_OPTIONS))
     return url
 
 
@@ -69,6 +72,22 @@ def _check_option(scheme: str, name: str, value: str) -> None:
         raise ValueError("the URL's `db` must be the number of a database.")
     if name == "ssl_cert_reqs" and value not in CERTIFICATE_CHECKS:
         raise ValueError(f"the URL's `{name}` must be one of: {', '.join(CERTIFICATE_CHECKS)}.")
+
+
+def _check_certificates(authorities: str | None, certificate: str | None, key: str | None) -> None:
+    """With a bad one, the store would seem to be down."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if authorities:
+            context.load_verify_locations(authorities)
+    except OSError:
+        raise ValueError("the URL's `ssl_ca_certs` must name a file of certificates in PEM.") from None
+    try:
+        if certificate or key:
+            context.load_cert_chain(certificate or "", key, password="")
+    except OSError:
+        advice = "must name a certificate and its key, in PEM and without a password"
+        raise ValueError(f"the URL's `ssl_certfile` and `ssl_keyfile` {advice}.") from None
 
 
 def _check_path(path: Path) -> None:

@@ -20,7 +20,12 @@ FOLDER = Path(__file__).parent
 MAX_CONNECTIONS = 16
 NEWER_SCHEMA, OLDER_SCHEMA = "NEWERSCHEMA ", "OLDERSCHEMA "
 LASTING_FAULTS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
-LASTING_WORDS = ("DB index is out of range", "not allowed in cluster mode", "CERTIFICATE_VERIFY_FAILED")
+LASTING_WORDS = (
+    "DB index is out of range",
+    "not allowed in cluster mode",
+    "CERTIFICATE_VERIFY_FAILED",
+    "ACL failure in script",
+)
 
 
 class ValkeyStore:

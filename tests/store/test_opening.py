@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import trustme
 from pydantic import ValidationError
 
 from app.settings.spelling import problems
@@ -100,6 +101,9 @@ def test_a_wrong_place_gets_advice_that_shows_no_password(fields, advice):
     [
         ("redis://valkey?ssl_ca_certs=ca.pem", "rediss://"),
         ("rediss://valkey?ssl_ca_certs=missing.pem", "names no file"),
+        (f"rediss://valkey?ssl_ca_certs={__file__}", "certificates in PEM"),
+        (f"rediss://valkey?ssl_certfile={__file__}", "a certificate and its key"),
+        (f"rediss://valkey?ssl_keyfile={__file__}", "a certificate and its key"),
         ("rediss://valkey?ssl_cert_reqs=maybe", "required, optional"),
         ("unix:///run/valkey?db=cache", "number of a database"),
     ],
@@ -113,6 +117,27 @@ def test_a_wrong_option_in_the_url_gets_advice(url, advice):
 def test_a_database_that_does_not_exist_is_named(tmp_path):
     with Valkey(tmp_path) as valkey:
         assert "DB index" in why_unusable(StoreSettings(url=f"redis://127.0.0.1:{valkey.port}/99"))
+
+
+@needs_valkey
+def test_a_user_who_may_not_touch_our_keys_is_named(tmp_path):
+    with Valkey(tmp_path, "--user", "app", "on", ">right", "~other:*", "+@all") as valkey:
+        assert "permissions" in why_unusable(StoreSettings(url=f"redis://app:right@127.0.0.1:{valkey.port}"))
+
+
+@needs_valkey
+def test_tls_needs_a_certificate_that_we_trust(tmp_path):
+    (authority := trustme.CA()).cert_pem.write_to_path(ours := tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        its := tmp_path / "its.pem"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    files = "--tls-cert-file", its, "--tls-key-file", its, "--tls-auth-clients", "no"
+    with Valkey(tmp_path, "--tls-port", port, *files) as valkey:
+        assert "certificate verify failed" in why_unusable(StoreSettings(url=f"rediss://127.0.0.1:{port}"))
+        assert why_unusable(StoreSettings(url=f"rediss://127.0.0.1:{port}?ssl_ca_certs={ours}")) is None
+        assert valkey.command("EXISTS", "ssegate:migrated")
 
 
 @needs_valkey
