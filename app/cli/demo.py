@@ -39,14 +39,9 @@ PEOPLE = [
     {"client": "research", "name": "nightly-evals"},
     {"client": "support", "name": "help-desk", "budget_usd": 1},
 ]
-MODELS = [
-    "steady",
-    "demo/continued",
-    "demo/tool",
-    *["demo/text"] * 12,
-    "demo/cut",
-    *["demo/text", "demo/tool"] * 7,
-]
+USUAL = ["demo/text", "demo/text", "demo/tool"] * 5
+MODELS = ["steady", "demo/continued", *USUAL, *USUAL, "demo/cut"]
+KEPT_VARIABLES = ("SSEGATE_SERVER__HOST", "SSEGATE_SERVER__PORT")
 
 
 @click.command()
@@ -71,10 +66,7 @@ def demo() -> None:
 def _forget_settings_in_variables() -> None:
     """They could name a real store or upstream. Only the address to listen on is kept."""
     for name in list(os.environ):
-        if name.upper().startswith("SSEGATE_") and name not in (
-            "SSEGATE_SERVER__HOST",
-            "SSEGATE_SERVER__PORT",
-        ):
+        if name.upper().startswith("SSEGATE_") and name not in KEPT_VARIABLES:
             del os.environ[name]
 
 

@@ -8,6 +8,7 @@ from time import monotonic, time
 
 from msgspec import Struct, json
 
+from adapters.json_values import without_surrogates
 from app.history.traffic import MAX_NAME, MAX_TARGETS
 from app.routing.health import Health
 from app.store import history
@@ -42,7 +43,9 @@ def status_of(started: float, open_requests: int, health: Health, reload: Reload
     now, wall_now = monotonic(), time()
     # Callers with vendor keys of their own each have a rest of their own at a target. One stands for them.
     rests = {f"{rest.upstream}/{rest.model}"[:MAX_NAME]: rest for rest in health.resting(now)}
-    resting = [Rest(name, rest.cause, wall_now + rest.ends - now) for name, rest in rests.items()]
+    resting = [
+        Rest(without_surrogates(name), rest.cause, wall_now + rest.ends - now) for name, rest in rests.items()
+    ]
     return Status(
         gethostname(), os.getpid(), _version(), started, open_requests, resting[-MAX_TARGETS:], reload
     )

@@ -10,6 +10,7 @@ from time import time
 
 from msgspec import Struct, field
 
+from adapters.json_values import without_surrogates
 from app.observability.record import Record
 from app.results import AttemptResult
 from app.store.history.model import Slot
@@ -63,6 +64,7 @@ class Tally:
         slots: defaultdict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         for minute, counts in self._minutes.items():
             named = {f"{kind} {value} {target}": count for (kind, value, target), count in counts.items()}
+            named = without_surrogates(named)  # The store would refuse the whole batch, again and again.
             for width in WIDTHS:
                 slots[width, minute * 60 // width * width].update(named)
         self._minutes.clear()

@@ -138,6 +138,14 @@ async def test_a_batch_whose_answer_was_lost_counts_once(store, monkeypatch):
     assert [await requests_counted(store, width) for width in traffic.WIDTHS] == [2, 2, 2]
 
 
+async def test_no_name_of_a_model_can_block_the_journal(store):
+    writer = a_journal(store)
+    for model in ("\ud83d", "a\0b", "a b\n"):
+        writer.note(record := request(model=model, attempts=[attempt(model=model)]), request_line(record))
+    await writer.save()
+    assert await requests_counted(store) == len(await found(store)) == 3
+
+
 async def test_a_backlog_is_saved_whole_in_batches(store, monkeypatch):
     monkeypatch.setattr(journal, "MAX_BATCH", 2)
     writer = a_journal(store)

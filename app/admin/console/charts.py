@@ -67,10 +67,15 @@ class Chart:
         return [(self._x(at + 0.5), start) for at, start in enumerate(starts) if not (start - first) % every]
 
     def paths(self) -> Iterator[tuple[str, str]]:
-        """For each series, its colour and its outline in a box of 100 by 100."""
+        """Each with its classes and its outline, in a box of 100 by 100."""
         below = [0.0] * len(self.axis.starts)
         for series in self.series:
-            yield series.colour, "".join(self._bars(series, below) if self.is_stacked else self._line(series))
+            if self.is_stacked:
+                yield f"bars {series.colour}", "".join(self._bars(series, below))
+                continue
+            runs = self._runs(series)
+            yield f"line {series.colour}", "".join(f"M{'L'.join(run)}" for run in runs)
+            yield f"line dots {series.colour}", "".join(f"M{run[0]}h.01" for run in runs if len(run) == 1)
 
     def _bars(self, series: Series, below: list[float]) -> Iterator[str]:
         width = round(BAR_SHARE * self.column_width, 2)
@@ -80,9 +85,12 @@ class Chart:
                 top = min(self._y(below[at]), bottom - 0.6)  # One failure in thousands still shows.
                 yield f"M{self._x(at + (1 - BAR_SHARE) / 2)} {bottom}V{top:.2f}h{width}V{bottom}z"
 
-    def _line(self, series: Series) -> Iterator[str]:
-        """It breaks where there is no value, and a value that stands alone is a dot."""
+    def _runs(self, series: Series) -> list[list[str]]:
+        """The points of a line, which breaks where there is no value."""
+        runs: list[list[str]] = []
         for at, value in enumerate(series.values):
             if value is not None:
-                point = f"{self._x(at + 0.5)} {self._y(value)}"
-                yield f"L{point}" if at and series.values[at - 1] is not None else f"M{point}h0.01"
+                if not at or series.values[at - 1] is None:
+                    runs.append([])
+                runs[-1].append(f"{self._x(at + 0.5)} {self._y(value)}")
+        return runs

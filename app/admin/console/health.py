@@ -74,9 +74,9 @@ class Target:
             return "Resting", "bad"
         if _is_notable(self.recent):
             return ("Failing", "bad") if self.recent.failed_share >= 0.5 else ("Unsteady", "warn")
-        if self.recent.outcomes["ok"]:
-            return "Healthy", "good"
-        return ("Failed lately", "warn") if self.recent.failed else ("Idle", "quiet")
+        if self.recent.failed_share >= NOTABLE_SHARE:
+            return "Failed lately", "warn"
+        return ("Healthy", "good") if self.recent.outcomes["ok"] else ("Idle", "quiet")
 
     @property
     def trouble(self) -> str | None:
@@ -182,15 +182,12 @@ def _concerns(
             title = f"{target.name} is {target.state[0].lower()}"
             detail = f"{cause[0].upper()}{cause[1:]}. {outcome.advice}"
             yield Concern("warn", title, detail, address("requests", tried=target.upstream))
-    if recent.failed_share >= NOTABLE_SHARE and not _is_notable(
-        recent
-    ):  # With little traffic, not all is well.
-        title = f"{recent.failed} of the last {formats.plural(recent.total, 'request')} failed"
+    if recent.failed_share >= NOTABLE_SHARE and recent.failed <= FEW:  # There is little traffic to judge by.
+        title = f"{formats.plural(recent.failed, 'request')} failed in the last {RECENT_MINUTES} minutes"
         yield Concern("warn", title, f"It was because {_cause(recent)}.", address("requests", failed="true"))
     if reload and reload.error:
-        yield Concern(
-            "warn", "New settings were refused", "The old ones stay until the fault below is mended."
-        )
+        detail = "The old ones stay until the fault is mended. It is named under Settings, below."
+        yield Concern("warn", "New settings were refused", detail)
 
 
 def _by_upstream(settings: Settings, targets: list[Target]) -> list[tuple[str, str, list[Target]]]:

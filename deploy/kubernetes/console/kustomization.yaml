@@ -12,7 +12,7 @@ secretGenerator:
     envs: [admin.env]
 
 patches:
-  - target: { kind: Deployment, name: ssegate(-console)? }
+  - target: { kind: Deployment, name: "ssegate(-console)?" }
     patch: |
       - op: add
         path: /spec/template/spec/containers/0/env/-
