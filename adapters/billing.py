@@ -115,6 +115,8 @@ def tier_named(value: object) -> str | None:
     """It goes to the log, so it must be a word."""
     if not value or not isinstance(value, str):
         return None
+    if value in STANDARD_TIERS:
+        return value
     return value.lower() if TIER_NAME.fullmatch(value.lower()) else "unknown"
 
 

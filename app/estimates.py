@@ -29,7 +29,7 @@ def tokens_in_bytes(size: int) -> int:
 def tokens_in_text(text: str | bytes) -> int:
     data = text.encode(errors="replace") if isinstance(text, str) else text
     others = len(data.translate(None, DIGITS))
-    return len(data) - others + tokens_in_bytes(others)
+    return len(data) - others + ceil(others / BYTES_PER_TOKEN)
 
 
 def tokens_in_prompt(request: Request | EmbeddingRequest) -> int:

@@ -83,7 +83,6 @@ class Charge(Struct):
     reasoning_tokens: int = 0
     dollars: float | None = None  # In whole billionths. None if no price is known.
     is_estimate: bool = False
-    estimated_dollars: float = 0  # The part of `dollars` that is an estimate.
     by_attempt: "list[tuple[AttemptResult, Charge]]" = []  # Of a request: the attempts that a vendor bills.
 
     @property
@@ -98,7 +97,5 @@ class Charge(Struct):
         self.reasoning_tokens += charge.reasoning_tokens
         if charge.dollars is not None:
             self.dollars = round(self.dollars + charge.dollars, 9) if self.dollars else charge.dollars
-        if charge.is_estimate:
-            self.is_estimate = True
-            self.estimated_dollars = round(self.estimated_dollars + charge.estimated_dollars, 9)
+        self.is_estimate |= charge.is_estimate
         self.by_attempt.append((attempt, charge))

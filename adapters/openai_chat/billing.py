@@ -18,7 +18,9 @@ UNPRICED = (
 
 
 def chat_bill(usage: Usage | None, tier: object = None) -> Bill:
-    details = usage.prompt_details if usage else {}
+    if not usage:
+        return Bill(None, [], tier_named(tier))
+    details = usage.prompt_details
     bill = bill_for_tokens(usage, fields_of(details.get("cached_tokens_details")))
     if lifetimes := details.get("cache_write_tokens_details"):
         bill.reclassify(
@@ -26,7 +28,7 @@ def chat_bill(usage: Usage | None, tier: object = None) -> Bill:
         )
     if (written := details.get("cache_creation_input_tokens")) and not details.get("cache_write_tokens"):
         bill.reclassify("cache_write", "input", quantity(written))  # DashScope
-    if usage and (extra := usage.extra):
+    if extra := usage.extra:
         tier = tier or extra.get("service_tier")
         searches = fields_of(extra.get("server_tool_use")).get("web_search_requests")  # OpenRouter
         bill.add("web_search", quantity(searches or extra.get("num_search_queries")))  # Perplexity

@@ -155,11 +155,10 @@ class Accounts:
         return [of_client]
 
     def _quote(self, target: Target, prompt_tokens: int, output_tokens: int) -> int | None:
-        prices = self._prices
-        dollars = (
-            prices.quote(target.upstream.name, target.model, prompt_tokens, output_tokens) if prices else None
-        )
-        return None if dollars is None else _nano(dollars)
+        if not self._prices:
+            return None
+        dollars = self._prices.quote(target.upstream.name, target.model, prompt_tokens, output_tokens)
+        return None if dollars is None else round(dollars * NANO)
 
     def _add_spend(self, record: Record, charge: Charge, has_failed: bool) -> None:
         answered = None  # The request is listed under the target that answered, or else the first.
@@ -170,8 +169,8 @@ class Accounts:
             spend.cache_read_tokens += part.cache_read_tokens
             spend.cache_write_tokens += part.cache_write_tokens
             spend.reasoning_tokens += part.reasoning_tokens
-            spend.cost += _nano(part.dollars)
-            spend.estimated_cost += _nano(part.estimated_dollars)
+            spend.cost += (cost := _nano(part.dollars))
+            spend.estimated_cost += cost if part.is_estimate else 0
             spend.unpriced += part.dollars is None
             if answered is None or not attempt.error:
                 answered = spend

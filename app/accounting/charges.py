@@ -49,21 +49,27 @@ def _charge(attempt: AttemptResult, bill: Bill, prompt_estimate: int, prices: "P
     lacks_prompt = not charge.prompt_tokens
     lacks_output = is_cut or (attempt.output_size > 0 and not charge.completion_tokens)
     if lacks_prompt or lacks_output:
-        bill = replace(bill, items=[Item(dict(item.quantities), item.model) for item in bill.items])
-    if lacks_prompt:
-        charge.prompt_tokens = prompt_estimate
-        bill.add("input", prompt_estimate)
-    if lacks_output:
-        missing = max(tokens_in_bytes(attempt.output_size) - charge.completion_tokens, 0)
-        charge.completion_tokens += missing
-        bill.add("output", missing)
+        prompt = prompt_estimate if lacks_prompt else 0
+        output = (
+            max(tokens_in_bytes(attempt.output_size) - charge.completion_tokens, 0) if lacks_output else 0
+        )
+        charge.prompt_tokens += prompt
+        charge.completion_tokens += output
+        bill = _with_estimates(bill, prompt, output)
     if prices:
         dollars, is_exact = prices.cost(attempt, bill, is_counted=not (lacks_prompt or lacks_output))
         if dollars is not None:
-            charge.dollars = round(dollars, 9)
-            if not is_exact:
-                charge.is_estimate, charge.estimated_dollars = True, charge.dollars
+            charge.dollars, charge.is_estimate = round(dollars * 1e9) / 1e9, not is_exact
     return charge
+
+
+def _with_estimates(bill: Bill, prompt: int, output: int) -> Bill:
+    if not bill.items:
+        return replace(bill, items=[Item({"input": prompt, "output": output})])
+    bill = replace(bill, items=[Item(dict(item.quantities), item.model) for item in bill.items])
+    bill.add("input", prompt)
+    bill.add("output", output)
+    return bill
 
 
 def _counted(usage: Usage) -> Charge:

@@ -41,10 +41,10 @@ class Prices:
 
     def quote(self, upstream: str, model: str, prompt_tokens: int, output_tokens: int) -> float | None:
         """The dollars for so much text at the standard tier, with no cache. None if there is no price."""
-        rates = self._rates(upstream, model, None, None, None, _minute())
+        rates = self._rates(upstream, model, None, None, None, time() // 60)
         if "input" not in rates.usual:
             return self._entry(upstream, model).per_request
-        return rates.cost({"input": prompt_tokens, "output": output_tokens})[0]
+        return rates.cost_of_text(prompt_tokens, output_tokens)
 
     def cost(self, attempt: AttemptResult, bill: Bill, is_counted: bool) -> tuple[float | None, bool]:
         """The dollars, and whether they are exact. `is_counted` is false for a bill with estimates in it."""
@@ -63,7 +63,7 @@ class Prices:
 
     def _sum(self, attempt: AttemptResult, bill: Bill, premium: float) -> tuple[float | None, bool]:
         upstream, asked, answered = attempt.upstream, attempt.model, attempt.answered_model
-        tier, minute = None if bill.tier in STANDARD_TIERS else bill.tier, _minute()
+        tier, minute = None if bill.tier in STANDARD_TIERS else bill.tier, time() // 60
         total, is_exact, has_price = 0.0, True, False
         for item in bill.items or [Item({})]:  # Even no work has a cost only at a model with a price.
             rates = self._rates(upstream, asked, answered, item.model, tier, minute)
@@ -80,9 +80,12 @@ class Prices:
         answered: str | None,
         named: str | None,
         tier: str | None,
-        minute: int,
+        minute: float,
     ) -> Rates:
-        """`named` is the model of one item of the bill, if the reply says so."""
+        """`named` is the model of one item of the bill, if the reply says so.
+
+        Prices change at the start of a day or, for off-peak hours, of a `minute`.
+        """
         provider, entry = self._providers.get(upstream, ""), self._entry(upstream, asked)
 
         def find(name: str | None) -> ModelInfo | None:
@@ -127,8 +130,3 @@ def _matcher(name: str) -> tuple[str, re.Pattern[str]]:
     """A `[` is escaped, since it is part of names such as `claude-sonnet-4-5[1m]`."""
     upstream, _, model = name.partition("/")
     return canonical(upstream), re.compile(fnmatch.translate(model.replace("[", "[[]")), re.IGNORECASE)
-
-
-def _minute() -> int:
-    """Prices change at the start of a day, or for off-peak hours, of a minute."""
-    return int(time() // 60)

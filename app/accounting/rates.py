@@ -44,17 +44,23 @@ class Rates(Struct, frozen=True):
         """The dollars, and whether they are exact."""
         prices, dollars, is_exact = self.usual, self.fee, self.is_exact
         if self.long_prompts:
-            size = sum([count for kind, count in quantities.items() if kind in PROMPT_KINDS])
-            for start, dearer in self.long_prompts:
-                if size > start:
-                    prices = dearer
-                    break
+            prices = self._at(sum([count for kind, count in quantities.items() if kind in PROMPT_KINDS]))
         for kind, count in quantities.items():
             if count > 0:
                 if (price := prices.get(kind)) is None:
                     price, is_exact = prices.get("cache_write", 0) if kind in LONG_WRITES else 0, False
                 dollars += count * price * (premium if premium != 1 and is_token(kind) else 1)
         return dollars, is_exact
+
+    def cost_of_text(self, prompt_tokens: int, output_tokens: int) -> float:
+        prices = self._at(prompt_tokens) if self.long_prompts else self.usual
+        return self.fee + prompt_tokens * prices["input"] + output_tokens * prices.get("output", 0)
+
+    def _at(self, prompt_tokens: int) -> UnitPrices:
+        for start, dearer in self.long_prompts:
+            if prompt_tokens > start:
+                return dearer
+        return self.usual
 
 
 def is_token(kind: Kind) -> bool:

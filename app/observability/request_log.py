@@ -33,14 +33,14 @@ def request_line(record: Record) -> Json:
         "path": short(record.path),
         "model": short(record.model),
         "status": record.status,
-        "duration": round(monotonic() - record.started, 3),
+        "duration": _rounded(monotonic() - record.started),
         "attempts": len(record.attempts),
         "resumed": record.resumed,
         "detached": record.detached or None,
     }
     if last := record.last_attempt:
         fields |= _of_last_attempt(last)
-        fields["first_output"] = (seconds := record.first_output) and round(seconds, 3)
+        fields["first_output"] = (seconds := record.first_output) and _rounded(seconds)
         fields |= _of_all_attempts(record.attempts)
         if len(record.attempts) > 1:
             fields |= _of_further_attempts(record.attempts, last)
@@ -59,7 +59,7 @@ def cost_fields(charge: Charge) -> Json:
         fields["cost_usd"] = charge.dollars
     if charge.is_estimate:
         fields["cost_estimated"] = True
-    if charge.tokens:
+    if charge.prompt_tokens or charge.completion_tokens:
         fields["cache_read_tokens"] = charge.cache_read_tokens
         fields["cache_write_tokens"] = charge.cache_write_tokens
         fields["reasoning_tokens"] = charge.reasoning_tokens
@@ -87,8 +87,8 @@ def _of_all_attempts(attempts: list[AttemptResult]) -> Json:
     """Tokens are summed, since a failed attempt may be billed too."""
     fields: Json = {"network_silence": 0, "content_silence": 0}
     for attempt in attempts:
-        fields["network_silence"] = max(fields["network_silence"], round(attempt.network_silence, 3))
-        fields["content_silence"] = max(fields["content_silence"], round(attempt.content_silence, 3))
+        fields["network_silence"] = max(fields["network_silence"], _rounded(attempt.network_silence))
+        fields["content_silence"] = max(fields["content_silence"], _rounded(attempt.content_silence))
         if attempt.usage:
             fields["prompt_tokens"] = fields.get("prompt_tokens", 0) + attempt.prompt_tokens
             fields["completion_tokens"] = fields.get("completion_tokens", 0) + attempt.completion_tokens
@@ -112,23 +112,34 @@ def _of_further_attempts(attempts: list[AttemptResult], last: AttemptResult) -> 
 
 
 def _entry(record: Record, attempt: AttemptResult) -> Json:
-    charges = record.charge.by_attempt if record.charge else ()
-    fields = {
+    fields: Json = {
         "upstream": attempt.upstream,
         "model": short(attempt.model),
         "purpose": attempt.purpose,
         "outcome": attempt.outcome,
-        "vendor_code": attempt.error and _vendor_code(attempt),
-        "started": round(attempt.started - record.started, 3),
-        "seconds": round(attempt.ended - attempt.started, 3),
-        "first_output": (seconds := attempt.seconds_to_first_output) and round(seconds, 3),
-        "prompt_tokens": attempt.usage and attempt.prompt_tokens,
-        "completion_tokens": attempt.usage and attempt.completion_tokens,
-        "cost_usd": next((charge.dollars for each, charge in charges if each is attempt), None),
-        "mended": attempt.mended or None,
-        "repairs": dict(attempt.repairs) or None,
+        "started": _rounded(attempt.started - record.started),
+        "seconds": _rounded(attempt.ended - attempt.started),
     }
-    return without_nulls(fields)
+    if attempt.error and (code := _vendor_code(attempt)):
+        fields["vendor_code"] = code
+    if attempt.first_output:
+        fields["first_output"] = _rounded(attempt.first_output - attempt.started)
+    if attempt.usage:
+        fields["prompt_tokens"] = attempt.prompt_tokens
+        fields["completion_tokens"] = attempt.completion_tokens
+    for charged, charge in record.charge.by_attempt if record.charge else ():
+        if charged is attempt and charge.dollars is not None:
+            fields["cost_usd"] = charge.dollars
+    if attempt.mended:
+        fields["mended"] = attempt.mended
+    if attempt.repairs:
+        fields["repairs"] = dict(attempt.repairs)
+    return fields
+
+
+def _rounded(seconds: float) -> float:
+    """To milliseconds. `round(seconds, 3)` goes by way of decimal text, which is slower."""
+    return (seconds * 1000 + 0.5) // 1 / 1000
 
 
 def _vendor_code(attempt: AttemptResult) -> str | None:
