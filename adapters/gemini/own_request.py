@@ -7,7 +7,7 @@ from adapters.errors import RequestError
 from adapters.gemini.contents import SIGNATURE, WAIVER
 from adapters.gemini.foreign import is_foreign
 from adapters.gemini.request import NAMES_OTHER_MODELS, in_camel_case
-from adapters.gemini.spelling import camel, camel_name, in_one_spelling, listed, spelled_in
+from adapters.gemini.spelling import camel_name, in_one_spelling, listed, spelled_in
 from adapters.history.packed_ids import unpack
 from adapters.json_values import Json, non_null_except
 from adapters.request import Request
@@ -23,8 +23,8 @@ def passed_on(request: Request, model: str, endpoint: Endpoint, is_vertex: bool)
     params.take_rest()
     body = {name: value for name, value in request.original.items() if name != "model"}
     for name, config in body.items():
-        if camel_name(name) == "generationConfig" and config:
-            for field in camel(config).keys() & NAMES_OTHER_MODELS:
+        if camel_name(name) == "generationConfig" and isinstance(config, dict):
+            for field in set(map(camel_name, config)).intersection(NAMES_OTHER_MODELS):
                 raise RequestError(f"`{name}.{field}` would choose another model than the path's.", name)
     contents = _fitted(listed(body["contents"]), is_vertex, needs_signatures=params.rules.thinking != "none")
     return in_one_spelling(params.close(body | {"contents": contents})), params
@@ -53,7 +53,7 @@ def _without_foreign_state(part: Json, is_vertex: bool) -> Json:
     kept = {}
     for name, value in part.items():
         known_as = camel_name(name)
-        if known_as in HAVE_IDS and value and value.get("id"):
+        if known_as in HAVE_IDS and isinstance(value, dict) and isinstance(value.get("id"), str):
             # Vertex refuses ids, also those that the gateway gave its calls.
             value = non_null_except(value, "id") if is_vertex else value | {"id": unpack(value["id"])[0]}
         if not (known_as == SIGNATURE and is_foreign(value)):

@@ -4,6 +4,7 @@ import re
 from itertools import product
 from typing import Any
 
+from adapters.errors import RequestError
 from adapters.json_values import Json, merged
 
 _WORD_START = re.compile(r"_([a-z])")
@@ -15,7 +16,13 @@ def camel_name(name: str) -> str:
 
 def camel(fields: Json) -> Json:
     """The fields that are set, in camelCase. What lies within them stays as it is."""
-    return {camel_name(name): value for name, value in fields.items() if value is not None}
+    spelled = {}
+    for given, value in fields.items():
+        if value is not None:
+            if (name := camel_name(given)) in spelled:  # The gateway might heed one, and Google the other.
+                raise RequestError(f"`{name:.100}` is given twice, in two spellings.", name[:100])
+            spelled[name] = value
+    return spelled
 
 
 def spelled_in(fields: Json, name: str) -> str:

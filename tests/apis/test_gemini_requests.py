@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -275,6 +276,7 @@ def test_googles_search_becomes_openais():
         ({"contents": [model({"functionCall": {}})]}, "contents[0].parts[0].functionCall.name"),
         ({"tools": [{"functionDeclarations": [{}]}]}, "tools[0].functionDeclarations[0].name"),
         ({"generationConfig": {"top_p": "high"}}, "generationConfig.topP"),
+        ({"generationConfig": {"max_output_tokens": 9000, "maxOutputTokens": 1}}, "maxOutputTokens"),
     ],
 )
 def test_a_wrong_field_is_named_by_its_place(fields, param):
@@ -295,3 +297,45 @@ def test_an_aliases_defaults_join_a_body_in_snake_case_without_a_name_in_both_sp
             "thinking_config": {"include_thoughts": False, "thinkingLevel": "LOW"},
         },
     }
+
+
+def with_one_value_replaced(value, odd):
+    """Each copy of `value` that has `odd` in one place, or beside one name under its other spelling."""
+    yield odd
+    if isinstance(value, list):
+        for at, inner in enumerate(value):
+            yield from ([*value[:at], each, *value[at + 1 :]] for each in with_one_value_replaced(inner, odd))
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from (value | {name: each} for each in with_one_value_replaced(inner, odd))
+            yield in_snake_case({name: odd}) | value
+
+
+@pytest.mark.parametrize("odd", [None, 7, -1e300, "x", [], [7], {}, {"id": 7}], ids=repr)
+def test_an_odd_value_anywhere_is_sent_or_refused_and_never_a_crash(odd):
+    signed = {"thoughtSignature": "c3NlZ2F0ZTE6YQ=="}
+    schema = {"type": "ARRAY", "items": CITY, "enum": ["1"], "propertyOrdering": ["a"], "nullable": True}
+    body = {
+        "systemInstruction": user("Be brief."),
+        "contents": [
+            user("Hi", IMAGE, {"fileData": {"fileUri": "https://a.example/a.png"}}, use(id="a")),
+            model({"text": "Hm.", "thought": True}, use(id="a") | signed, result("Fog", id="a")),
+            user(result("Rain", id="a", parts=[IMAGE])),
+        ],
+        "tools": [{"functionDeclarations": [{"name": "f", "parameters": schema}], "googleSearch": {}}],
+        "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["f"]}},
+        "safetySettings": [{"threshold": "OFF"}],
+        "generationConfig": {
+            "topK": 1,
+            "seed": 1,
+            "stopSequences": ["x"],
+            "thinkingConfig": {"thinkingBudget": 2000, "thinkingLevel": "LOW"},
+            "responseFormat": [{"text": {"mimeType": "application/json", "schema": CITY}}],
+        },
+    }
+    adapters, sent = [adapter_for(vendor) for vendor in ("gemini", "vertex", "anthropic", CHAT)], 0
+    for fields in list(with_one_value_replaced(body, odd))[1:]:
+        for adapter in adapters:
+            with suppress(RequestError):
+                sent += bool(send(adapter, **fields))
+    assert sent > 100
