@@ -180,7 +180,8 @@ def _concerns(
             outcome = outcome_named(target.trouble)
             cause = outcome.because(f"`{target.upstream}`")
             title = f"{target.name} is {target.state[0].lower()}"
-            detail = f"{cause[0].upper()}{cause[1:]}. {outcome.advice}"
+            harm = "" if recent.failed else " No request has failed because of it."
+            detail = f"{cause[0].upper()}{cause[1:]}.{harm} {outcome.advice}"
             yield Concern("warn", title, detail, address("requests", tried=target.upstream))
     if recent.failed_share >= NOTABLE_SHARE and recent.failed <= FEW:  # There is little traffic to judge by.
         title = f"{formats.plural(recent.failed, 'request')} failed in the last {RECENT_MINUTES} minutes"

@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
         return self.cause.replace("{upstream}", upstream)
 
 
-FALL_BACK = "Give the alias a fallback or a pool, so that another target answers meanwhile."
+FALL_BACK = "Look at the vendor's status page. With a fallback or a pool, another target answers meanwhile."
 PROBE = "Run `ssegate probe` on the target to see where its stream breaks."
 BAD_REQUEST = "The client has to change the request. The error that it got says how."
 NEW_ANSWER = "The client has to ask for a new answer."
