@@ -94,6 +94,7 @@ def claude_code(environment):
 def gateway(shared_upstream):
     """In a silence, NAME sends comments and heartbeats, NAME-comments only those, and NAME-mute nothing."""
     config = f'server.client_keys = ["{KEY}"]\n'
+    config += f'aliases."gemini-*" = "anthropic/{VENDORS[0].model}"\n'
     config += "".join(f'aliases.gpt-5-{each.name} = "{each.name}/{each.model}"\n' for each in VENDORS)
     config += f'upstreams.openai = {{ vendor = "openai-responses", base_url = "{shared_upstream.url}" }}\n'
     for name in {protocol.name for protocol in PROTOCOLS}:

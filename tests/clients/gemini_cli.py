@@ -21,8 +21,9 @@ def run_gemini_cli(environment, url, key, model, folder):
         Path(home, ".gemini").mkdir()
         Path(home, ".gemini/settings.json").write_text(json.dumps(SETTINGS))
         own = {"HOME": home, "TMPDIR": home, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": key}
+        chosen = ["-m", model] if model else []
         return subprocess.run(
-            [INSTALLED / "js/node_modules/.bin/gemini", "-m", model, "--approval-mode", "yolo", "-p", "Go."],
+            [INSTALLED / "js/node_modules/.bin/gemini", *chosen, "--approval-mode", "yolo", "-p", "Go."],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -64,6 +64,18 @@ def test_gemini_cli_can_save_a_long_output_under_its_calls_id(gemini_cli, vendor
     assert "39999" in last and "ENAMETOOLONG" not in last and vendor.signature in last
 
 
+def test_gemini_cli_chooses_its_own_models_and_a_wildcard_alias_serves_them(
+    environment, gateway, upstream, tmp_path
+):
+    """It first asks one model, for an answer in JSON, which other one is to answer."""
+    upstream.play(*Anthropic().says('{"complexity_reasoning": "Easy.", "complexity_score": 1}'))
+    upstream.play(*Anthropic().says(*WORDS))
+    done = run_gemini_cli(environment, gateway.url, KEY, None, tmp_path)
+    assert (done.returncode, done.stdout.strip()) == (0, ANSWER), done.stderr
+    routing, _ = upstream.requests
+    assert Anthropic().schema(routing.json)["properties"]["complexity_reasoning"]["type"] == "string"
+
+
 @on_three_vendors
 @pytest.mark.parametrize("pause", [0, 0.1], ids=["at once", "later"])
 def test_gemini_cli_never_succeeds_on_a_cut_answer(gemini_cli, vendor, upstream, pause):
