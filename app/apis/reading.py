@@ -16,6 +16,10 @@ Positive = Annotated[int, msgspec.Meta(ge=1)]
 MAX_MODEL_LENGTH = 1024
 ModelName = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_MODEL_LENGTH)]
 CHECKED_AT_ONCE = 1000
+# msgspec checks a struct five times as fast as a typed dict.
+KnownParams = msgspec.defstruct(
+    "KnownParams", [(*field, None) for field in Parameters.__annotations__.items()]
+)
 
 
 class Audio(msgspec.Struct):
@@ -55,7 +59,7 @@ def checked_each(values: list[Any], shape: type[list[Shape]], param: str) -> lis
 
 def checked_params(fields: Json) -> Parameters:
     """The fields themselves, with all that `Parameters` has no name for."""
-    checked(fields, Parameters)
+    checked(fields, KnownParams)
     return cast(Parameters, fields)
 
 
