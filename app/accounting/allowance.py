@@ -51,7 +51,7 @@ class Allowance:
 
     def count(self, now: float, requests: int, tokens: int, cost: int) -> None:
         if requests or tokens:
-            add_to_window(self._used, Second(now + WINDOW, requests, tokens))
+            add_to_window(self._used, now + WINDOW, requests, tokens)
             if self._used[0].until <= now:  # The store has been away for a minute.
                 del self._used[0]
         if cost:

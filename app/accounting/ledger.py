@@ -49,7 +49,7 @@ BUSY_PACE = 0.01  # A busy worker reports no more often, since a call costs half
 BUDGETS_PER_HEARTBEAT = 100
 
 Refusal = tuple[Allowance, Obstacle]
-_is_limited = attrgetter("is_limited")
+_is_limited, _deadline = attrgetter("is_limited"), attrgetter("deadline")
 
 
 class Ticket(Struct, eq=False):
@@ -168,7 +168,8 @@ class Ledger:
             allowance.open -= 1
             allowance.reserved -= ticket.reserved
             if allowance.is_limited:
-                allowance.count(get_running_loop().time(), 0, tokens, cost)
+                if tokens or cost:
+                    allowance.count(get_running_loop().time(), 0, tokens, cost)
                 self._urgent[allowance] = self._unsettled[allowance] = None
         self._report_within(within if self._urgent else TICK)
 
@@ -247,7 +248,7 @@ class Ledger:
         loop = get_running_loop()
         waiting, flushes, self._waiting, self._flushes = self._waiting, self._flushes, [], []
         try:
-            async with asyncio.timeout_at(min((each.deadline for each in waiting), default=None)):
+            async with asyncio.timeout_at(min(map(_deadline, waiting), default=None)):
                 if self._unconfirmed:
                     await self._send(
                         replace(self._unconfirmed[0], now=loop.time(), wishes=[]), self._unconfirmed[1]

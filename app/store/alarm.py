@@ -6,13 +6,14 @@ from math import inf
 
 class Alarm:
     def __init__(self) -> None:
-        self._due = inf
+        self._due = self._shortest_wait = inf
         self._timer: asyncio.TimerHandle | None = None
         self._rung = asyncio.Event()
 
     def ring_within(self, seconds: float) -> None:
-        if self._rung.is_set():
+        if seconds >= self._shortest_wait:  # An earlier caller's deadline comes first.
             return
+        self._shortest_wait = seconds
         if not seconds:
             self._rung.set()
         elif (due := asyncio.get_running_loop().time() + seconds) < self._due:
@@ -26,4 +27,4 @@ class Alarm:
         self._rung.clear()
         if self._timer:
             self._timer.cancel()
-        self._due, self._timer = inf, None
+        self._due, self._shortest_wait, self._timer = inf, inf, None

@@ -14,26 +14,23 @@ class Outage:
     def __init__(self, used_for: str, on_change: Callable[[bool], None] = lambda is_on: None) -> None:
         self._used_for = used_for
         self._on_change = on_change
-        self._since: float | None = None
-
-    @property
-    def is_on(self) -> bool:
-        return self._since is not None
+        self.is_on = False
+        self._since = 0.0
 
     @property
     def seconds(self) -> float:
-        return 0 if self._since is None else monotonic() - self._since
+        return monotonic() - self._since if self.is_on else 0
 
     def note_failure(self, error: StoreError) -> None:
-        if self._since is None:
-            self._since = monotonic()
+        if not self.is_on:
+            self.is_on, self._since = True, monotonic()
             self._on_change(True)
             log.error("store_unavailable", used_for=self._used_for, reason=str(error))
 
     def note_success(self) -> None:
-        if self._since is not None:
+        if self.is_on:
             log.info("store_available", used_for=self._used_for, after=round(self.seconds, 1))
-            self._since = None
+            self.is_on = False
             self._on_change(False)
 
 

@@ -111,7 +111,7 @@ async def test_use_counts_until_its_time_by_the_workers_clock(store):
 def test_tokens_do_not_keep_their_seconds_requests_counting():
     window = []
     for used in [(5.1, 1, 0), (7.5, 1, 0), (5.9, 0, 9), (6.2, 1, 0), (7.7, 1, 0)]:
-        add_to_window(window, Second(*used))
+        add_to_window(window, *used)
     assert window == [Second(5.1, 1, 9), Second(6.2, 1, 0), Second(7.7, 2, 0)]
 
 

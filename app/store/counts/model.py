@@ -74,19 +74,18 @@ class Second(Struct, array_like=True, gc=False):
     tokens: int
 
 
-def add_to_window(window: list[Second], used: Second) -> None:
+def add_to_window(window: list[Second], until: float, requests: int, tokens: int) -> None:
     """A window is in order, and has one entry for each second."""
-    at = len(window)
-    while at and int(window[at - 1].until) > int(used.until):
+    at, start = len(window), until // 1
+    while at and window[at - 1].until >= start + 1:
         at -= 1
-    if not at or int(window[at - 1].until) < int(used.until):
-        window.insert(at, used)
+    if not at or (second := window[at - 1]).until < start:
+        window.insert(at, Second(until, requests, tokens))
         return
-    second = window[at - 1]
-    second.requests += used.requests
-    second.tokens += used.tokens
-    if used.requests:  # Tokens come later, and must not keep their request counting for longer.
-        second.until = max(second.until, used.until)
+    second.requests += requests
+    second.tokens += tokens
+    if requests and until > second.until:  # Tokens come later, and must not keep their request counting.
+        second.until = until
 
 
 class Bounds(Struct, array_like=True, frozen=True):

@@ -73,7 +73,7 @@ def report(database: Connection, now: float, report: Report) -> Verdicts:
         account.holdings = {other: held for other, held in account.holdings.items() if other in living}
         for used in claim.used if is_new else ():
             if (left := used.until - report.now) > 0:
-                add_to_window(account.window, Second(now + left, used.requests, used.tokens))
+                add_to_window(account.window, now + left, used.requests, used.tokens)
         accounts.append(account)
         standings.append(standing := _standing(database, claim, account))
         tallies.append(_tally(claim, standing))
@@ -84,10 +84,11 @@ def report(database: Connection, now: float, report: Report) -> Verdicts:
         if refusal := _refusal(report, tallies, wish.claims, wish.estimate is not None):
             refusals.append((place, *refusal))
             continue
-        taken = Tally(requests=int(wish.estimate is not None), open=1, reserved=wish.reserved)
         for at in wish.claims:
-            tallies[at].add(taken)
-            holdings[at].add(taken)
+            for tally in (tallies[at], holdings[at]):
+                tally.requests += wish.estimate is not None
+                tally.open += 1
+                tally.reserved += wish.reserved
         if wish.estimate:
             estimates.append(wish.estimate)
 
