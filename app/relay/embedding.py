@@ -10,6 +10,7 @@ from adapters.errors import GatewayError, too_large
 from app.apis.embeddings import Batch, EmbeddingWriter
 from app.offload import offload_if
 from app.relay.attempt import Attempt
+from app.relay.commands import Refusal
 from app.relay.deadlines import Deadlines
 from app.relay.job import Exchange, Job
 from app.relay.mend_memory import MendMemory
@@ -17,6 +18,7 @@ from app.relay.translation import Translation
 from app.routing.route import Route, Target
 from app.upstream.body import Body
 from app.upstream.documents import read_document
+from app.upstream.reply import Reply
 
 BATCHES_AT_ONCE = 4
 
@@ -62,13 +64,16 @@ class Embedding(Job):
         done = self._done[attempt.target]
         missing = ((at, request) for at, request in enumerate(outgoing) if at not in done)
         meter = Meter(attempt.deadlines, attempt.target.upstream.stream.max_response_bytes)
+        failures: list[tuple[Reply | None, Refusal | None]] = []
 
         async def work() -> None:
             for at, request in missing:
+                reply = None
                 try:
-                    done[at] = await self._fetch(attempt, request, meter)
+                    reply = await attempt.send(request)
+                    done[at] = await self._read(attempt, reply, meter)
                 except GatewayError as error:
-                    attempt.refusal = attempt.refusal or translation.refusal(error, request)
+                    failures.append((reply, translation.refusal(error, request)))
                     raise
 
         workers = [asyncio.create_task(work()) for _ in outgoing[:BATCHES_AT_ONCE]]
@@ -77,10 +82,11 @@ class Embedding(Job):
         finally:
             for worker in workers:
                 worker.cancel()
+            if failures:  # The first one is the attempt's error, whichever reply came last.
+                attempt.reply, attempt.refusal = failures[0]
 
-    async def _fetch(self, attempt: Attempt, request: UpstreamRequest, meter: "Meter") -> Batch:
+    async def _read(self, attempt: Attempt, reply: Reply, meter: "Meter") -> Batch:
         adapter = attempt.target.upstream.adapter
-        reply = await attempt.send(request)
         reply.body = Metered(reply.body, meter)
         batch = await read_document(
             reply, meter.limit, lambda payload: self._writer.batch(adapter.read_embeddings(payload))

@@ -39,7 +39,10 @@ class KeepAlive:
         self._last_frame = CLOCK.now()
 
     def stop(self) -> None:
+        """Whoever ends the response sends what is still waiting."""
         self._check_at(inf)
+        if self._flusher:
+            self._flusher.cancel()
 
     def _check(self) -> None:
         sink, now = self._sink, CLOCK.now()

@@ -32,6 +32,7 @@ async def while_connected(sink: Sink) -> AsyncIterator[None]:
         raise shutting_down() from None
     finally:
         watcher.cancel()
+        scope.close()
 
 
 class Reader:

@@ -97,3 +97,16 @@ def test_an_answer_of_empty_think_tags_is_empty(world):
 def test_an_empty_answer_is_not_the_error_of_a_later_one_that_broke(world):
     world.script(a=Script([STOP + DONE]), b=Script([chunk("Half"), CUT]))
     assert world.ask("pair", stream=False).read().error == "upstream_truncated"
+
+
+def test_a_shutdown_does_not_send_a_second_head_to_a_client_that_is_behind(gateway):
+    """A keepalive still waits for the client when the answer fails, and then the gateway stops."""
+    for seed in range(10):
+        with World(gateway, seed) as world:
+            world.script(a=Script([20, CUT]))
+            client = world.begin("a/m", stalls=[(0, 30)])
+            world.wait(25)
+            client.task.cancel()
+            world.finish(client)
+            assert (client.status, client.read().error) == (503, "gateway_shutting_down")
+            assert not any(task.exception() for task in world.loop.tasks if not task.cancelled())
