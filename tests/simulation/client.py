@@ -1,11 +1,15 @@
 """A client of the ASGI application, and what it makes of a response on each API."""
 
 import asyncio
+import weakref
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.json import decode, encode
 
 from app.server.http.sink import SEND_NOW
+
+NOTE = {"name": "note", "parameters": {"type": "object", "properties": {"from": {"type": "integer"}}}}
 
 
 @dataclass
@@ -18,6 +22,10 @@ class Reading:
 
 
 class Api:
+    """Its `tools` offer the tool `note`, and its `stop_field` takes stop sequences."""
+
+    stop_field = "stop"
+
     def request(self, question):
         """Its address and its body."""
         return self.path, question
@@ -29,6 +37,7 @@ class Api:
 
 class Chat(Api):
     path = "/v1/chat/completions"
+    tools = ({"type": "function", "function": NOTE},)
 
     def question(self, model, prompt, stream):
         return {"model": model, "stream": stream, "messages": [{"role": "user", "content": prompt}]}
@@ -46,6 +55,8 @@ class Chat(Api):
 
 class Responses(Api):
     path = "/v1/responses"
+    tools = ({"type": "function", **NOTE},)
+    stop_field = None
 
     def question(self, model, prompt, stream):
         return {"model": model, "stream": stream, "input": prompt}
@@ -59,13 +70,16 @@ class Responses(Api):
 
     def read_body(self, body, reading):
         for item in body["output"]:
-            reading.text += "".join(part["text"] for part in item.get("content") or ())
+            if item["type"] == "message":
+                reading.text += "".join(part["text"] for part in item["content"])
             reading.arguments += item.get("arguments", "")
         reading.openings = reading.endings = 1
 
 
 class Messages(Chat):
     path = "/v1/messages"
+    tools = ({"name": "note", "input_schema": NOTE["parameters"]},)
+    stop_field = "stop_sequences"
 
     def question(self, model, prompt, stream):
         return super().question(model, prompt, stream) | {"max_tokens": 1000}
@@ -86,6 +100,7 @@ class Messages(Chat):
 
 class Gemini(Api):
     is_resumable = False
+    tools = ({"functionDeclarations": [NOTE]},)
 
     def __init__(self, query):
         self._query = query
@@ -95,7 +110,8 @@ class Gemini(Api):
 
     def request(self, question):
         method = f"streamGenerateContent{self._query}" if question["stream"] else "generateContent"
-        body = {"contents": question["contents"], "generationConfig": {"topP": question.get("top_p")}}
+        config = {"topP": question.get("top_p"), "stopSequences": question.get("stop")}
+        body = {"contents": question["contents"], "tools": question.get("tools"), "generationConfig": config}
         return f"/v1beta/models/{question['model']}:{method}", body
 
     def events(self, content):
@@ -111,7 +127,7 @@ class Gemini(Api):
         [candidate] = event["candidates"]
         assert not reading.endings and candidate["content"]["parts"]
         for part in candidate["content"]["parts"]:
-            reading.text += part.get("text", "")
+            reading.text += "" if part.get("thought") else part.get("text", "")
             reading.arguments += (
                 encode(part["functionCall"]["args"]).decode() if "functionCall" in part else ""
             )
@@ -119,6 +135,13 @@ class Gemini(Api):
         reading.endings += "finishReason" in candidate
 
     read_body = read_event
+
+
+class Plain(Api):
+    """Any other route. Its body is given whole, and tests read its response themselves."""
+
+    def __init__(self, path):
+        self.path = path
 
 
 APIS = {"chat": Chat(), "responses": Responses(), "messages": Messages()}
@@ -134,7 +157,7 @@ class Client:
     leaves_after: float | None = None
 
     def __post_init__(self):
-        self.status = self.task = self.started = self.left_at = self.ended_at = None
+        self.status = self.task = self.started = self.left_at = self.ended_at = self._lent = None
         self.response_headers = {}
         self.pieces = []  # With the time at which each came.
         self._address, body = self.api.request(self.body)
@@ -143,6 +166,11 @@ class Client:
     @property
     def content(self):
         return b"".join(piece for _, piece in self.pieces)
+
+    @property
+    def is_still_held(self):
+        """Whether the gateway still refers to the request, be it only from a reference cycle."""
+        return bool(self._lent and self._lent())
 
     async def ask(self, application):
         self._loop, self._is_over = asyncio.get_running_loop(), asyncio.Event()
@@ -158,8 +186,10 @@ class Client:
             "extensions": {SEND_NOW: self._send_now},
         }
         timer = self.leaves_after is not None and self._loop.call_later(self.leaves_after, self._leave)
+        send = partial(self._send)
+        self._lent = weakref.ref(send)
         try:
-            await application(scope, self._receive, self._send)
+            await application(scope, self._receive, send)
         finally:
             self._is_over.set()
             if timer:

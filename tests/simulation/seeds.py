@@ -5,17 +5,25 @@ import re
 from collections import Counter
 from functools import lru_cache
 from itertools import pairwise
+from unittest import mock
 
 from tests.simulation.client import APIS, Client
 from tests.simulation.loop import TICK
-from tests.simulation.vendors import PAUSES, Vendors
+from tests.simulation.vendors import PAUSES, STOP, Vendors
 from tests.simulation.world import World, gateway_for, upstream
 
 SEEDS_PER_GATEWAY = 40  # To build a gateway takes longer than to run a seed.
 MODEL, OTHER_MODEL = "claude-sonnet-4-5", "other"
 TARGETS = [f"a/{MODEL}", f"b/{MODEL}", f"c/{OTHER_MODEL}", f"claude/{MODEL}", f"plain/{MODEL}"]
-UPSTREAMS = {name: upstream(name, prefill="vllm") for name in ("a", "b", "c", "large")}
-UPSTREAMS |= {"claude": upstream("claude", "anthropic"), "plain": upstream("plain")}
+UPSTREAMS = {
+    "a": upstream("a", prefill="vllm", think_tags="tagged"),
+    "b": upstream("b", prefill="vllm", max_stops=0),
+    "c": upstream("c", prefill="mistral", max_stops=0),
+    "large": upstream("large", prefill="vllm"),
+    "claude": upstream("claude", "anthropic"),
+    "plain": upstream("plain"),
+}
+LARGE = 1000  # Here a body of this many bytes is worked on in the thread.
 LINGER = 1  # How long a connection may stay after its answer's end.
 
 
@@ -24,6 +32,7 @@ def settings_of(chance):
         "retries": chance.choice((0, 1, 2)),
         "continuations": chance.choice((0, 1, 3)),
         "hold": chance.choice(("nothing", "nothing", "nothing", "calls", "answer")),
+        "leaked_calls": chance.choice(("error", "lift")),
         "network_timeout": chance.choice((1, 2, 4, 4, 8)),
         "content_timeout": chance.choice((2, 4, 8)),
         "first_output_timeout": chance.choice((0, 0, 0, 2, 3)),
@@ -55,7 +64,13 @@ def gateway_number(number):
 
 def client_of(chance, number, settings):
     api = chance.choice(list(APIS.values()))
-    body = api.question("model", f"question {number}", chance.random() < 0.7)
+    has_stop, is_large = bool(api.stop_field) and chance.random() < 0.2, chance.random() < 0.1
+    prompt = f"question {number}" + " to a stop" * has_stop + "." * LARGE * is_large
+    body = api.question("model", prompt, chance.random() < 0.7)
+    if has_stop:
+        body[api.stop_field] = [STOP]
+    if chance.random() < 0.2:
+        body["tools"] = api.tools
     if "model" in body and chance.random() < 0.15:
         body["top_p"] = 0.5
     headers = {"authorization": f"Bearer the-{chance.choice(('first', 'second'))}-clients-key"}
@@ -69,6 +84,12 @@ def client_of(chance, number, settings):
     return Client(api, body, headers, stalls, leaves_after)
 
 
+def thread_time(client):
+    """The longest that a large request waits for the thread: to be read and accepted, or in one attempt."""
+    return 2 * TICK * (len(str(client.body)) > LARGE - 100)
+
+
+@mock.patch("app.server.room.LARGE_BODY_BYTES", LARGE)
 def run(seed):
     """Returns the kinds of thing that happened. A failure names its seed."""
     try:
@@ -95,7 +116,7 @@ class Run:
             self._play(chance, clients)
             for client in clients:
                 self._check(client)
-            self._check_that_nothing_is_left()
+            self._check_that_nothing_is_left(clients)
 
     def _play(self, chance, clients):
         world = self.world
@@ -128,6 +149,8 @@ class Run:
             assert not reading.error, f"nothing went wrong, and yet the client got {reading.error}"
         self.happenings.update(attempt.purpose for attempt in record.attempts)
         self.happenings.update(attempt.outcome for attempt in record.attempts)
+        self.happenings.update(repair for attempt in record.attempts for repair in attempt.repairs)
+        self.happenings["large"] += bool(thread_time(client))
         self.happenings["whole" if reading.endings else "failed"] += 1
 
     def _resume(self, first):
@@ -148,21 +171,22 @@ class Run:
         if is_there:
             assert reading.endings or reading.error, "the response neither finished nor failed"
         if reading.endings:
-            wholes = [
-                (each.text, each.arguments) for each in generations if each.text or each.fault == "empty"
-            ]
+            good = [each for each in generations if not self._is_refused_leak(each)]
+            wholes = [(each.text, each.arguments) for each in good if each.text or each.fault == "empty"]
             assert (reading.text, reading.arguments) in wholes, f"{reading} is none of {wholes}"
         else:
-            assert not reading.text or any(each.text.startswith(reading.text) for each in generations), (
-                reading
-            )
+            written = [each.text + each.tail.partition(STOP)[0] + STOP[:-1] for each in generations]
+            assert any(text.startswith(reading.text) for text in ("<think", *written)), reading
             assert not (self.limits.hold == "answer" and reading.text), "a held answer was sent in part"
         for at, each in enumerate(generations):
             if each.prefill:
                 model = each.sent.json["model"]
-                begun = [g.text for g in generations[:at] if g.sent.json["model"] == model]
+                begun = [g.text for g in generations[:at] if g.sent.json["model"] == model and not g.thought]
                 assert any(text.startswith(each.prefill) for text in begun), "it goes on from another's text"
                 assert each.fault != "empty" or not reading.endings or reading.text != each.text
+
+    def _is_refused_leak(self, generation):
+        return generation.is_leaked and self.limits.leaked_calls == "error"
 
     def _check_attempts(self, client, record, generations):
         logged = Counter(attempt.upstream for attempt in record.attempts if attempt.request_bytes)
@@ -177,7 +201,10 @@ class Run:
         for attempt in record.attempts:
             beside = [a for a in record.attempts if a.started <= attempt.started < a.ended]
             assert len(beside) <= (2 if alias.hedge_after else 1), "too many attempts at once"
-            assert attempt.ended <= client.started + self.limits.total_timeout + 2 * TICK, "past the total"
+            assert attempt.ended <= self._latest_end(client) + 2 * TICK, "past the total"
+
+    def _latest_end(self, client):
+        return client.started + self.limits.total_timeout + 2 * thread_time(client)
 
     def _check_deadlines(self, client, generations):
         limits, is_stored = self.limits, "idempotency-key" in client.headers
@@ -191,22 +218,26 @@ class Run:
                 assert each.sent.longest_silence <= limits.network_timeout + LINGER, "it waited too long"
         if client.stalls or client.ended_at is None or is_stored:
             return
-        assert client.ended_at <= client.started + limits.total_timeout, "the response came too late"
+        assert client.ended_at <= self._latest_end(client), "the response came too late"
         if client.body.get("stream", True):
             longest = min(limits.keepalive_interval or 999, limits.heartbeat_interval or 999)
-            times = [client.started, *(at for at, _ in client.pieces)]
+            times = [client.started + thread_time(client), *(at for at, _ in client.pieces)]
             assert all(b - a <= longest + TICK for a, b in pairwise(times)), "a keepalive is missing"
 
     def _may_fail(self, client, generations):
         limits = self.limits
         patience = min(limits.network_timeout, limits.content_timeout, limits.first_output_timeout or 99)
-        is_slow = any(each.seconds >= patience for each in generations)
-        is_late = sum(each.seconds for each in generations) >= limits.total_timeout
+        seconds = [each.seconds + thread_time(client) for each in generations]
+        is_slow, is_late = max(seconds, default=0) >= patience, sum(seconds) >= limits.total_timeout
         faults = {each.fault for each in generations} - {None, "hint", "lingers"}
-        return bool(faults or is_slow or is_late or client.stalls)
+        return bool(faults or is_slow or is_late or client.stalls) or any(
+            map(self._is_refused_leak, generations)
+        )
 
-    def _check_that_nothing_is_left(self):
+    def _check_that_nothing_is_left(self, clients):
         world, worker = self.world, self.world.worker
+        if any(map(thread_time, clients)):
+            world.wait(TICK)  # For work in the thread that is no longer awaited.
         assert (worker.open_requests, worker.room.total.bytes, worker.room.by_client) == (0, 0, {})
         for breaker in worker.health._breakers.values():
             assert not (breaker.open_attempts or breaker._is_on_trial), "a target was not released"
@@ -218,8 +249,9 @@ class Run:
         assert not (left := [task for task in world.loop.tasks if not task.done()]), (
             f"tasks were left: {left}"
         )
-        assert not [
-            task.exception() for task in world.loop.tasks if not task.cancelled() and task.exception()
-        ]
+        failed = [task for task in world.loop.tasks if not task.cancelled() and task.exception()]
+        assert not failed, f"tasks failed: {failed}"
         assert not world.loop.timers, f"timers were left: {world.loop.timers}"
         assert not world.loop.failures
+        world.loop.tasks.clear()  # One that was cancelled keeps its frames.
+        assert not any(client.is_still_held for client in clients), "a request is still held in memory"

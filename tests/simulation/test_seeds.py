@@ -17,7 +17,7 @@ WANTED = {
     "hedge_cancelled",
 }
 WANTED |= {f"upstream_{name}_timeout" for name in ("network", "content", "first_output", "total")}
-WANTED |= {"client_closed", "gateway_shutting_down"}
+WANTED |= {"client_closed", "gateway_shutting_down", "upstream_leaked_call", "leaked_call", "large"}
 
 
 @pytest.mark.parametrize("first", range(0, 4000, SEEDS_PER_TEST))

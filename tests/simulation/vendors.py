@@ -19,6 +19,9 @@ REFUSALS = {
     "too long": (400, "prompt is too long: 300000 tokens > 200000 maximum", {}),
 }
 BREAKS = ("cut", "cut", "cut", "stall", "stall", "pings", "error", "garbage", "short")
+# It begins as every word does, so the gateway often has to hold text back.
+STOP = " é!"
+THOUGHT = "<think>Hm.</think>"
 FAULTS = (*BREAKS, *REFUSALS, "unreachable", "silent", "silent", "empty", "lingers")
 
 
@@ -30,6 +33,9 @@ class Generation:
     prefill: str
     text: str = ""  # With the prefill.
     arguments: str = ""
+    thought: str = ""  # It comes before the text.
+    tail: str = ""  # A leaked call or a stop sequence. A client sees it only as the text before an error.
+    is_leaked: bool = False
     fault: str | None = None
     seconds: float = 0  # That the reply takes.
 
@@ -81,7 +87,11 @@ def refusal(status, message, headers):
 
 
 class Vendors:
-    """It answers for all upstreams. The one that is named `claude` speaks Anthropic's protocol."""
+    """It answers for all upstreams.
+
+    `claude` speaks Anthropic's protocol, `a` thinks in tags, `b` takes `top_p`, and `c` echoes a prefill.
+    Neither `b` nor `c` takes stop sequences.
+    """
 
     def __init__(self, chance, trouble):
         """`trouble` is the share of replies that have a fault."""
@@ -111,10 +121,12 @@ class Vendors:
             return Script([REFUSED if fault == "unreachable" else FOR_EVER])
         text = "" if fault == "empty" else "".join(f" é{number}.{n}" for n in range(chance.randint(1, 3)))
         generation.text = generation.prefill + text
-        if text and chance.random() < 0.15:
-            generation.arguments = f'{{"from":{number}}}'
-        events_of = anthropic_events if generation.sent.upstream == "claude" else chat_events
-        events = events_of(self._cut(text, 3), generation.arguments)
+        if text:
+            self._surround(generation, number)
+        upstream = generation.sent.upstream
+        written = generation.prefill * (upstream == "c") + generation.thought + text + generation.tail
+        events_of = anthropic_events if upstream == "claude" else chat_events
+        events = events_of(self._cut(written, 3), "" if generation.is_leaked else generation.arguments)
         if fault in BREAKS:
             del events[chance.randrange(len(events)) :]
         if fault == "cut":
@@ -126,6 +138,19 @@ class Vendors:
         steps = [step for read in reads for step in (read, chance.choice(PAUSES))[: chance.randint(1, 2)]]
         endings = {"cut": [CUT], "stall": [FOR_EVER], "lingers": [FOR_EVER], "pings": [b":\n\n", 1] * 9}
         return Script(steps + endings.get(fault, []))
+
+    def _surround(self, generation, number):
+        """Gives it what may stand around the text: a thought, and a call or a stop sequence."""
+        chance, sent, arguments = self._chance, generation.sent, f'{{"from":{number}}}'
+        if sent.upstream == "a" and not generation.prefill and chance.random() < 0.3:
+            generation.thought = THOUGHT
+        if b"to a stop" in sent.body and sent.upstream in ("b", "c"):
+            generation.tail = f"{STOP} and beyond"
+        elif "tools" in sent.json and sent.upstream != "claude" and chance.random() < 0.5:
+            generation.arguments, generation.is_leaked = arguments, True
+            generation.tail = f'<tool_call>{{"name":"note","arguments":{arguments}}}</tool_call>'
+        elif chance.random() < 0.15:
+            generation.arguments = arguments
 
     def _cut(self, whole, most):
         cuts = sorted({self._chance.randrange(len(whole) + 1) for _ in range(most)} | {0, len(whole)})

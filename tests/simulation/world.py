@@ -12,7 +12,7 @@ from app.relay.mend_memory import MendMemory
 from app.routing.health import Health
 from app.server.application import Gateway
 from app.settings.root import Settings
-from tests.simulation.client import APIS, Client
+from tests.simulation.client import APIS, Client, Plain
 from tests.simulation.loop import Loop, NoThread
 from tests.simulation.network import Network
 
@@ -86,6 +86,11 @@ class World:
         """One request, from its start to its end."""
         client = self.begin(*arguments, **options)
         self.finish(client)
+        return client
+
+    def post(self, path, body, **options):
+        """Like `ask`, for a route that gives no model's answer."""
+        self.finish(client := self.start(Client(Plain(path), body, **options)))
         return client
 
     def finish(self, *clients):
