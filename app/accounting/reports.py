@@ -3,6 +3,7 @@
 import csv
 import heapq
 import io
+import re
 from collections.abc import Sequence
 
 from adapters.json_values import Json
@@ -16,6 +17,7 @@ DEFAULT_GROUPING = ("client", "model")
 MANY_ROWS = 1000
 RUN = 10_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+CONTROL_CODE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def parse_grouping(text: str) -> tuple[str, ...]:
@@ -83,5 +85,8 @@ def _fields(period: str, by: Sequence[str], labels: tuple[str, ...], counters: C
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a text that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    """A spreadsheet would run a text that begins like a formula, and a terminal would obey control codes."""
+    if not isinstance(cell, str):
+        return cell
+    text = CONTROL_CODE.sub(lambda code: repr(code[0])[1:-1], cell)
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text

@@ -105,3 +105,11 @@ def test_labels_are_bounded_for_each_client_and_day(monkeypatch):
     assert label(*"dzn", "other") == "dzn"
     monkeypatch.setattr(periods, "time", lambda: 0)
     assert label(*"dzn") == "dzn"
+
+
+@pytest.mark.parametrize(
+    ("user", "cell"),
+    [*((f"{start}1", f"'{start}1") for start in "=+-@"), ("a\x1b[2J\0", "a\\x1b[2J\\x00"), ("a-é", "a-é")],
+)
+def test_a_label_in_csv_stays_text(user, cell):
+    assert reports.as_csv([{"user": user}], ["user"]).splitlines()[1] == cell
