@@ -41,9 +41,10 @@ from app.store.outage import Outage, store_unavailable
 
 TICK = 0.25  # A worker settles its spend this often.
 HEARTBEAT = 2  # An idle worker renews its lease this often, and notices those that have died.
-# The end of a request is reported within the first of these. A request that only open ones are in the way of
-# asks again after the second, since its client may have seen such an end before the store did.
-SOON, SECOND_TRY = 0.01, 0.05
+SOON = 0.01  # The store is told within this that a limited request has ended, or an unlimited one has begun.
+# A request that is refused only because of open ones asks again after this. Its client may have seen one of
+# them end before the store did.
+SECOND_TRY = 0.05
 PATIENCE = TIMEOUT + 0.05  # The longest that a request waits for the store.
 BUSY_PACE = 0.01  # A busy worker reports no more often, since a call costs half as much CPU as a request.
 BUDGETS_PER_HEARTBEAT = 100
@@ -68,8 +69,8 @@ class Waiting(Struct):
 
 
 class Ledger:
-    def __init__(self, store: Store, outage: Outage) -> None:
-        self._store = store
+    def __init__(self, store: Store, outage: Outage, is_in_memory: bool = False) -> None:
+        self._store, self._is_in_memory = store, is_in_memory
         self._outage = outage
         self.labels = Labeller().labels
         # There may be very many keys. An idle one is kept only for its spend, which an outage must not reset.
@@ -79,6 +80,7 @@ class Ledger:
         self._open: set[Ticket] = set()
         self._spends: dict[Labels, Counters] = {}
         self._waiting: list[Waiting] = []
+        self._untold: list[Wish] = []  # Requests without limits, which did not wait for the store.
         self._flushes: list[Future[bool]] = []
 
         # The accounts for the next report, those for the next settlement, and those of the last minute.
@@ -147,6 +149,9 @@ class Ledger:
         """Raises a 429, or a 503 if `may_refuse`. A ticket that is admitted must be released."""
         if not any(map(_is_limited, ticket.allowances)):
             self.enter(ticket)
+            if not (self._is_in_memory or self._outage.is_on):  # It is charged if this worker is killed.
+                self._untold.append(Wish([], 0, ticket.estimate))
+                self._report_within(SOON)
             return
         loop = get_running_loop()
         deadline = loop.time() + PATIENCE
@@ -273,7 +278,8 @@ class Ledger:
         settlement = self._settle(now) if must_settle or now >= self._settled_at + TICK else None
         places = {allowance: at for at, allowance in enumerate(self._urgent)}
         wishes = [_wish(each.ticket, places) for each in waiting]
-        self._urgent = {}
+        wishes += self._untold
+        self._urgent, self._untold = {}, []
         self._number += 1
         allowances = list(places)
         claims = [allowance.claim(settlement is not None) for allowance in allowances]
@@ -312,6 +318,7 @@ class Ledger:
             self._tidy(now)
         self._urgent |= self._unsettled
         spends, self._spends, self._unsettled, self._settled_at = self._spends, {}, {}, now
+        self._untold = []  # Each is now among the spends or the estimates.
         estimates = [ticket.estimate for ticket in self._open if ticket.estimate]
         return Settlement(list(spends.items()), msgpack.encode(estimates))
 

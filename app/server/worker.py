@@ -58,7 +58,8 @@ class Worker:
 
     @cached_property
     def ledger(self) -> Ledger:
-        ledger = Ledger(self.store, Outage("limits", self.metrics.store_unavailable.set))
+        outage = Outage("limits", self.metrics.store_unavailable.set)
+        ledger = Ledger(self.store, outage, is_in_memory=not self._store_settings)
         self.cleanup.push_async_callback(ledger.close)
         return ledger
 

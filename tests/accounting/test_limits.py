@@ -12,7 +12,7 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.errors import GatewayError
-from app.accounting import periods, refusals, reports
+from app.accounting import ledger, periods, refusals, reports
 from app.accounting.accounts import Accounts
 from app.accounting.allowance import Allowance
 from app.keys import ring
@@ -249,6 +249,17 @@ async def test_a_keys_budget_stays_spent_in_an_outage_for_a_worker_that_never_se
         assert await is_unavailable(one)
         refusals = [await one.ask(a_key(name, budget_usd=1)) for name in ("ada", "bob", "eve")]
     assert [each and each.code for each in refusals] == ["insufficient_quota", None, "insufficient_quota"]
+
+
+async def test_the_store_hears_of_a_request_without_limits_before_the_next_settlement(start, monkeypatch):
+    monkeypatch.setattr(ledger, "TICK", 1000)
+    worker, told = await start(None, team={}), asyncio.Queue()
+    await worker.usage()
+    report = counts.report
+    monkeypatch.setattr(counts, "report", lambda store, sent: told.put_nowait(sent) or report(store, sent))
+    async with worker.open_request(prompt=3, cents=5), asyncio.timeout(1):
+        assert [wish.estimate[1].cost for wish in (await told.get()).wishes] == [3 * CENT]
+    assert await spent(worker) == 0.05
 
 
 async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, start):

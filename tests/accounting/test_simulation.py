@@ -147,7 +147,7 @@ class World:
             for _ in range(chance.choice([1, 1, 2, 12])):
                 process = chance.choice(processes)
                 process.tasks.append(asyncio.create_task(self._ask(process, caller)))
-            await asyncio.sleep(chance.choice([0, 0.01, 0.3]))
+            await asyncio.sleep(chance.choice([0, 0.01, 0.06, 0.3]))
             at = chance.randrange(WORKERS)
             if self._kills and chance.random() < 0.06:
                 processes[at].kill()
@@ -199,7 +199,8 @@ def right_charges(request):
         return [real]
     if request.refused and request.refused < process.settled_at:
         return [NOTHING]
-    was_heard = process.troubled_at < request.came - 2 and request.client != "free"
+    was_told = request.client != "free" or request.came < process.killed_at - 0.05
+    was_heard = was_told and process.troubled_at < request.came - 2
     if request.began and (request.began < process.settled_at or was_heard):
         return [estimate, real] if request.ended else [estimate]
     if request.refused and was_heard:
