@@ -7,13 +7,14 @@ import sqlite3
 from collections import Counter
 from contextlib import AsyncExitStack, closing
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
 
 from adapters.errors import GatewayError
 from app.accounting import ledger, periods, refusals, reports
-from app.accounting.accounts import Accounts
+from app.accounting.accounts import Accounts, token_limit_of
 from app.accounting.allowance import Allowance
 from app.keys import ring
 from app.keys.issuer import Issuer
@@ -24,7 +25,7 @@ from app.store import counts, open_store
 from app.store.counts.model import Second, Standing, Tally
 from app.store.sqlite import SqliteStore
 from app.upstream.caller import Caller
-from tests.accounting.workers import CENT, a_key, a_worker, settings
+from tests.accounting.workers import CENT, ROUTE, a_key, a_worker, settings
 from tests.support.stores import Sqlite, Valkey, needs_valkey, switchable_address
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
@@ -260,6 +261,65 @@ async def test_the_store_hears_of_a_request_without_limits_before_the_next_settl
     async with worker.open_request(prompt=3, cents=5), asyncio.timeout(1):
         assert [wish.estimate[1].cost for wish in (await told.get()).wishes] == [3 * CENT]
     assert await spent(worker) == 0.05
+
+
+async def test_an_idle_keys_budget_stays_spent_in_an_outage(tmp_path, start, monkeypatch):
+    monkeypatch.setattr(ledger, "WINDOW", 0)
+    worker, ada = await start(place := Sqlite(tmp_path), team={}), a_key("ada", budget_usd=1)
+    await worker.ask(ada, cents=100)
+    await worker.usage()
+    with monkeypatch.context() as for_a_moment:
+        for_a_moment.setattr(ledger, "HEARTBEAT", 0)
+        await worker.usage()
+    place.path.unlink()
+    assert await is_unavailable(worker)
+    assert (await worker.ask(ada)).code == "insufficient_quota"
+
+
+async def test_clients_budgets_are_read_in_turns(tmp_path, start, monkeypatch):
+    monkeypatch.setattr(ledger, "BUDGETS_PER_HEARTBEAT", 1)
+    clients = {name: {"budget_usd": 1} for name in ("team", "other")}
+    one, two = [await start(place := Sqlite(tmp_path), **clients) for _ in range(2)]
+    await one.ask("team", cents=100), await one.ask("other", cents=100), await one.usage()
+    with monkeypatch.context() as for_a_moment:
+        for_a_moment.setattr(ledger, "HEARTBEAT", 0)
+        await two.usage(), await two.usage()
+    place.path.unlink()
+    assert await is_unavailable(two)
+    assert [(await two.ask(name)).code for name in clients] == ["insufficient_quota"] * 2
+
+
+async def test_a_new_limit_counts_the_requests_that_other_workers_have_open(shared_place, start):
+    one, two = [await start(shared_place, team={}) for _ in range(2)]
+    async with one.open_request():
+        await one.usage()
+        for worker in (one, two):
+            worker.apply(settings(shared_place.fields, team={"max_open_requests": 1}))
+        await one.usage()
+        assert "max_open_requests" in (await two.ask()).message
+
+
+async def test_a_worker_that_stops_with_spend_in_an_unanswered_report_says_so(tmp_path, capsys):
+    async with a_worker(settings((place := Sqlite(tmp_path)).fields, team={})) as worker:
+        await worker.usage()
+        await worker.ask()
+        place.path.unlink()
+    assert "spend_not_stored" in capsys.readouterr().out
+
+
+async def test_a_request_reserves_the_price_of_its_dearest_target(start, tmp_path, monkeypatch):
+    worker = await start(Sqlite(tmp_path), team={"budget_usd": 1})
+    [dear] = ROUTE.targets
+    monkeypatch.setattr(ROUTE, "targets", [SimpleNamespace(upstream=dear.upstream, model="cheap"), dear])
+    async with worker.open_request(token_limit=100):
+        assert "open requests" in (await worker.ask()).message
+
+
+@pytest.mark.parametrize(
+    ("params", "limit"), [({}, None), ({"max_tokens": 5}, 5), ({"max_completion_tokens": 5, "n": 3}, 15)]
+)
+def test_the_token_limit_covers_all_choices(params, limit):
+    assert token_limit_of(SimpleNamespace(params=params)) == limit
 
 
 async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, start):

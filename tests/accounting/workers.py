@@ -23,7 +23,7 @@ CENT = 10**7  # As the store counts. It is the price of any token.
 def settings(store=None, price=10_000, on_failure="allow", **clients):
     return Settings(
         upstreams={"local": {"vendor": "openai-compatible", "base_url": "http://127.0.0.1:9/v1"}},
-        prices={"local/m": {"input": price, "output": price}},
+        prices={"local/m": {"input": price, "output": price}, "local/cheap": {"input": 1, "output": 1}},
         store=store and store | {"on_failure": on_failure},
         clients={name: {"keys": [f"key-of-{name}"], **limits} for name, limits in clients.items()},
     )

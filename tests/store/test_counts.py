@@ -3,10 +3,12 @@
 import asyncio
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from msgspec import msgpack
 
+from app.accounting import reports
 from app.store import counts, open_store
 from app.store.base import StoreError
 from app.store.counts import valkey
@@ -142,6 +144,20 @@ async def test_a_worker_that_was_only_out_of_reach_gets_its_estimates_back(store
     assert (await report("a", lease=0)).is_in_step
     await report("b")
     assert await counts.spend(store, [MONTH], ["client"]) == [(("team",), Counters(requests=2, cost=57))]
+
+
+async def test_an_estimate_that_was_taken_back_leaves_no_row_in_a_report(store, report):
+    await report("a", claim(), wishes=wishes(1), lease=0)
+    await report("b")
+    await report("a", settlement=settlement(spend(50, model="a/fallback")))
+    assert [row["model"] for row in await reports.rows(store, MONTH)] == ["a/fallback"]
+
+
+async def test_a_row_that_a_scan_returns_twice_counts_once():
+    page = msgpack.encode({spend()[0][1:]: spend(5)[1]})
+    replies = iter([msgpack.encode([]), (b"7", page), (b"0", page)])
+    scripts = SimpleNamespace(run=lambda *_: asyncio.sleep(0, next(replies)))
+    assert await valkey.spend(scripts, [MONTH], ["client"]) == [(("team",), Counters(requests=1, cost=5))]
 
 
 async def test_a_worker_learns_that_the_store_has_lost_a_report(store):
