@@ -1,23 +1,24 @@
 """`make bench-features`: what each optional feature costs, as a multiple of the same load without it."""
 
+import asyncio
 import shutil
 import sys
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import median
 
 import uvloop
 
 from bench import console, options
-from bench.apis import CHAT, GEMINI, Api
+from bench.apis import CHAT, GEMINI, MESSAGES, Api
 from bench.figures import FIGURES
 from bench.gateways import KEY, MODELS, Launch, Product, ssegate_at
 from bench.process import CORES, hardware, prepare_machine, running
 from bench.results import compared, markdown, number
-from bench.rig import warmed_up
+from bench.rig import Rig, warmed_up
 
 VALKEY_SERVER = shutil.which("valkey-server") or shutil.which("redis-server")
 SQLITE = '[store]\npath = "ssegate.db"\n'
@@ -58,6 +59,7 @@ FEATURES = {
         without=Variant("A tool on offer", "paced", '[stream]\nleaked_calls = "text"\n', api=WITH_TOOLS),
         api=WITH_TOOLS,
     ),
+    "messages": Variant("Messages, not Chat Completions", "paced", logged="/v1/messages", api=MESSAGES),
     "gemini": Variant("Gemini's API, not Chat Completions", "paced", logged="GenerateContent", api=GEMINI),
     "limits": Variant("Limits and cost, on SQLite", "small", LIMITS + SQLITE, logged="cost_usd"),
     "issued-key": Variant(
@@ -72,7 +74,6 @@ FEATURES = {
     "resume-sqlite": Variant("Resumable, on SQLite", "paced", RESUME + SQLITE),
     "resume-valkey": Variant("Resumable, on Valkey", "paced", RESUME + ON_VALKEY),
 }
-STORES_AT_HAND = ["memory", "sqlite", *(["valkey"] if VALKEY_SERVER else [])]
 
 
 def valkey(port: int, _: str) -> Launch:
@@ -81,42 +82,49 @@ def valkey(port: int, _: str) -> Launch:
     return Launch([VALKEY_SERVER, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], {})
 
 
-async def measure(variant: Variant, protocol: str, args: Namespace, full_store: str) -> float:
-    figure, settings = FIGURES[variant.figure], variant.settings.replace(FULL_STORE, full_store)
+@asynccontextmanager
+async def rig_for(variant: Variant, protocol: str, program: Path, full_store: str) -> AsyncIterator[Rig]:
+    settings = variant.settings.replace(FULL_STORE, full_store)
     with ExitStack() as stack:
         if ON_VALKEY in settings:  # It shares the load's core, as it would not share a gateway's machine.
             store = stack.enter_context(running(Product("Valkey", valkey, str), "", core=CORES[-1]))
             settings = settings.format(valkey_port=store.port)
-        product = ssegate_at(args.program, settings=settings)
+        product = ssegate_at(program, settings=settings)
         async with warmed_up(product, protocol, variant.api, is_resumable=RESUME in settings) as rig:
-            value = await figure.measure(rig, protocol, options.scaled(figure.load, args.scale))
+            yield rig
             if variant.logged not in rig.process.log.read_text():
-                raise SystemExit(
-                    f"{variant.title}: the log has no `{variant.logged}`, so the feature was off."
-                )
-    print(f"  {variant.title}, {protocol}, {variant.figure}: {number(value)} {figure.unit}", file=sys.stderr)
-    return value
+                raise SystemExit(f"{variant.title}: the log has no `{variant.logged}`, so it was off.")
+
+
+async def measure(feature: Variant, protocol: str, args: Namespace, full_store: str) -> list[list[float]]:
+    """For each run, the figure with the feature and without it. Both gateways are up all the while."""
+    figure = FIGURES[feature.figure]
+    load = options.scaled(figure.load, args.scale)
+    async with AsyncExitStack() as stack:
+        rigs = [
+            await stack.enter_async_context(rig_for(variant, protocol, args.program, full_store))
+            for variant in (feature, feature.without or PLAIN[feature.figure])
+        ]
+        runs = []
+        for _ in range(args.runs):
+            if feature.figure == "paced":  # Streams cannot take turns, so each gateway has half at once.
+                pair = await asyncio.gather(*(figure.measure(rig, protocol, -(-load // 2)) for rig in rigs))
+            else:
+                pair = await figure.in_turns(rigs, protocol, [load, load])
+            runs.append(pair)
+            print(f"  {feature.title}, {protocol}: {' to '.join(map(number, pair))}", file=sys.stderr)
+    return runs
 
 
 def table(names: Iterable[str], args: Namespace, full_store: str = "") -> str:
     """Measures these features, in turns with the gateway that lacks them."""
-    features = [FEATURES[name] for name in dict.fromkeys(names)]
-    without = {feature: feature.without or PLAIN[feature.figure] for feature in features}
-    turns = dict.fromkeys(variant for feature in features for variant in (without[feature], feature))
     prepare_machine(options.scaled(FIGURES["paced"].load, args.scale))
-
-    samples: dict[tuple[Variant, str], list[float]] = defaultdict(list)
-    for run in range(args.runs):
-        print(f"Run {run + 1} of {args.runs}", file=sys.stderr)
-        for protocol in args.protocols:
-            for variant in turns:
-                samples[variant, protocol].append(uvloop.run(measure(variant, protocol, args, full_store)))
-
     rows = []
-    for feature in features:
+    for feature in (FEATURES[name] for name in dict.fromkeys(names)):
         figure = FIGURES[feature.figure]
         for protocol in args.protocols:
-            pair = samples[feature, protocol], samples[without[feature], protocol]
+            runs = uvloop.run(measure(feature, protocol, args, full_store))
+            pair = [list(samples) for samples in zip(*runs, strict=True)]
             values = (f"{number(median(each))} {figure.unit}" for each in pair)
             rows.append([feature.title, figure.title, protocol, *values, compared(*pair)])
     return markdown(["Feature", "Figure", "Upstream", "With", "Without", "Ratio"], rows)

@@ -1,4 +1,5 @@
 import multiprocessing
+import re
 import subprocess
 import sys
 import threading
@@ -69,7 +70,7 @@ def test_a_long_stream_is_kept_in_part_and_delivered_whole(gateway, upstream, ve
     upstream.play(chunk("a" * 2**20) * 5, CUT)
     response, line = ask(gateway)
     content = kept(gateway, line).read_bytes()
-    assert response.text.count("a" * 2**20) == 5
+    assert sum(map(len, re.findall(r'"content":"(a*)"', response.text))) == 5 * 2**20
     assert parse(content).ending.end == "partial"
     assert 3.9 * 2**20 < len(parse(content).body) <= 4 * 2**20
     assert verdict(content)["error"]["code"] == "upstream_truncated"
