@@ -7,7 +7,7 @@ from urllib.parse import quote
 from adapters.base import UpstreamRequest
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, RequestError, UpstreamError, VendorError
-from app.errors import LostRaceError
+from app.errors import InternalError, LostRaceError
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
 from app.relay.commands import Refusal, Report, Start
@@ -85,8 +85,8 @@ class Attempt:
         self._response_headers["x-ssegate-upstream"] = self.target.upstream.name
 
     def fail(self, error: GatewayError) -> None:
-        """Keeps the first error, in a form that the client may see."""
-        if not self.error:
+        """Keeps the first error, in a form that the client may see. After a bug, no other error stands."""
+        if not self.error or isinstance(error, InternalError):
             self.error = (
                 self.reply.cleaned(error) if self.reply and isinstance(error, UpstreamError) else error
             )

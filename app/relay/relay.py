@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVarTuple, assert_never
 
 from adapters.errors import GatewayError
-from app.errors import as_error, shutting_down
+from app.errors import InternalError, as_error, shutting_down
 from app.relay.attempt import Attempt
 from app.relay.clock import CLOCK, Timer
 from app.relay.commands import Cancel, Command, Fail, Finish, Report, Start, Win
@@ -104,6 +104,8 @@ class Relay:
         result, report = attempt.end()
         if not report.is_declined:
             self._job.exchange.record.attempts.append(result)
+        if isinstance(report.error, InternalError):  # The request may yet succeed, or end in another error.
+            self._job.exchange.record.bug = report.error.place
         if report.error or report.is_declined:
             del self._attempts[attempt.number]
         else:

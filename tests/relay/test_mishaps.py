@@ -23,6 +23,7 @@ def gateway():
     upstreams = {name: upstream(name) for name in "ab"}
     upstreams["thinks"] = upstream("thinks", think_tags="tagged")
     upstreams["stopless"] = upstream("stopless", max_stops=0)
+    upstreams["going"] = upstream("going", prefill="vllm", stream={"continuations": 2})
     aliases = {"hedged": {"fallbacks": ["a/m", "b/m"], "hedge_after": 2}, "pair": ["a/m", "b/m"]}
     aliases["thinking"] = ["thinks/m", "b/m"]
     return gateway_for({"stream": {"retries": 0}, "upstreams": upstreams, "aliases": aliases})
@@ -58,6 +59,16 @@ def test_a_bug_ends_the_response_and_every_attempt(world, monkeypatch, owner, me
     assert all(sent.ended_at is not None for sent in world.requests)
     assert all(task.done() for task in world.loop.tasks) and not world.loop.failures
     assert not any(breaker.open_attempts for breaker in world.worker.health._breakers.values())
+
+
+def test_after_a_bug_nothing_goes_on_from_a_text_that_may_be_out_of_date(world, monkeypatch):
+    world.script(going=[Script([chunk(word), 2, CUT]) for word in ("One", " two", " two")])
+    client = world.begin("going/m")
+    world.wait(3)
+    monkeypatch.setattr("app.relay.generation.can_go_on", raises(KeyError))
+    world.finish(client)
+    assert client.read().text == "One two" and client.read().error
+    assert world.records[0].bug.startswith("KeyError")
 
 
 def test_a_cancellation_that_is_not_the_relays_own_ends_the_response(world, monkeypatch):
