@@ -41,7 +41,7 @@ class Status(Struct):
 
 def status_of(started: float, open_requests: int, health: Health, reload: Reload | None) -> Status:
     now, wall_now = monotonic(), time()
-    # Callers with vendor keys of their own each have a rest of their own at a target. One stands for them.
+    # A target may have several rests, for other operations or callers' own vendor keys. One stands for all.
     rests = {f"{rest.upstream}/{rest.model}"[:MAX_NAME]: rest for rest in health.resting(now)}
     resting = [
         Rest(without_surrogates(name), rest.cause, wall_now + rest.ends - now) for name, rest in rests.items()

@@ -37,9 +37,8 @@ class Relay:
     async def run(self) -> None:
         """Returns when the response has been sent, and every attempt has ended."""
         exchange, route, now = self._job.exchange, self._route, CLOCK.now()
-        policy = Policy.for_route(
-            route, self._health.breakers(route, exchange.caller), self._conversation, now
-        )
+        breakers = self._health.breakers(route, exchange.caller, exchange.record.operation)
+        policy = Policy.for_route(route, breakers, self._conversation, now)
         if len(policy.breakers) == 1:  # A keepalive may send the headers before any attempt has won.
             exchange.sink.headers["x-ssegate-upstream"] = route.targets[0].upstream.name
         self._scheduler = Scheduler(route, policy, now)

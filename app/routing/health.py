@@ -17,11 +17,14 @@ MAX_BREAKERS = 10_000
 
 # The state in which an attempt found its target.
 Admission = Literal["healthy", "trial", "resting"]
+# A target and an operation. Else a client could rest a chat model for everyone, by asking it for embeddings.
+BreakerKey = tuple[TargetKey, str]
 
 
 class Rest(Struct, frozen=True):
     upstream: str
     model: str
+    operation: str
     cause: str  # The label of the failure that began it.
     ends: float
 
@@ -83,25 +86,25 @@ class Health:
     """The breakers of one worker. Patterns and callers' keys make ever new targets, so it is bounded."""
 
     def __init__(self) -> None:
-        self.on_change: Callable[[TargetKey], None] = lambda _: None  # See `Breaker`.
-        self._breakers: dict[TargetKey, Breaker] = {}
+        self.on_change: Callable[[BreakerKey], None] = lambda _: None  # See `Breaker`.
+        self._breakers: dict[BreakerKey, Breaker] = {}
 
-    def breakers(self, route: Route, caller: Caller) -> dict[Target, Breaker]:
+    def breakers(self, route: Route, caller: Caller, operation: str) -> dict[Target, Breaker]:
         targets = route.targets + route.overflow
         if len(targets) == 1:  # A single target is always tried, so its health is of no use.
             return {targets[0]: Breaker()}
-        return {target: self.breaker(target.key(caller)) for target in targets}
+        return {target: self.breaker((target.key(caller), operation)) for target in targets}
 
-    def rest_of(self, key: TargetKey, now: float) -> Rest | None:
-        breaker, (upstream, _, model, _) = self._breakers.get(key), key
+    def rest_of(self, key: BreakerKey, now: float) -> Rest | None:
+        breaker, ((upstream, _, model, _), operation) = self._breakers.get(key), key
         if breaker and now < breaker.rest_ends:
-            return Rest(upstream, model, breaker.cause, breaker.rest_ends)
+            return Rest(upstream, model, operation, breaker.cause, breaker.rest_ends)
         return None
 
     def resting(self, now: float) -> list[Rest]:
         return [rest for key in self._breakers if (rest := self.rest_of(key, now))]
 
-    def breaker(self, key: TargetKey) -> Breaker:
+    def breaker(self, key: BreakerKey) -> Breaker:
         known = self._breakers.pop(key, None)
         breaker = self._breakers[key] = known or Breaker(partial(self.on_change, key))
         if len(self._breakers) > MAX_BREAKERS:

@@ -1,6 +1,5 @@
 """The handler of the routes that are not translated."""
 
-from collections import defaultdict
 from collections.abc import Awaitable
 from functools import partial
 
@@ -12,21 +11,22 @@ from app.apis.forwarded.routes import ForwardedRoute
 from app.relay.forwarding import Forwarding
 from app.relay.job import Exchange
 from app.relay.relay import Relay
-from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.route import Route, Target
 from app.server.handlers import Work, prepare_and_run
 from app.server.reach import BoundModels, storage_addresses, within_storage_prefixes
+from app.server.worker import Worker
 from app.upstream.caller import Caller
 
 
 class Forwarder:
-    def __init__(self, routing: Routing, bound: BoundModels, accounts: Accounts | None) -> None:
+    def __init__(
+        self, routing: Routing, bound: BoundModels, accounts: Accounts | None, worker: Worker
+    ) -> None:
         self._routing = routing
         self._bound = bound
         self._accounts = accounts
-        # Each route has its own. Else a client could rest a chat model for everyone, by asking it for speech.
-        self._health: dict[ForwardedRoute, Health] = defaultdict(Health)
+        self._worker = worker
 
     def forward(self, forwarded: ForwardedRoute, exchange: Exchange, body: Json) -> Awaitable[None]:
         return prepare_and_run(partial(self._forwarding, forwarded), exchange, body)
@@ -39,7 +39,7 @@ class Forwarder:
         self._bound.check_fields(caller, [request.options])
         route = within_storage_prefixes(self._route(request, caller), storage_addresses(body))
         route = self._accounts.priced(caller, route) if self._accounts else route
-        relay = Relay(Forwarding(exchange, request), route, self._health[forwarded], record.id.encode())
+        relay = Relay(Forwarding(exchange, request), route, self._worker.health, record.id.encode())
         if not self._accounts:
             return relay.run
         tokens = request.estimate_prompt_tokens(), request.token_limit

@@ -19,7 +19,6 @@ from app.relay.embedding import Embedding
 from app.relay.generation import Generation
 from app.relay.job import Exchange
 from app.relay.relay import Relay
-from app.routing.health import Health
 from app.routing.names import Routing
 from app.routing.pool import conversation_of
 from app.routing.route import Route
@@ -46,7 +45,6 @@ class Handlers:
         self._keeper = keeper
         self._accounts = accounts
         self._worker = worker
-        self._counting_health = Health()  # A count says nothing of whether a target can answer.
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         return prepare_and_run(partial(self._answering, api), exchange, body)
@@ -62,6 +60,8 @@ class Handlers:
         request, writer = api.accept(body, exchange.headers, record.id, exchange.url)
         record.parameters = {name: request.params[name] for name in TRACED_PARAMS if name in request.params}
         record.parameters["stream"] = request.stream
+        if request.compaction == "route":  # Many servers of Responses lack it, and still answer chat.
+            record.operation = "compaction"
         route = self._route(exchange, request, addresses)
         if route.defaults:
             request = with_defaults(request, route.defaults)
@@ -79,7 +79,7 @@ class Handlers:
         request = api.accept_count(body, exchange.headers, exchange.url)
         route = self._route(exchange, request, storage_addresses(body))
         job = Counting(exchange, api, request, route)
-        relay = Relay(job, route, self._counting_health, conversation_of(request) if route.pool else b"")
+        relay = Relay(job, route, self._worker.health, conversation_of(request) if route.pool else b"")
         return partial(self._uncharged, relay.run, exchange.caller)
 
     async def _uncharged(self, work: Work, caller: Caller) -> None:

@@ -65,7 +65,7 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
             verb, handler = by_purpose[purpose]
             yield ApiRoute(verb, api.prefixes[0] + path, handler, api, has_body=verb == "POST")
         yield ApiRoute("GET", f"{api.prefixes[0]}/usage", partial(usage, accounts), api)
-    forwarder = Forwarder(routing, BoundModels(settings), accounts)
+    forwarder = Forwarder(routing, BoundModels(settings), accounts, worker)
     for row in FORWARDED_ROUTES:
         forward = partial(forwarder.forward, row)
         yield ApiRoute("POST", f"/v1{row.path}", forward, has_body=True, takes_form=row.takes_form)

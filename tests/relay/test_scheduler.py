@@ -25,7 +25,7 @@ def scheduler_for(targets, hedge_after=None, health=None, **stream):
     config = {"upstreams": {name: upstream(name) for name in "abc"}, "aliases": {"m": alias}}
     settings = Settings.model_validate(config | {"stream": {"retries": 0} | stream})
     route = Routing(settings, create_upstreams(settings, None)).route("m", Caller())
-    breakers = (health or Health()).breakers(route, Caller())
+    breakers = (health or Health()).breakers(route, Caller(), "chat")
     scheduler = Scheduler(route, Policy.for_route(route, breakers, b"", 0), 0)
     assert started(scheduler.on_timer(0)).endswith("first")
     return scheduler

@@ -17,7 +17,8 @@ def limited(seconds):
 
 @pytest.fixture
 def world():
-    config = {"upstreams": {name: upstream(name) for name in "ab"}, "aliases": {"pair": ["a/m", "b/m"]}}
+    upstreams = {"a": upstream("a"), "b": upstream("b"), "r": upstream("r", "openai-responses")}
+    config = {"upstreams": upstreams, "aliases": {"pair": ["a/m", "b/m"], "responses": ["r/m", "b/m"]}}
     gateway = gateway_for(config | {"stream": {"retries": 0}})
     health = gateway.worker.health
     with World(gateway) as world, capture_logs() as world.lines:
@@ -36,7 +37,7 @@ def test_a_rest_is_reported_when_it_begins_and_when_its_time_is_up(world):
     for _ in range(3):
         assert seen(world) == ([], 0)
         world.ask("pair")
-    fields = {"upstream": "a", "model": "m", "cause": "upstream_http_500", "seconds": 30}
+    fields = {"upstream": "a", "model": "m", "operation": "chat", "cause": "upstream_http_500", "seconds": 30}
     assert world.lines == [{"event": "rest_began", "log_level": "warning", **fields}]
     world.wait(29)
     assert seen(world) == (["rest_began"], 1)
@@ -62,3 +63,27 @@ def test_an_answer_ends_a_rest_early_and_only_once(world):
         world.ask("pair")
     assert (world.loop.now, seen(world)) == (0, (["rest_began", "rest_ended"], 0))
     assert not world.loop.timers
+
+
+@pytest.mark.parametrize(
+    ("path", "operation"),
+    [
+        ("/v1/embeddings", "embeddings"),
+        ("/v1/audio/speech", "speech"),
+        ("/v1/responses/input_tokens", "count_tokens"),
+        ("/v1/responses/compact", "compaction"),
+    ],
+)
+def test_a_rest_is_for_one_operation_and_outlasts_a_reload(world, path, operation):
+    def first_asked(ask, *arguments):
+        world.requests.clear()
+        ask(*arguments)
+        return world.asked[:1]
+
+    question = (world.post, path, {"model": "responses", "input": "Hi"})
+    world.script(r=limited(100), b=FAILS)
+    assert first_asked(*question) == "r"
+    assert (world.lines[0]["operation"], seen(world)) == (operation, (["rest_began"], 1))
+    world.gateway.apply(world.gateway.settings)
+    assert first_asked(*question) != "r"
+    assert first_asked(world.ask, "responses") == "r"

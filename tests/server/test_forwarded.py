@@ -360,12 +360,3 @@ def test_the_whole_answer_of_a_model_that_cannot_stream_becomes_events(
 def test_a_reply_without_usage_costs_the_price_for_each_request(gateway, upstream):
     upstream.play(b'{"text": "a", "usage": {"type": "duration", "seconds": 3}}')
     assert logged(gateway, post(gateway, "audio/transcriptions", "a/flat"))["cost_usd"] == 0.25
-
-
-def test_a_route_that_a_target_fails_at_does_not_rest_it_for_another(gateway, upstream):
-    upstream.play(b"no such route", status=500)
-    for _ in range(10):
-        post(gateway, "rerank", "a/first")
-    upstream.reset()
-    upstream.play(b'{"choices": [{"index": 0, "message": {"content": "a"}, "finish_reason": "stop"}]}')
-    assert post(gateway, "completions", "pair").headers["x-ssegate-upstream"] == "a"
