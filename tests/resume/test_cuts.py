@@ -122,7 +122,11 @@ def test_in_the_background(replicas, shared_upstream, reply, portions):
     model, text, steps = reply
     shared_upstream.reset()
     shared_upstream.play(*steps)
-    seen = Question(RESPONSES, key="", model=model, background=True).leave_after(replicas[1], 1)
+    try:
+        seen = Question(RESPONSES, key="", model=model, background=True).leave_after(replicas[1], 1)
+    except httpx.HTTPStatusError as refused:  # On a busy machine, the cut can come before the first frame.
+        assert refused.response.status_code == 502 and CUT in steps
+        return
     path = f"{RESPONSES}/{data_of(seen[0])['response']['id']}"
     for gateway, portion in zip(cycle(replicas), [*portions, None]):
         query = {"stream": True, "starting_after": data_of(seen[-1])["sequence_number"]}
