@@ -5,6 +5,7 @@ import json
 import pytest
 
 from app.apis import APIS
+from tests.support import gemini
 from tests.support.aws import encode_frame
 from tests.support.offline import pipeline_for, read
 from tests.support.samples import DONE, HI, anthropic_block, anthropic_message, chunk, sse, typed
@@ -78,6 +79,8 @@ def test_the_word_is_that_of_the_reason_that_counts():
 
 
 def writer_for(route):
+    if "generatecontent" in route.lower():
+        return gemini.accept(method=route.rpartition(":")[2])
     body = {"model": "m", "input": "Hi"} if "responses" in route else {"model": "m", "messages": HI}
     return APIS[route].accept(body | {"max_tokens": 9}, {}, "id")
 
