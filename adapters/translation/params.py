@@ -184,8 +184,7 @@ class Params:
         for path in GATEWAYS_OWN if own else ():
             if values_at(final, path) != values_at(body, path):
                 raise RequestError(f"`vendor_params` may not set `{'.'.join(path)}`.", "vendor_params")
-        for fields in (final, final.get("stream_options")):
-            _refuse_lookalikes(fields)
+        refuse_lookalikes(final)
         return final
 
     def outgoing(self, url: str, body: Json, headers: dict[str, str] | None = None) -> UpstreamRequest:
@@ -200,9 +199,10 @@ class Params:
         return names and list(dict.fromkeys(map(self._request.clients_name, names)))
 
 
-def _refuse_lookalikes(fields: Any) -> None:
+def refuse_lookalikes(body: Json) -> None:
     """Servers in Go read a name in any case, so `Stream` would take the place of `stream`."""
-    for name in fields if isinstance(fields, dict) else ():
+    options = body.get("stream_options")
+    for name in (*body, *options) if isinstance(options, dict) else body:
         if (folded := name.casefold()) != name and folded in GUARDED_NAMES:
             raise RequestError(
                 f"Some vendors would read `{name}` as `{folded}`, so it may not be sent.", name

@@ -153,6 +153,8 @@ def test_a_bad_form_is_refused(gateway, upstream, content, expected):
         ("rerank", {"model": "a/other", "key": "key-of-bound"}, (403, "model_not_allowed")),
         ("rerank", {"fallbacks": ["other"], "key": "key-of-bound"}, (403, "model_not_allowed")),
         ("images/edits", {"images": [{"image_url": "gs://private/a"}]}, (403, "address_not_allowed")),
+        ("completions", {"Model": "other"}, (400, "invalid_request")),
+        ("completions", {"stream_options": {"Include_Usage": False}}, (400, "invalid_request")),
         ("rerank", {"key": "wrong"}, (401, "invalid_api_key")),
     ],
 )

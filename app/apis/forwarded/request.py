@@ -6,6 +6,7 @@ from adapters.base import Adapter, UpstreamRequest
 from adapters.errors import RequestError
 from adapters.json_values import Json, encode, non_null_except
 from adapters.openai_chat.side_routes import OpenAIStyle
+from adapters.translation.params import refuse_lookalikes
 from app.apis.forwarded.form import Form
 from app.apis.forwarded.routes import ForwardedRoute
 from app.estimates import BASE64_PER_AUDIO_TOKEN, PER_IMAGE, tokens_in_text
@@ -37,6 +38,7 @@ class Expected:
 class ForwardedRequest:
     def __init__(self, route: ForwardedRoute, fields: Json) -> None:
         """Raises `RequestError`."""
+        refuse_lookalikes(fields)
         self.route, self.fields = route, fields
         self.expected = Expected(route, fields)
         model = fields.get("model")
