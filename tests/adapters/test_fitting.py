@@ -18,6 +18,7 @@ from adapters.history.packed_ids import pack
 from adapters.request import Tool
 from app.apis import APIS
 from app.stages.stop_sequences import StopSequences
+from tests.support import gemini
 from tests.support.offline import adapter_for, sent_by
 from tests.support.outgoing import accepted, send
 from tests.support.samples import HI, call, result
@@ -202,6 +203,21 @@ def test_a_model_that_sees_no_images_gets_a_note_for_each(vendor):
     blind, keen = (from_messages(upstream, model, messages=history) for model in ("blind", "keen"))
     assert (json.dumps(blind.body).count(NOTE), blind.dropped) == (2, ["messages.image"])
     assert (json.dumps(keen.body).count(PNG), PNG in json.dumps(blind.body)) == (2, False)
+
+
+@pytest.mark.parametrize("vendor", ["gemini", "vllm"])
+def test_so_it_does_from_a_client_of_geminis_api(vendor):
+    image = {"inline_data": {"mime_type": "image/png", "data": PNG}}
+    history = [
+        gemini.user({"fileData": {"fileUri": f"https://example.com/{PNG}.png"}}),
+        gemini.model(gemini.use()),
+        {"role": "user", "parts": gemini.result("Here.", parts=[image])},
+        gemini.user(image, {"inlineData": {"mimeType": "application/pdf", "data": "JVBERi0x"}}),
+    ]
+    blind = gemini.send(adapter_for(vendor, models={"m": {"images": False}}), *history)
+    sent = json.dumps(blind.body)
+    assert (sent.count(NOTE), sent.count(PNG), blind.dropped) == (3, 0, ["messages.image"])
+    assert "Here." in sent and "JVBERi0x" in sent
 
 
 def test_ollama_gets_the_window_unless_the_request_gives_one():
