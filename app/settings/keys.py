@@ -11,7 +11,7 @@ from app.settings.files import read_text
 
 # A variable's name that is safe to show, since no key looks like it.
 PLAIN_NAME = re.compile(r"[A-Z]{1,12}|[A-Z0-9]{1,12}(_[A-Z0-9]{1,12})+")
-# A shorter line in a file of client keys is the stump of a key, which anyone could guess.
+# A file of client keys that breaks off in a shorter one is half written, and anyone could guess that stump.
 SHORTEST_KEY = 6
 
 
@@ -40,20 +40,20 @@ def keys_in_variable(variable: str, setting: str) -> list[SecretStr]:
 
 
 def keys_in_file(path: Path, setting: str) -> list[SecretStr]:
-    return _at_least_one(_listed_in(path, setting), setting)
+    return _at_least_one(_listed_in(_text_of(path, setting), setting), setting)
 
 
 def client_keys_in_file(path: Path, setting: str) -> tuple[list[SecretStr], list[str]]:
     """The keys, and notes for the operator. To empty or remove the file revokes its keys, and is no error."""
-    listed = _listed_in(path, setting, may_be_missing=True)
-    keys = [key for key in listed if len(key) >= SHORTEST_KEY]
-    if not listed:
+    text = _text_of(path, setting, may_be_missing=True)
+    if not (keys := _listed_in(text, setting)):
         return [], [f"{_file_name(path)} is empty or missing, so no key from it is accepted."]
-    if len(keys) < len(listed):
-        return keys, [
-            f"{_file_name(path)} has a key of fewer than {SHORTEST_KEY} characters, which is not accepted. "
-            "Was the file written to its end?"
-        ]
+    short = f"a key of fewer than {SHORTEST_KEY} characters"
+    if len(keys[-1]) < SHORTEST_KEY and _listed_in(text.rpartition("\n")[2], setting):
+        advice = "If the file is whole, end it with a line break."
+        return keys[:-1], [f"{_file_name(path)} breaks off in {short}, which is not accepted. {advice}"]
+    if min(map(len, keys)) < SHORTEST_KEY:
+        return keys, [f"{_file_name(path)} has {short}, which is easy to guess."]
     return keys, []
 
 
@@ -63,18 +63,21 @@ def _file_name(path: Path) -> str:
     return "the file that it names" if may_be_key and not os.path.exists(path) else f"the file {path}"
 
 
-def _listed_in(path: Path, setting: str, may_be_missing: bool = False) -> list[SecretStr]:
-    """One key a line. Blank lines and those that begin with `#` are passed over."""
+def _text_of(path: Path, setting: str, may_be_missing: bool = False) -> str:
     try:
-        lines = read_text(path).splitlines()
+        return read_text(path)
     except UnicodeError:
         raise ValueError(f"`{setting}` names a file that is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
         if may_be_missing and isinstance(error, FileNotFoundError):
-            return []
+            return ""
         where = f" in {path.parent}" if os.path.isdir(path.parent) else ""
         raise ValueError(f"`{setting}` names a file{where} that cannot be read: {error.strerror}.") from None
-    return _checked([line for line in lines if not line.lstrip().startswith("#")], setting)
+
+
+def _listed_in(text: str, setting: str) -> list[SecretStr]:
+    """One key a line. Blank lines and those that begin with `#` are passed over."""
+    return _checked([line for line in text.splitlines() if not line.lstrip().startswith("#")], setting)
 
 
 def _checked(texts: list[str], setting: str) -> list[SecretStr]:

@@ -127,6 +127,22 @@ def test_a_file_without_keys_revokes_them_at_a_reload_and_a_restart_and_keys_are
             assert refusal.value.status == 401
 
 
+@pytest.mark.parametrize(
+    ("text", "accepted"),
+    [
+        ("old-key\ndev\n", ["old-key", "dev"]),
+        ("dev\r\nold-key", ["dev", "old-key"]),
+        ("dev\n# for tests", ["dev"]),
+        ("old-key\nsk-", ["old-key"]),
+    ],
+)
+def test_a_short_key_gets_a_note_and_is_refused_only_if_the_file_breaks_off_in_it(running, text, accepted):
+    running.start(KEYS_IN_A_FILE)
+    running.write("keys", text)
+    outcome = running.reload(KEYS_IN_A_FILE)
+    assert keys(outcome) == accepted and "fewer than" in outcome.settings.notes[0]
+
+
 def test_a_key_that_was_pasted_in_the_place_of_a_file_is_not_shown(running):
     running.start('server.client_keys_file = "sk-0123456789abcdefghij"')
     assert ["0123456789" in note for note in running.source.settings.notes] == [False]
