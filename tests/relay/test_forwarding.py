@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from app.relay.reading import EVENTS_PER_TURN
 from tests.simulation.client import Client
 from tests.simulation.world import World, gateway_for, upstream
 from tests.support.upstream import CUT, FOR_EVER, Script
@@ -71,3 +72,14 @@ def test_a_client_gets_one_attempts_answer_whole_or_sees_that_it_failed(gateway,
         ), seed
         outcomes.add((client.status, record.error))
     assert {(200, None), (200, "upstream_truncated"), (200, "upstream_network_timeout")} <= outcomes
+
+
+def test_an_attempt_that_loses_while_it_reads_a_burst_is_not_heard(gateway):
+    def says(wait, word, times):
+        event = b'data: {"type": "transcript.text.delta", "delta": "%b"}\n\n' % word
+        return Script([wait, event * times, 1, b'data: {"type": "transcript.text.done"}\n\n'])
+
+    with World(gateway) as world:
+        world.script(a=says(3, b"loser", 10 * EVENTS_PER_TURN), b=says(1, b"winner", 1))
+        client = world.post("/v1/audio/transcriptions", {"model": "m", "stream": True})
+    assert (client.content.count(b"winner"), client.content.count(b"loser")) == (1, 0)

@@ -1,5 +1,7 @@
 """What a request may reach: other models, and cloud storage."""
 
+import json
+
 import pytest
 
 from adapters.errors import GatewayError
@@ -11,7 +13,9 @@ from app.settings.clients import Limits
 from app.settings.load import load_settings
 from app.upstream.caller import Caller
 from app.upstream.upstream import create_upstreams
-from tests.support.samples import HI
+from tests.simulation.world import World, gateway_for, upstream
+from tests.support.samples import HI, chat_stream
+from tests.support.upstream import Script
 
 SECRET = "gs://payroll/2026.png"
 ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": "dear"}
@@ -112,3 +116,15 @@ def test_an_alias_keeps_the_targets_that_may_read_every_address(load, addresses,
 def test_a_prefix_that_could_mislead_is_a_settings_error(load, prefix):
     with pytest.raises(SettingsError, match="start of an address"):
         load(f'["{prefix}"]')
+
+
+def test_an_address_in_a_stored_conversation_is_checked_again_for_each_upstream():
+    upstreams = {"open": upstream("open", storage_prefixes=["gs://payroll/"]), "closed": upstream("closed")}
+    said = [{"role": "user", "content": [{"type": "input_image", "image_url": SECRET}]}]
+    with World(gateway_for({"upstreams": upstreams, "conversations": {"keep": 60}})) as world:
+        world.script(open=Script([chat_stream("a")]))
+        first = json.loads(world.post("/v1/responses", {"model": "open/m", "input": said}).content)
+        later = {"model": "closed/m", "input": "And?", "previous_response_id": first["id"]}
+        for path in ("/v1/responses", "/v1/responses/input_tokens", "/v1/responses/compact"):
+            assert b"address_not_allowed" in world.post(path, later).content
+    assert world.asked == "open"
