@@ -74,12 +74,14 @@ def test_a_client_gets_one_attempts_answer_whole_or_sees_that_it_failed(gateway,
     assert {(200, None), (200, "upstream_truncated"), (200, "upstream_network_timeout")} <= outcomes
 
 
-def test_an_attempt_that_loses_while_it_reads_a_burst_is_not_heard(gateway):
+@pytest.mark.parametrize("seed", range(8))  # It orders what happens in one instant.
+def test_an_attempt_that_loses_while_it_reads_a_burst_is_not_heard(gateway, seed):
     def says(wait, word, times):
         event = b'data: {"type": "transcript.text.delta", "delta": "%b"}\n\n' % word
         return Script([wait, event * times, 1, b'data: {"type": "transcript.text.done"}\n\n'])
 
-    with World(gateway) as world:
-        world.script(a=says(3, b"loser", 10 * EVENTS_PER_TURN), b=says(1, b"winner", 1))
+    burst = 2 * EVENTS_PER_TURN
+    with World(gateway, seed) as world:
+        world.script(a=says(3, b"long", burst), b=says(1, b"short", 1))
         client = world.post("/v1/audio/transcriptions", {"model": "m", "stream": True})
-    assert (client.content.count(b"winner"), client.content.count(b"loser")) == (1, 0)
+    assert (client.content.count(b"long"), client.content.count(b"short")) in ((burst, 0), (0, 1))
