@@ -206,8 +206,9 @@ def test_objects_of_the_vendors_account_are_not_served(gateway, path):
         [b'{"results": [{"index"'],
         [b'{"text": "a", "choices": [{"text": "a"}]}', CUT],
         [],
+        [b'{"id": "1", "created": 1, "data": null}'],
     ],
-    ids=["page", "error", "detail", "words", "half", "cut", "empty"],
+    ids=["page", "error", "detail", "words", "half", "cut", "empty", "no result"],
 )
 def test_what_is_no_whole_answer_is_an_error_also_under_200(gateway, upstream, path, steps):
     upstream.play(*steps)

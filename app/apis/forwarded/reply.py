@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from adapters.errors import WRONG_SHAPE, malformed, too_large, truncated
-from adapters.json_values import Json, encode, without_surrogates
+from adapters.json_values import Json, encode, non_null_except, without_surrogates
 from app.apis.forwarded.answer import Answer
 from app.apis.forwarded.events import EventStream
 from app.framing.detect import ErrorBody
@@ -24,6 +24,8 @@ EVENTS = re.compile(rb"(data|event|id|retry):|:")
 WORDS = re.compile(rb"[\s -~]*")
 AUDIO_TYPE = re.compile(r"audio/|video/|application/(octet-stream|ogg)", re.IGNORECASE)
 TEXT_TYPE = re.compile(r"text/(plain|vtt|srt)|application/x-subrip", re.IGNORECASE)
+# Vendors have many names for a result, but an object with only these fields has none.
+ENVELOPE = ("id", "object", "created", "model", "usage")
 
 
 class Content(Protocol):
@@ -169,5 +171,7 @@ class Whole:
         answer.note_text(document.get("text"))
         if answer.expected.route.gives == "choices" and not document.get("choices"):
             raise malformed("the reply has no choices")
+        if not non_null_except(document, *ENVELOPE):
+            raise malformed("the reply has no result")
         document = answer.without_secrets(document)
         return encode(document["results"] if is_list else document)
