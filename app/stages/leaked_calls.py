@@ -109,7 +109,14 @@ class LeakedCalls:
         self._usual: Kind = self._first.latest
         self._passes = self._first.finders[self._usual].passes
 
-    def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
+    def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
+        if type(deltas) is list and len(deltas) == 1:  # A generator would cost more than the look itself.
+            delta = deltas[0]
+            if type(delta) is self._usual and not delta.choice and self._passes(delta.text):
+                return deltas
+        return self._take_each(deltas)
+
+    def _take_each(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
         for delta in deltas:
             if type(delta) is self._usual and not delta.choice and self._passes(delta.text):
                 yield delta

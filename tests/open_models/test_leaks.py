@@ -124,6 +124,12 @@ def test_whole_blocks_at_the_token_limit_are_lifted_and_the_finish_still_says_so
     assert (got.calls, got.finish) == ([*LIFTED, ("save", "{}")], "length")
 
 
+@pytest.mark.parametrize("length", range(1015, 1025))
+def test_a_fence_that_closes_is_seen_wherever_a_batch_of_text_ends(length):
+    before = "```\n" + "a" * length + "\n```\n" + "So.\n" * 300
+    assert answer(before + GLM, leaked_calls="lift").calls == LIFTED
+
+
 OTHER = "<tool_call>launch</tool_call>"
 NO_LEAKS = {
     "a tool that is not offered": {"text": OTHER},
@@ -136,6 +142,7 @@ NO_LEAKS = {
     "a span with words in it": {"text": "Write `so <function=save><parameter=text>` first."},
     "a fence in a list": {"text": f"1. ```xml\n   {GLM}"},
     "a longer fence around a shorter": {"text": f"````\n```\n{GLM}"},
+    "a long fence": {"text": "So:\n" * 400 + "```\n" + "a = 1\n" * 400 + GLM},
     "brackets around it": {"text": f"[{GLM}]"},
     "bare JSON": {"text": '{"name": "save", "arguments": {}}'},
     "a filter's verdict": {"text": GLM, "finish": "content_filter"},

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from app.tools.markup.cursor import one_of
 from app.tools.markup.families import MARKERS
-from app.tools.markup.quotes import Quotes
+from app.tools.markup.quotes import BATCH, Quotes
 from app.tools.markup.run import Run
 
 # Past either of these, the rest of the text is not looked at.
@@ -13,6 +13,7 @@ MAX_FALSE_STARTS = 10_000
 _SLICE = 1024  # A run copies the text after its end, so it is given little at a time.
 
 _find_marker = one_of(MARKERS).search
+_FIRSTS = frozenset(marker[0] for marker in MARKERS)
 
 
 class Finder:
@@ -31,9 +32,11 @@ class Finder:
 
     def passes(self, text: str) -> bool:
         """Takes text that can be handed on as it is, which most is. If not, it is for `feed`."""
-        if self.run or self._marker_start or _find_marker(text):
+        if self.run or self._marker_start or (not _FIRSTS.isdisjoint(text) and _find_marker(text)):
             return False
-        self._quotes.add(text)
+        self._quotes.unread += text
+        if len(self._quotes.unread) > BATCH:
+            self._quotes.add("")
         return True
 
     def feed(self, text: str) -> str:

@@ -69,6 +69,8 @@ def harmony(cursor: Cursor, new_block: NewBlock) -> Reading[None]:
     words = ("<|start|>assistant", "<|channel|>", "<|constrain|>", "commentary", "analysis", "json")
     while (part := (yield from cursor.expect(*words, "to=", "<|message|>"))) != "<|message|>":
         if part == "to=":
+            if block.name:
+                raise Mismatch
             block.name = yield from cursor.span(NAME)
     yield from _arguments(cursor, block)
 

@@ -4,11 +4,11 @@ import re
 
 _TOKENS = re.compile(r"`+|~+|\n|[^`~\n]+")
 _LONGEST_RUN = 64  # Longer runs of backticks count as this long.
-_BATCH = 64
+BATCH = 1024  # Characters.
 
 
 class Quotes:
-    """Text is read in batches, or when asked about, so that most events cost one `append`."""
+    """Text is read in batches, or when asked about, so that most events only add to `unread`."""
 
     def __init__(self) -> None:
         self.span = ""  # The run of backticks that opened a code span, unless it was stray.
@@ -19,20 +19,19 @@ class Quotes:
         self._span_began_line = False
         self._line_is_blank = True
         self._line_closes_fence = False
-        self._unread: list[str] = []
+        self.unread = ""
 
     def add(self, text: str) -> None:
-        self._unread.append(text)
-        if len(self._unread) > _BATCH or len(text) > _BATCH:
-            text = "".join(self._unread)
+        text = self.unread = self.unread + text
+        if len(text) > BATCH:
             before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text  # The run may go on.
-            self._unread = [text[len(before_run) :][:_LONGEST_RUN]]
+            self.unread = text[len(before_run) :][:_LONGEST_RUN]
             self._read(before_run)
 
     def quotes_marker(self) -> bool:
         """Whether a marker that comes next is surely inside code. If not, `span` may still be open."""
-        self._read("".join(self._unread))
-        self._unread = []
+        self._read(self.unread)
+        self.unread = ""
         is_for_markup = self._span_is_empty or self._span_quotes_markup
         return bool(self._fence or len(self.span) >= 3 or (self.span and is_for_markup))
 
@@ -40,6 +39,8 @@ class Quotes:
         self.span = ""
 
     def _read(self, text: str) -> None:
+        if not (self.span or "`" in text or "~" in text):  # Only the first line and the last can matter.
+            text = text[: text.find("\n") + 1] + text[text.rfind("\n") + 1 :]
         for token in _TOKENS.findall(text):
             if token == "\n":
                 self._end_line()
