@@ -59,15 +59,17 @@ class SseParser:
         self._last: Event | None = None  # Whole, but its blank line has not come yet.
         self._owed: Owed = NOTHING
         self._is_at_start = True
+        self._is_eager = not repairs.strict
+        self._is_clean = self._is_eager  # No event is half read, so a line may take the short way.
         self.is_mid_event = False
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        is_eager, limit = not self._repairs.strict, self._limit
+        limit, is_clean = self._limit, self._is_clean
         for line in self._lines.feed(data):
             if len(line) > limit:
                 raise too_large(limit)
             # The three lines of a clean event are settled here, as `_read_line` would settle them.
-            if self._data is None and is_eager and self._owed is not PREFIX:
+            if is_clean:
                 if not line:
                     if self._name != "error":
                         self._name, self._last, self._owed = "", None, NOTHING
@@ -75,20 +77,20 @@ class SseParser:
                 elif (start := line[:7]) == b"data: {" and self._owed is NOTHING:
                     try:
                         payload = line[6:]
-                        event = Event(self._name or "message", payload, decode(payload))
+                        event = self._last = Event(self._name or "message", payload, decode(payload))
                     except (ValueError, RecursionError):
                         pass
                     else:
-                        self._name, self._last, self._owed = "", event, BLANK_LINE
-                        self._is_at_start = False
+                        self._name, self._owed, self._is_at_start = "", BLANK_LINE, False
                         yield event
                         continue
                 elif start == b"event: " and OPENING_BRACE not in line:
                     self._name, self._is_at_start = line[7:].decode("utf-8", "replace"), False
                     continue
             yield from self._read_line(line)
-        if len(self._lines.unfinished) + len(self._data or b"") > self._limit:
-            raise too_large(self._limit)
+            is_clean = self._is_clean = self._data is None and self._owed is not PREFIX and self._is_eager
+        if len(self._lines.unfinished) + len(self._data or b"") > limit:
+            raise too_large(limit)
 
     def close(self) -> Iterator[Event]:
         line = self._lines.close()

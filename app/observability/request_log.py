@@ -22,22 +22,21 @@ def log_request(record: Record) -> Json:
 
 
 def request_line(record: Record) -> Json:
+    """A field that has no value is left out."""
     fields: Json = {
         "request_id": record.id,
-        "client_request_id": short(record.client_request_id),
         "client": record.client,
-        "key": record.key,
-        "user": record.user,
-        "tag": record.tag,
         "route": record.route,
-        "path": short(record.path),
         "model": short(record.model),
         "status": record.status,
         "duration": _rounded(monotonic() - record.started),
         "attempts": len(record.attempts),
-        "resumed": record.resumed,
-        "detached": record.detached or None,
     }
+    if record.client_request_id or record.key or record.user or record.tag:
+        fields["client_request_id"] = short(record.client_request_id)
+        fields |= {"key": record.key, "user": record.user, "tag": record.tag}
+    if record.resumed or record.detached:
+        fields |= {"resumed": record.resumed, "detached": record.detached or None}
     if last := record.last_attempt:
         fields |= _of_last_attempt(last)
         fields["first_output"] = (seconds := record.first_output) and _rounded(seconds)
@@ -48,8 +47,9 @@ def request_line(record: Record) -> Json:
             fields["attempt_log"] = [_entry(record, attempt) for attempt in record.attempts]
     if record.charge:
         fields |= cost_fields(record.charge)
-    fields["error"], fields["bug"] = record.error, record.bug
-    fields["param"] = _if_a_name(record.param)
+    if record.error or record.path:
+        fields |= {"error": record.error, "bug": record.bug, "param": _if_a_name(record.param)}
+        fields["path"] = short(record.path)
     return without_nulls(fields)
 
 

@@ -146,12 +146,13 @@ class Attempt:
 
     def _name_changes(self) -> None:
         """Tells the client which of its fields did not go upstream as they were."""
-        for header, fields in (("x-ssegate-dropped", self._dropped), ("x-ssegate-adjusted", self._adjusted)):
-            if fields:
-                names = ", ".join(quote(name, safe="[]") for name in fields)
-                self._response_headers[header] = names[:MAX_HEADER_LENGTH]
-            else:
-                self._response_headers.pop(header, None)
+        headers = self._response_headers
+        headers.pop("x-ssegate-dropped", None)  # Those of another attempt.
+        headers.pop("x-ssegate-adjusted", None)
+        if self._dropped:
+            headers["x-ssegate-dropped"] = _as_header(self._dropped)
+        if self._adjusted:
+            headers["x-ssegate-adjusted"] = _as_header(self._adjusted)
 
     def _name_upstream(self, error: GatewayError) -> None:
         upstream = self.target.upstream
@@ -167,3 +168,7 @@ class Attempt:
 
 def _bounded(names: Sequence[str]) -> Sequence[str]:
     return names and [name[:MAX_FIELD_NAME_LENGTH] for name in names[:MAX_FIELD_NAMES]]
+
+
+def _as_header(names: Sequence[str]) -> str:
+    return ", ".join(quote(name, safe="[]") for name in names)[:MAX_HEADER_LENGTH]

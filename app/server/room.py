@@ -43,7 +43,8 @@ class Seat:
         self._room, self._client, self._share = room, client, share
         self._own = room.by_client[client]
         self._size = 0
-        self._count(requests=1)
+        self._own.requests += 1
+        room.total.requests += 1
 
     def check_room(self, size: float, limits: ServerSettings) -> None:
         """Raises a 503. The largest request that is allowed always fits when it is alone."""
@@ -55,22 +56,24 @@ class Seat:
 
     def add(self, size: int, limits: ServerSettings) -> None:
         self.check_room(size, limits)
-        self._count(size=size)
+        self._count(size)
 
     def is_large(self) -> bool:
         return self._size > LARGE_BODY_BYTES
 
     def release(self) -> None:
         """Gives the body's bytes back. It may be called more than once."""
-        self._count(size=-self._size)
+        self._count(-self._size)
 
     def leave(self) -> None:
-        self._count(requests=-1, size=-self._size)
+        if self._size:
+            self.release()
+        self._own.requests -= 1
+        self._room.total.requests -= 1
         if not self._own.requests:
             del self._room.by_client[self._client]
 
-    def _count(self, requests: int = 0, size: int = 0) -> None:
+    def _count(self, size: int) -> None:
         self._size += size
-        for taken in (self._own, self._room.total):
-            taken.requests += requests
-            taken.bytes += size
+        self._own.bytes += size
+        self._room.total.bytes += size
