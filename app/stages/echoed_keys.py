@@ -38,23 +38,26 @@ class EchoedKeys:
         self._secrets = secrets
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
-        if isinstance(deltas, (tuple, list)) and len(deltas) == 1 and type(deltas[0]) in OUTPUT:
-            return deltas  # Nearly every event is one piece of text.
-        return (delta if type(delta) in OUTPUT else self._blotted(delta) for delta in deltas)
+        if not isinstance(deltas, (tuple, list)):  # A generator may raise after text that must still pass.
+            return map(self._blotted, deltas)
+        for delta in deltas:
+            if type(delta) not in OUTPUT:
+                return [*map(self._blotted, deltas)]
+        return deltas
 
     def flush(self) -> Iterable[RawDelta]:
         return ()
 
     def _blotted(self, delta: RawDelta) -> RawDelta:
+        if type(delta) in OUTPUT or type(delta) is End:
+            return delta
         match delta:
-            case CallPiece():
-                return replace(delta, id=self._secrets.redact_within(delta.id)) if delta.id else delta
             case Start():
                 return replace(delta, id=self._name(delta.id), model=self._name(delta.model))
             case Finish():
                 return replace(delta, word=self._name(delta.word))
-            case End():
-                return delta
+            case CallPiece():
+                return replace(delta, id=self._secrets.redact_within(delta.id)) if delta.id else delta
             case VendorFields() | NativeEvent() if delta.is_output:
                 return delta
         if not self._secrets.may_be_in(encode(delta)):

@@ -28,15 +28,10 @@ class Reply:
         }
         self.body = response.stream if isinstance(response.stream, Body) else Streamed(response)
         self.secrets = secrets
+        id_headers = self.headers.keys() & REQUEST_IDS
+        self.request_id = self._printable(min(id_headers, key=REQUEST_IDS.index)) if id_headers else None
         if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
             self.body = Inflated(self.body, encoding)
-
-    @property
-    def request_id(self) -> str | None:
-        for name in REQUEST_IDS:
-            if name in self.headers:
-                return self._printable(name)
-        return None
 
     @property
     def content_type(self) -> str | None:

@@ -19,7 +19,7 @@ from app.settings.server import ServerSettings
 from app.settings.source import Source
 
 # Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
-GC_THRESHOLDS = (2000, 10, 100)
+GC_THRESHOLDS = (20_000, 10, 100)
 # Once glibc has freed a block of this size, it reuses smaller ones. Else each long prompt gets fresh pages.
 REUSED_BLOCK = 2 * 2**20
 

@@ -19,6 +19,7 @@ from app.upstream.transport.response import Response
 
 # Shorter than the idle time of load balancers, so that few requests meet a connection as it is closed.
 KEEP_IDLE = 15.0
+SWEEP = 0.1  # Idle connections that expire within this time of each other are closed together.
 # A reused connection that dies this soon after a request was already closing. If it dies later, the vendor
 # may have worked on the request, so to send it again is an attempt of its own.
 DIED_IDLE = 1.0
@@ -53,7 +54,8 @@ class Pool:
 
     def __init__(self, dialer: Dialer) -> None:
         self.dialer = dialer
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+        self._idle: dict[Connection, float] = {}  # With the time at which each expires, the earliest first.
+        self._timer: asyncio.TimerHandle | None = None
 
     async def ask(
         self, head: bytes, body: bytes, connect_timeout: float, on_sent: Callable[[], None] | None
@@ -78,20 +80,24 @@ class Pool:
     def take(self) -> Connection | None:
         """The newest, so that those which a peak left behind can expire."""
         while self._idle:
-            connection, expiry = self._idle.popitem()
-            expiry.cancel()
+            connection, _ = self._idle.popitem()
             if connection.is_open:
                 return connection
         return None
 
     def give_back(self, connection: Connection, is_reusable: bool) -> None:
         if is_reusable:
-            self._idle[connection] = asyncio.get_running_loop().call_later(
-                KEEP_IDLE, self._expire, connection
-            )
+            self._idle[connection] = time.monotonic() + KEEP_IDLE
+            self._timer = self._timer or asyncio.get_running_loop().call_later(KEEP_IDLE, self._expire)
         else:
             connection.close()
 
-    def _expire(self, connection: Connection) -> None:
-        del self._idle[connection]
-        connection.close()
+    def _expire(self) -> None:
+        """One timer serves all, since one for each request would nearly always be cancelled."""
+        now, self._timer = time.monotonic(), None
+        for connection, expiry in list(self._idle.items()):
+            if expiry > now + SWEEP:
+                self._timer = asyncio.get_running_loop().call_later(expiry - now, self._expire)
+                return
+            del self._idle[connection]
+            connection.close()
