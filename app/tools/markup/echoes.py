@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from adapters.request import Message
+from adapters.request import Message, TextPart
 from app.tools.markup.families import MARKERS
 
 HEAD = 256  # Blocks are compared by this many characters.
@@ -27,8 +27,8 @@ class Echoes:
     def __init__(self, messages: Iterable[Message]) -> None:
         self._excerpts: set[str] = set()
         for message in messages:
-            if message.role != "assistant" and _may_hold_markup(text := message.text):
-                self._note(_NOISE.sub("", text))
+            if message.role != "assistant" and _may_hold_markup(message):
+                self._note(_NOISE.sub("", message.text))
 
     def has(self, block: str) -> bool:
         """With more markup in the request than can be kept, any block may be a copy."""
@@ -42,5 +42,12 @@ class Echoes:
             self._excerpts.add(text[marker.start() : marker.end() + 2 * HEAD])
 
 
-def _may_hold_markup(text: str) -> bool:
+def _may_hold_markup(message: Message) -> bool:
+    """Its parts are not joined for this, since one emoji would make the whole text four times as large."""
+    if isinstance(message.content, str):
+        return _has_sign(message.content)
+    return any(isinstance(part, TextPart) and _has_sign(part.text) for part in message.content)
+
+
+def _has_sign(text: str) -> bool:
     return any(first in text and sign.search(text) for first, sign in _SIGNS.items())
