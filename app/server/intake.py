@@ -22,6 +22,9 @@ from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
 WIDE_BYTES = 16 * 2**20  # Strings with an emoji may always have this many.
+USUAL_MOST_BYTES: int = ServerSettings.model_fields["max_request_bytes"].default
+# Bytes and values add up in memory, so a body may use this much of their two limits together.
+BOTH_LIMITS = 1.2
 LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -80,19 +83,25 @@ def decode_body(pieces: list[bytes], limits: ServerSettings) -> Any:
     if len(content) < 2 * limits.max_request_values:  # A value takes two bytes, with its comma.
         return load_in_steps(content) if len(content) > LARGE_BODY_BYTES else load(content)
     # A small value takes a hundred times its bytes once it is decoded, so they are counted first.
-    room = _room_after(content, limits.max_request_values, limits)
+    most = _most_values(len(content), limits)
+    room = _room_after(content, most, most)
     _check_wide_strings(content, max(limits.max_request_bytes // 4, WIDE_BYTES))
     body = load_in_steps(content)
     del content
     for text in _json_in_strings(body):
-        room = _room_after(text, room + 1, limits)  # Its string has been counted as one value.
+        room = _room_after(text, room + 1, most)  # Its string has been counted as one value.
     return body
 
 
-def _room_after(text: bytes, room: int, limits: ServerSettings) -> int:
+def _most_values(size: int, limits: ServerSettings) -> int:
+    share_of_bytes = size / max(limits.max_request_bytes, USUAL_MOST_BYTES)
+    return round(limits.max_request_values * min(1, BOTH_LIMITS - share_of_bytes))
+
+
+def _room_after(text: bytes, room: int, most: int) -> int:
     if (room := room - count_values(text, room)) < 0:
         message = (
-            f"The request has more than {limits.max_request_values} JSON values "
+            f"The request has more than {most} JSON values, the limit for one of its size "
             "(`server.max_request_values`)."
         )
         raise GatewayError(413, "request_too_large", message)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from app.apis.forwarded.form import MAX_TEXT_BYTES
 from tests.server.wire import bearer, connect, refusal, upstream_table
 from tests.simulation import world
 from tests.simulation.client import Client
@@ -135,8 +136,9 @@ PART = b'--x\r\nContent-Disposition: form-data; name="model"\r\n\r\na/m\r\n'
         (b"", (400, "invalid_form")),
         (PART * 2 + b"--x--", (400, "invalid_request")),
         (PART * 1001 + b"--x--", (413, "request_too_large")),
+        (PART + b"a" * MAX_TEXT_BYTES + b"\r\n--x--", (413, "request_too_large")),
     ],
-    ids=["cut", "empty", "two models", "many parts"],
+    ids=["cut", "empty", "two models", "many parts", "long text"],
 )
 def test_a_bad_form_is_refused(gateway, upstream, content, expected):
     headers = {"content-type": "multipart/form-data; boundary=x"}

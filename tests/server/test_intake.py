@@ -128,6 +128,13 @@ def test_a_body_may_have_as_many_values_as_the_limit_and_no_more(value, count):
     assert refusal.value.status == 413
 
 
+def test_a_large_body_may_have_fewer_values():
+    half = "a" * (ServerSettings().max_request_bytes // 2)
+    assert len(decoded([half, *[0] * 68], 100)) == 69
+    with pytest.raises(GatewayError, match="more than 70 JSON values"):
+        decoded([half, *[0] * 69], 100)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_body_is_the_same_however_its_file_was_saved(encoding):
     assert decode_body(['{"a":\r\n"é"}'.encode(encoding)], ServerSettings()) == {"a": "é"}

@@ -18,6 +18,7 @@ from multipart import (
 from adapters.errors import GatewayError, RequestError
 
 MAX_PARTS = 1000
+MAX_TEXT_BYTES = 16 * 2**20  # Of the parts that are no files. Decoded, they may take four times as much.
 
 
 class Part(NamedTuple):
@@ -79,4 +80,7 @@ def read_form(pieces: list[bytes], content_type: str) -> Form:
         raise RequestError(
             f"The body is not a usable multipart form: {error}.", code="invalid_form"
         ) from None
+    if sum(len(piece) for part in parts if part.filename is None for piece in part.pieces) > MAX_TEXT_BYTES:
+        message = f"The form has more than {MAX_TEXT_BYTES} bytes in parts that are no files."
+        raise GatewayError(413, "request_too_large", message)
     return Form(parts)
