@@ -322,6 +322,17 @@ def test_the_token_limit_covers_all_choices(params, limit):
     assert token_limit_of(SimpleNamespace(params=params)) == limit
 
 
+async def test_a_worker_that_was_taken_for_killed_holds_its_places_again(tmp_path, start):
+    one, two = [await start(place := Sqlite(tmp_path), team={"max_open_requests": 1}) for _ in range(2)]
+    async with one.open_request():
+        await one.usage()
+        with closing(sqlite3.connect(place.path, 20, isolation_level=None)) as database:
+            database.execute("UPDATE living_workers SET lease_until = 0")
+        await two.ask()
+        await one.usage(), await one.usage()
+        assert "max_open_requests" in (await two.ask()).message
+
+
 async def test_a_removed_file_is_an_outage_until_one_is_there_again(tmp_path, start):
     worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
     await worker.ask()

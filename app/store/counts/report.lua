@@ -101,10 +101,7 @@ for i = 1, #leases, 2 do
     write('EXPIRE', key('open', leases[i]), FORGET_WORKER_AFTER)
   end
 end
-if not was_living then
-  charge_open_requests(worker, -1)
-  write('PERSIST', key('open', worker))
-end
+if not was_living then charge_open_requests(worker, -1) end
 write('ZADD', key('workers'), now + lease, worker)
 write('SET', key('worker', worker), whole(number), 'EX', FORGET_WORKER_AFTER)
 
