@@ -99,6 +99,20 @@ async def test_a_request_that_is_cancelled_while_it_waits_keeps_no_place(shared_
         await other.usage()
 
 
+async def test_a_request_that_is_cancelled_as_it_is_admitted_keeps_no_place(start, monkeypatch):
+    worker, report = await start(None, team={"max_open_requests": 1}), counts.report
+
+    async def report_and_cancel(store, sent):
+        verdicts = await report(store, sent)
+        if sent.wishes:
+            asyncio.get_running_loop().call_soon(asking.cancel)
+        return verdicts
+
+    monkeypatch.setattr(counts, "report", report_and_cancel)
+    await asyncio.wait([asking := asyncio.create_task(worker.ask())])
+    assert asking.cancelled() and await worker.ask() is None
+
+
 async def test_a_place_for_a_body_or_a_count_is_open_and_uses_up_nothing_else(shared_place, start):
     limits = {"max_open_requests": 1, "requests_per_minute": 1}
     one, two = [await start(shared_place, team=limits, free={}) for _ in range(2)]
