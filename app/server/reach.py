@@ -36,6 +36,7 @@ TEXT = frozenset(
     )
 )
 PLAIN_TEXT = ("data", "text")  # The field and the type of a document that is given as text.
+NESTED = (dict, list, Native)
 
 
 class BoundModels:
@@ -72,7 +73,10 @@ def _field_naming_a_model(value: Any) -> str | None:
             if inner and isinstance(inner, str | list | dict) and NAMES_A_MODEL.fullmatch(name[-100:]):
                 return str(name[-100:])
         value = [inner for name, inner in value.items() if name not in DATA]
-    return next(filter(None, map(_field_naming_a_model, value)), None) if isinstance(value, list) else None
+    for inner in value if isinstance(value, list) else ():
+        if isinstance(inner, NESTED) and inner and (field := _field_naming_a_model(inner)):
+            return field
+    return None
 
 
 def storage_addresses(body: Json) -> set[str]:
