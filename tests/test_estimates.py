@@ -54,5 +54,10 @@ def test_text_cannot_hide_in_a_field_that_is_passed_on():
         assert tokens_in_prompt(request) == tokens_in_text(WORDS)
 
 
+def test_earlier_reasoning_counts():
+    request = Request("m", [Message("assistant", "", reasoning=WORDS)])
+    assert tokens_in_prompt(request) == PER_MESSAGE + tokens_in_text(WORDS)
+
+
 def test_the_inputs_of_an_embedding_may_be_tokens_already():
     assert tokens_in_prompt(EmbeddingRequest("m", [[1, 2, 3], [4]])) == 4

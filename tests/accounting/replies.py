@@ -22,6 +22,7 @@ UPSTREAMS = {
     **{vendor: {"vendor": vendor} for vendor in VENDORS},
     "local": {"vendor": "openai-compatible"},
     "ollama": {"vendor": "ollama"},
+    "perplexity": {"vendor": "perplexity"},
     "dashscope": {"vendor": "dashscope"},
     "vertex": {"vendor": "vertex", "project": "p", "location": "global"},
     "europe": {"vendor": "vertex", "project": "p", "location": "europe-west4"},

@@ -132,6 +132,36 @@ def test_a_long_prompt_is_judged_for_each_iteration():
     assert charged(target, claude(longer)) == (200_000 * 6 + 6 + 45, False)
 
 
+@pytest.mark.parametrize(("prompt", "rate"), [(200_000, 3), (200_001, 6)])
+def test_a_quote_for_a_long_prompt_has_its_rates(prompt, rate):
+    assert prices_with().quote("anthropic", "claude-sonnet-4-5", prompt, 0) == pytest.approx(
+        prompt * rate / 1e6
+    )
+
+
+def test_a_fee_for_each_request_is_quoted_and_discounted():
+    whole = prices_with().quote("perplexity", "sonar", 0, 0)
+    assert (
+        whole
+        and prices_with({"perplexity/*": {"factor": 0.5}}).quote("perplexity", "sonar", 0, 0) == whole / 2
+    )
+
+
+def test_a_factor_above_1_takes_the_place_of_a_regions_premium():
+    reply = claude(PLAIN | {"inference_geo": "us"})
+    assert charged(f"anthropic/{SONNET}", reply, {"anthropic/*": {"factor": 2}}) == (9000, False)
+
+
+def test_vertexs_premium_is_not_on_searches():
+    reply = gemini(GOOGLE, groundingMetadata={"webSearchQueries": ["a"]})
+    assert charged("europe/gemini-3.5-flash", reply) == (2640 + 14_000, False)
+
+
+def test_a_figure_from_before_a_cut_is_only_a_floor():
+    cut = sse({"choices": [{"delta": {"content": "a"}}], "usage": CHAT | {"cost": 1e-6}})
+    assert charged("openrouter/openai/gpt-4o", cut) == (3500, True)
+
+
 def test_a_region_costs_more_for_tokens_and_not_for_searches():
     usage = PLAIN | {"inference_geo": "us", "server_tool_use": {"web_search_requests": 1}}
     assert charged(f"anthropic/{SONNET}", claude(usage)) == (4950 + 10_000, False)

@@ -110,6 +110,24 @@ def test_embeddings_have_the_price_of_the_model_that_answered_or_the_vendors_fig
 
 
 @pytest.mark.parametrize(
+    ("second", "expected"),
+    [(["busy", 30], (1030, True)), ([None], (1000, True)), ([30], (1030, False))],
+    ids=["retried", "uncounted", "counted"],
+)
+def test_each_batch_of_embeddings_is_charged_once(world, second, expected):
+    def reply(count, tokens, *pause):
+        if tokens == "busy":
+            return Script([*pause, b"busy"], status=503)
+        body = {"embeddings": [{"values": [1.0]}] * count, "usageMetadata": {"promptTokenCount": tokens}}
+        return Script([*pause, json.dumps(body).encode()])
+
+    world.script(gemini=[reply(100, 1000), *(reply(1, tokens, 1) for tokens in second)])
+    body = {"model": "gemini/m", "input": ["a"] * 101}
+    world.finish(world.start(Client(SimpleNamespace(request=lambda body: ("/v1/embeddings", body)), body)))
+    assert cost(world) == expected
+
+
+@pytest.mark.parametrize(
     ("path", "model", "usage", "expected"),
     [
         ("rerank", "a/m", {"total_tokens": 1000}, (1000, False)),

@@ -59,6 +59,8 @@ def test_an_alias_in_front_keeps_its_pool_and_its_defaults(route):
     assert (list(same.pool.values()), same.defaults) == ([0.75, 0.25], {"temperature": 0.5})
     assert list(route(NESTED, "mixed").pool.values()) == [3, 1, 2]
     assert route(NESTED, "later").defaults == {}
+    own = NESTED + '[aliases.cold]\npool = ["smart"]\ndefaults = { temperature = 0 }'
+    assert route(own, "cold").defaults == {"temperature": 0}
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,18 @@ def test_fallbacks_in_a_circle_and_by_order(moved):
     assert settings["aliases"]["groq/b"]["fallbacks"] == ["groq/a", "groq/late", "groq/c"]
 
 
+def test_an_entry_of_weight_0_is_no_fallback(moved):
+    settings, _ = moved(entry("a", "groq/on", weight=1), entry("a", "groq/off", weight=0))
+    assert "fallbacks" not in settings["aliases"]["a"]
+
+
+def test_a_master_key_that_cannot_move_does_not_leave_the_gateway_open(run):
+    result = run(
+        yaml.safe_dump({"model_list": [entry("a", "groq/m")], "general_settings": {"master_key": "a b"}})
+    )
+    assert (result.exit_code, result.stdout) == (2, "") and "master_key" in result.stderr
+
+
 def test_parameters_are_defaults_only_if_all_entries_agree(moved):
     shared = {"max_tokens": 9, "extra_body": {"top_k": 5}}
     settings, notes = moved(entry("a", "groq/a", temperature=1, **shared), entry("a", "groq/b", **shared))
