@@ -281,6 +281,7 @@ def test_a_client_that_leaves_closes_the_upstream(gateway, upstream):
         ([piece("a"), piece("", "stop"), FOR_EVER], {}, "[DONE]"),
         ([dumps({"choices": [{"text": "a", "finish_reason": "stop"}]})], {}, "[DONE]"),
         ([piece("a")], {}, "upstream_truncated"),
+        ([piece("a", "stop") + b'data: {"choices": [{"te'], {}, "upstream_truncated"),
         ([piece("a", "stop"), CUT], {}, "upstream_truncated"),
         ([piece("a", "stop")], {"n": 2}, "upstream_truncated"),
         ([piece("a", "stop")], {"prompt": ["one", "two"]}, "upstream_truncated"),
@@ -360,6 +361,12 @@ def test_the_whole_answer_of_a_model_that_cannot_stream_becomes_events(
 ):
     upstream.play(reply, headers=headers)
     assert events_in(post(gateway, stream[0], **stream[1]))[-1]["type"] == stream[2]
+
+
+def test_a_stream_of_two_images_is_not_whole_with_one(gateway, upstream):
+    upstream.play(frame(type="image_generation.completed", b64_json="AA"))
+    events = events_in(post(gateway, "images/generations", stream=True, n=2))
+    assert events[-1]["error"]["code"] == "upstream_truncated"
 
 
 def test_a_reply_without_usage_costs_the_price_for_each_request(gateway, upstream):

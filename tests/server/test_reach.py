@@ -13,6 +13,7 @@ from app.settings.clients import Limits
 from app.settings.load import load_settings
 from app.upstream.caller import Caller
 from app.upstream.upstream import create_upstreams
+from tests.server.wire import bearer
 from tests.simulation.world import World, gateway_for, upstream
 from tests.support.samples import HI, chat_stream
 from tests.support.upstream import Script
@@ -82,6 +83,7 @@ def test_a_clients_own_data_may_have_a_field_called_model(load):
         ({"type": "tool_result", "content": [{"source": {"type": "url", "url": SECRET}}]}, True),
         ({"functionResponse": {"parts": [{"fileData": {"fileUri": SECRET}}]}}, True),
         ({"text": {"s3Location": {"uri": "s3://payroll/a.mp4"}}}, True),
+        ({"role": "user", "content": "Look.", "images": [SECRET]}, True),
         ({"type": "text", "text": SECRET}, False),
         ({"type": "document", "source": {"type": "text", "data": SECRET}}, False),
         ({"type": "tool_use", "input": {"url": SECRET}}, False),
@@ -128,3 +130,45 @@ def test_an_address_in_a_stored_conversation_is_checked_again_for_each_upstream(
         for path in ("/v1/responses", "/v1/responses/input_tokens", "/v1/responses/compact"):
             assert b"address_not_allowed" in world.post(path, later).content
     assert world.asked == "open"
+
+
+GEMINI = "/v1beta/models/a/m"
+CONTENT = {"parts": [{"text": "Hi"}]}
+QUESTIONS = {
+    "/v1/chat/completions": {"model": "a/m", "messages": HI},
+    "/v1/messages": {"model": "a/m", "messages": HI, "max_tokens": 9},
+    "/v1/messages/count_tokens": {"model": "a/m", "messages": HI},
+    "/v1/responses": {"model": "a/m", "input": "Hi"},
+    "/v1/responses/compact": {"model": "a/m", "input": "Hi"},
+    "/v1/embeddings": {"model": "a/m", "input": "Hi"},
+    "/v1/completions": {"model": "a/m", "prompt": "Hi"},
+    f"{GEMINI}:generateContent": {"contents": [CONTENT]},
+    f"{GEMINI}:countTokens": {"contents": [CONTENT]},
+    f"{GEMINI}:embedContent": {"content": CONTENT},
+}
+
+
+@pytest.fixture(scope="module")
+def gateway():
+    clients = {"bound": {"keys": ["key-of-bound"], "models": ["a/*"]}}
+    aliases = {"mixed": ["a/m", "a/other"]}
+    return gateway_for({"upstreams": {"a": upstream("a")}, "clients": clients, "aliases": aliases})
+
+
+@pytest.mark.parametrize("path", QUESTIONS)
+@pytest.mark.parametrize(
+    ("fields", "refusal"),
+    [({"vendor_params": {"models": ["dear"]}}, b"may not send"), ({"uri": SECRET}, b"storage_prefixes")],
+    ids=["model", "address"],
+)
+def test_every_route_makes_both_checks(gateway, path, fields, refusal):
+    with World(gateway) as world:
+        client = world.post(path, QUESTIONS[path] | fields, headers=bearer("key-of-bound"))
+    assert (client.status, world.asked) == (403, "") and refusal in client.content
+
+
+def test_embeddings_do_not_fall_back_to_another_model(gateway):
+    with World(gateway) as world:
+        world.script(a=Script([b"{}"], 500))
+        world.post("/v1/embeddings", {"model": "mixed", "input": "Hi"}, headers=bearer("key-of-bound"))
+    assert {sent.json["model"] for sent in world.requests} == {"m"}

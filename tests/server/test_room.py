@@ -67,11 +67,12 @@ class Counts(Messages):
     path = "/v1/messages/count_tokens"
 
 
-def world_with(**server):
+def world_with(resume=None, **server):
     clients = {"one": {"keys": ["key-of-one"]}, "two": {"keys": ["key-of-two"]}}
     clients["narrow"] = {"keys": ["key-of-narrow"], "max_open_requests": 1}
     upstreams = {"a": upstream("a"), "claude": upstream("claude", "anthropic")}
-    return World(gateway_for({"server": server, "clients": clients, "upstreams": upstreams}))
+    config = {"server": server, "clients": clients, "upstreams": upstreams, "resume": resume or {}}
+    return World(gateway_for(config))
 
 
 def test_the_gate_gives_each_client_its_own_share():
@@ -98,6 +99,27 @@ def test_an_upload_and_a_token_count_are_open_requests_of_their_client(first):
         assert world.ask("a/m", headers=key).status == 429
         world.finish(held)
         assert (held.status, world.ask("a/m", headers=key).status) == (200, 200)
+
+
+def test_a_client_at_its_limit_may_still_resume():
+    key = bearer("key-of-narrow") | {"content-length": "100", "idempotency-key": "the-first-request"}
+    with world_with(resume={"keep": 60}) as world:
+        world.script(a=Script([10, chat_stream(["a"])]))
+        first = world.begin("a/m", headers=key)
+        world.wait(1)
+        world.finish(first, again := world.begin("a/m", headers=key))
+    assert (again.status, again.read().text, world.asked) == (200, "a", "a")
+
+
+def test_a_body_that_will_not_fit_is_refused_before_it_is_sent():
+    with world_with(max_held_bytes=1000, max_request_bytes=1000) as world:
+        world.script(a=Script([20, chat_stream(["a"])]))
+        first = world.begin("a/m", headers=bearer("key-of-one"))
+        world.wait(1)
+        headers = bearer("key-of-one") | {"content-length": "1000"}
+        world.finish(second := world.start(Uploading(APIS["chat"], {}, headers)))
+        assert (second.status, world.loop.now) == (503, 1)
+        world.finish(first)
 
 
 def test_a_token_count_is_not_observed_as_an_answer():
