@@ -126,6 +126,15 @@ def test_a_timeout_at_the_instant_of_the_hedges_first_words_leaves_them_whole(ga
             assert (reading.text, reading.endings, world.asked) == ("Do NOT delete it.", 1, "tb")
 
 
+def test_a_loser_with_text_and_a_fault_and_a_timeout_at_that_instant_writes_nothing(gateway):
+    broken = Script([3, chunk("Lost ") + sse({"error": {"message": "No.", "code": 400}}), FOR_EVER])
+    for seed in range(200):
+        with World(gateway, seed) as world:
+            world.script(t=broken, b=says("delete it.", 1, chunk("Do NOT "), 1))
+            reading = world.ask("tied").read()
+            assert (reading.text, reading.endings) in [("Do NOT delete it.", 1), ("Lost ", 0)]
+
+
 def test_a_target_that_only_pings_times_out_and_the_next_answers(world):
     world.script(t=Script([b": ping\n\n", 0.5] * 100), b=says("B"))
     client = world.ask("timed")

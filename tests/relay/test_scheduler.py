@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from adapters.errors import truncated
+from adapters.errors import bad_answer, truncated
 from adapters.replies.vendor_errors import vendor_error
 from app.errors import UpstreamTimeoutError, client_left
 from app.relay.commands import Cancel, Fail, Finish, Prefill, Refusal, Report, Start, Win
@@ -118,6 +118,32 @@ def test_a_resting_target_continues_last():
     scheduler_for("b/m c/m", health=health).on_end(1, Report(error=limited), 0)
     scheduler = scheduler_for("a/m b/m", health=health, continuations=1)
     assert started(scheduler.on_end(1, cut("One"), 1)) == "a continuation"
+
+
+def test_a_target_that_asked_for_a_wait_is_not_asked_to_continue():
+    scheduler, first = scheduler_for("a/m", continuations=1), cut("One")
+    first.error.headers["retry-after"] = "5"
+    assert scheduler.on_end(1, first, 1) == [Fail(first.error)]
+
+
+def test_a_continuation_is_not_mended():
+    scheduler, first = scheduler_for("a/m", continuations=1), cut("One")
+    scheduler.on_end(1, first, 1)
+    assert scheduler.on_end(2, refused("mend", 1, 2), 1) == [Fail(first.error)]
+
+
+def test_a_hedge_waits_for_its_targets_backoff():
+    scheduler = scheduler_for("a/m b/m", hedge_after=0.1, retries=1)
+    assert started(scheduler.on_end(1, cut(), 0)) == "b retry"
+    assert scheduler.on_timer(0.2) == [] and started(scheduler.on_timer(0.5)) == "a hedge"
+
+
+def test_a_models_bad_answers_do_not_rest_its_target():
+    health = Health()
+    for _ in range(3):
+        leak = Report(error=bad_answer("upstream_leaked_call", "It leaked."))
+        scheduler_for("a/m b/m", health=health).on_end(1, leak, 0)
+    assert not health.resting(0)
 
 
 def test_a_continuation_is_not_hedged():
