@@ -77,6 +77,13 @@ def test_a_target_that_is_overtaken_three_times_rests(world):
     assert world.asked == "abababb"
 
 
+def test_failures_that_are_not_in_a_row_rest_nothing(world):
+    world.script(a=[FAILS, FAILS, says("A"), FAILS], b=says("B"))
+    for _ in range(5):
+        world.ask("pair")
+    assert world.asked == "ababaabab"
+
+
 def test_a_hedge_that_loses_does_not_rest(world):
     world.script(a=says("A", 3), b=HANGS)
     for _ in range(4):

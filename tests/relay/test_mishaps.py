@@ -11,7 +11,7 @@ from app.routing.health import Breaker
 from app.routing.policy import Policy
 from app.upstream.reply import Reply
 from tests.simulation.world import World, gateway_for, upstream
-from tests.support.samples import DONE, WEATHER, chunk
+from tests.support.samples import DONE, WEATHER, chunk, sse
 from tests.support.upstream import CUT, FOR_EVER, Script
 
 STOP = chunk(finish="stop")
@@ -97,6 +97,14 @@ def test_a_finish_beside_text_that_is_held_back_does_not_stand_alone(world, mode
     world.script(thinks=script, stopless=script)
     reading = world.ask(model, stop=["\n\n"]).read()
     assert (reading.text, reading.endings) == (text, 1)
+
+
+def test_an_error_after_a_finish_stands_also_at_the_end_of_a_burst(world, monkeypatch):
+    monkeypatch.setattr("app.relay.reading.EVENTS_PER_TURN", 2)
+    world.script(
+        a=Script([chunk("a") + STOP + sse({"error": {"message": "No.", "code": "blocked"}}), FOR_EVER])
+    )
+    assert world.ask("a/m").read().error == "blocked"
 
 
 def test_an_answer_of_empty_think_tags_is_empty(world):

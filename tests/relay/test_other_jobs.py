@@ -101,6 +101,7 @@ def test_a_failed_batch_is_logged_with_its_own_reply(world):
     [attempt] = world.records[0].attempts
     assert (attempt.status, attempt.request_id) == (401, "refused")
     assert client.response_headers["x-ssegate-upstream-request-id"] == "refused"
+    assert [sent.ended_at for sent in world.requests] == [1, 1]
 
 
 @pytest.mark.parametrize(

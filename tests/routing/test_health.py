@@ -78,3 +78,10 @@ def test_the_target_that_was_used_longest_ago_is_forgotten(monkeypatch):
     known.breaker(c)
     assert known.breaker(a) is first
     assert known.breaker(b) is not second
+
+
+def test_a_shorter_rest_does_not_cut_a_longer_one_short():
+    breaker = Breaker()
+    breaker.note_failure("healthy", 0, retry_after=100)
+    breaker.note_failure("healthy", 1, retry_after=1)
+    assert breaker.is_resting(99)
