@@ -124,7 +124,7 @@ def test_whole_blocks_at_the_token_limit_are_lifted_and_the_finish_still_says_so
     assert (got.calls, got.finish) == ([*LIFTED, ("save", "{}")], "length")
 
 
-@pytest.mark.parametrize("length", range(1015, 1025))
+@pytest.mark.parametrize("length", range(118, 128))
 def test_a_fence_that_closes_is_seen_wherever_a_batch_of_text_ends(length):
     before = "```\n" + "a" * length + "\n```\n" + "So.\n" * 300
     assert answer(before + GLM, leaked_calls="lift").calls == LIFTED

@@ -67,6 +67,13 @@ def cutters(data):
     return [whole, list, anywhere]
 
 
+def test_every_marker_begins_with_a_character_that_the_quick_look_knows():
+    for marker in MARKERS:
+        found = Finder(bool)
+        found.feed("So ")
+        assert found.passes("far ") and not found.passes(marker[0])
+
+
 def test_every_family_has_a_writer_here():
     named = {answer(write([("save", {})])).error.message for write in WRITERS.values()}
     assert all(any(f"in {family.name} markup" in message for message in named) for family in FAMILIES)

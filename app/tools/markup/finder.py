@@ -13,7 +13,6 @@ MAX_FALSE_STARTS = 10_000
 _SLICE = 1024  # A run copies the text after its end, so it is given little at a time.
 
 _find_marker = one_of(MARKERS).search
-_FIRSTS = frozenset(marker[0] for marker in MARKERS)
 
 
 class Finder:
@@ -32,11 +31,14 @@ class Finder:
 
     def passes(self, text: str) -> bool:
         """Takes text that can be handed on as it is, which most is. If not, it is for `feed`."""
-        if self.run or self._marker_start or (not _FIRSTS.isdisjoint(text) and _find_marker(text)):
+        if self.run or self._marker_start:
             return False
-        self._quotes.unread += text
-        if len(self._quotes.unread) > BATCH:
-            self._quotes.add("")
+        if ("<" in text or "[" in text or "]" in text) and _find_marker(text):  # Every marker begins so.
+            return False
+        unread = self._quotes.unread
+        unread.append(text)
+        if len(unread) > BATCH or len(text) > BATCH:
+            self._quotes.read_batch()
         return True
 
     def feed(self, text: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 _TOKENS = re.compile(r"`+|~+|\n|[^`~\n]+")
 _LONGEST_RUN = 64  # Longer runs of backticks count as this long.
-BATCH = 1024  # Characters.
+BATCH = 128  # So many pieces, of at most so many characters, may wait to be read.
 
 
 class Quotes:
@@ -19,19 +19,23 @@ class Quotes:
         self._span_began_line = False
         self._line_is_blank = True
         self._line_closes_fence = False
-        self.unread = ""
+        self.unread: list[str] = []
 
     def add(self, text: str) -> None:
-        text = self.unread = self.unread + text
-        if len(text) > BATCH:
-            before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text  # The run may go on.
-            self.unread = text[len(before_run) :][:_LONGEST_RUN]
-            self._read(before_run)
+        self.unread.append(text)
+        if len(self.unread) > BATCH or len(text) > BATCH:
+            self.read_batch()
+
+    def read_batch(self) -> None:
+        text = "".join(self.unread)
+        before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text  # The run may go on.
+        self.unread = [text[len(before_run) :][:_LONGEST_RUN]]
+        self._read(before_run)
 
     def quotes_marker(self) -> bool:
         """Whether a marker that comes next is surely inside code. If not, `span` may still be open."""
-        self._read(self.unread)
-        self.unread = ""
+        self._read("".join(self.unread))
+        self.unread = []
         is_for_markup = self._span_is_empty or self._span_quotes_markup
         return bool(self._fence or len(self.span) >= 3 or (self.span and is_for_markup))
 
