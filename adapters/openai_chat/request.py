@@ -63,6 +63,8 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params,
     if options.stream_options:  # Usage is logged, also where the client did not ask for it.
         body["stream_options"] = stream_options | {"include_usage": True}
     rest = params.take_rest() if is_native else params.take_as({name: name for name in SHARED_PARAMS})
+    if options.default_params.get("store") and params.peek("store") is False:
+        rest["store"] = params.take("store")  # A default must not overrule a client's refusal to be stored.
     return merged(options.default_params, renamed(merged(without_nulls(body), rest), options))
 
 
