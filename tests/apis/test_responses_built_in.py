@@ -166,6 +166,11 @@ def test_a_message_between_agents_is_a_users_message():
     assert texts == ["A message from the agent /root to /root/tester:", "Task:", "Run the tests."]
 
 
+def test_openai_is_not_asked_to_decrypt_a_task_that_another_model_wrote():
+    [message] = sent_for("openai-responses", input=[agent_message("Run the tests.")]).body["input"]
+    assert message["content"][1] == {"type": "input_text", "text": "Run the tests."}
+
+
 def test_a_message_that_openai_encrypted_is_for_openai_alone():
     sealed = agent_message("gAAAAABo-_x1==")
     assert sent_for("openai-responses", input=[sealed]).body["input"] == [sealed]

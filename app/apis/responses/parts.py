@@ -30,15 +30,25 @@ class AgentMessage(Struct):
 def read_agent_message(item: Json, param: str) -> str | list[Part]:
     """What one of Codex's agents tells another."""
     message = checked(item, AgentMessage, param)
-    parts = [_part(_in_the_clear(part), f"{param}.content[{at}]") for at, part in enumerate(message.content)]
+    parts = [_part(part, f"{param}.content[{at}]") for at, part in enumerate(message.content)]
     return [TextPart(f"A message from the agent {message.author} to {message.recipient}:"), *parts]
 
 
-def _in_the_clear(part: Json) -> Json:
-    """Codex calls an agent's task encrypted, but it is so only if a model of OpenAI's wrote it."""
+def with_plain_task(item: Json) -> Json:
+    """Codex marks an agent's task as encrypted also if another vendor's model wrote it in plain text.
+
+    OpenAI would fail to decrypt it, and other vendors would not read it.
+    """
+    match item:
+        case {"type": "agent_message", "content": list(parts)}:
+            return item | {"content": [_as_text_if_plain(part) for part in parts]}
+    return item
+
+
+def _as_text_if_plain(part: object) -> object:
     match part:
         case {"type": "encrypted_content", "encrypted_content": str(text)} if not FERNET.fullmatch(text):
-            return {"type": "text", "text": text}
+            return {"type": "input_text", "text": text}
     return part
 
 

@@ -19,6 +19,7 @@ from app.apis.reading import (
 )
 from app.apis.responses.compaction import TRIGGER, asking_for_a_summary, left_by_compaction, readable
 from app.apis.responses.history import History, items_in, untagged
+from app.apis.responses.parts import with_plain_task
 from app.apis.responses.toolbox import Toolbox
 
 SEND_IT_ALL = "the whole conversation in `input`, with the `output` items of the earlier responses."
@@ -93,7 +94,7 @@ def read_request(fields: Json, toolbox: Toolbox, earlier_items: int = 0, compact
     history = History(toolbox)
     given = items_in(body.input)
     places = left_by_compaction(given)
-    items = [readable(untagged(given[at])) for at in places]
+    items = [readable(untagged(with_plain_task(given[at]))) for at in places]
     history.read(zip((at - earlier_items for at in places), items, strict=True))
     params = _params(fields, body) | history.params
     choice = _tool_choice(body.tool_choice, toolbox, params) if body.tool_choice else None
