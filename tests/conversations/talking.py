@@ -19,6 +19,7 @@ def storing_gateway(upstream, store="", tables="", **conversations):
         {upstream_table("chat", upstream.url)}
         {upstream_table("claude", upstream.url, "anthropic")}
         {upstream_table("openai", upstream.url, "openai-responses")}
+        {upstream_table("chatkeeper", upstream.url, "openai-compatible", KEEPER)}
         {upstream_table("keeper", upstream.url, "openai", KEEPER)}
     """
     return Gateway(config)

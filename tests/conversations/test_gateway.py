@@ -71,6 +71,13 @@ def test_only_a_refusal_to_store_reaches_the_vendor(gateway, upstream):
     assert [request.json["store"] for request in upstream.requests] == [False, False, True]
 
 
+def test_a_default_does_not_overrule_a_refusal_to_store_on_chat(gateway, upstream):
+    upstream.play(HELLO)
+    for model, store in ("chatkeeper/m", False), ("chatkeeper/m", None), ("chat/m", False):
+        say(gateway, user("Hi"), model=model, store=store)
+    assert [request.json.get("store") for request in upstream.requests] == [False, True, None]
+
+
 def test_another_client_finds_nothing(gateway, upstream):
     upstream.play(HELLO)
     mine = say(gateway, user("Hi"))
@@ -101,6 +108,15 @@ def test_a_vendor_that_repeats_its_ids_cannot_mix_items_up(gateway, upstream):
     assert (one["phase"], three["id"]) == ("final_answer", own_id)
     say(gateway, reference(one), reference(three), model="openai/m")
     assert [item["content"] for item in upstream.requests[-1].json["input"]] == ["One", "Three"]
+
+
+@pytest.mark.parametrize("digits", ["1c1cae28-e3a2-9687-8eb0-6f07b789a60e", "1c1cae28" * 4])
+def test_the_key_of_an_item_does_not_follow_from_the_id_in_a_trace(gateway, upstream, digits):
+    upstream.play(
+        responses_stream(message("Hello", item_id=f"msg_{digits}")).replace(b"resp_1", digits.encode())
+    )
+    [item] = say(gateway, user("Hi"), model="openai/m")["output"]
+    assert digits not in item["id"]
 
 
 def test_the_input_items_are_the_whole_conversation_in_pages(gateway, upstream):

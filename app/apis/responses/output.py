@@ -1,5 +1,6 @@
 """Sorts the deltas of an answer into items."""
 
+import re
 from secrets import token_hex
 from typing import TypeVar
 
@@ -34,8 +35,8 @@ ID_PREFIXES = {
     "tool_search_call": "tsc",
     "compaction": "cmp",
 }
-# OpenAI, which wants its own ids back, has 48 random hex digits in them. Some servers just count.
-UNGUESSABLE_LENGTH = 35
+# The form of OpenAI's ids, which it wants back. Some other servers just count.
+RANDOM_ID = re.compile(r"[a-z]+_[0-9a-f]{32,}")
 
 
 class Output:
@@ -43,6 +44,7 @@ class Output:
         self, events: Events, seed: str, origins: dict[str, Origin], keeps_sealed: bool, is_stored: bool
     ) -> None:
         self.issuer = ""
+        self.answer_id = ""  # The vendor's.
         self.part: Part | None = None  # The one that is open.
         self.logprobs: list[Json] = []  # For the next text.
         self.unplaced: list[Citation] = []  # They came when their text was closed.
@@ -174,12 +176,16 @@ class Output:
         return item
 
     def _id_for(self, kind: str, vendors_id: object) -> str:
-        """A stored item is encrypted under its id, so no one must be able to guess that."""
-        shortest = UNGUESSABLE_LENGTH if self._is_stored else 1
-        if isinstance(vendors_id, str) and len(vendors_id) >= shortest and vendors_id not in self._ids:
-            return vendors_id
+        """A stored item is encrypted under its id, so that id must be a secret."""
+        is_usable = isinstance(vendors_id, str) and vendors_id and vendors_id not in self._ids
+        if is_usable and (not self._is_stored or self._is_secret(str(vendors_id))):
+            return str(vendors_id)
         own = token_hex(24) if self._is_stored else f"{self._seed}_{len(self._items)}"
         return f"{ID_PREFIXES.get(kind, 'item')}_{own}"
+
+    def _is_secret(self, vendors_id: str) -> bool:
+        """xAI, for one, makes an item's id of the answer's, and a trace shows that."""
+        return bool(RANDOM_ID.fullmatch(vendors_id)) and vendors_id[-16:] not in self.answer_id
 
     def _leave_part(self) -> None:
         part, self.part = self.part, None

@@ -125,7 +125,7 @@ class ResponsesWriter(Writer):
             case CallLeftOpen():
                 output.close_item("completed" if delta.is_whole else "incomplete")
             case Start():
-                output.issuer = delta.issuer
+                output.issuer, output.answer_id = delta.issuer, delta.id or ""
                 self._begin(delta.model)
             case State():
                 output.add_state(delta.block)
