@@ -1,7 +1,8 @@
 """Admits a request, and charges it when it has ended."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -88,6 +89,27 @@ class Accounts:
                 raise refusals.past_limit(full, "open", 0)
         self._ledger.enter(ticket)
         return Place(self._ledger, ticket, TICK)
+
+    @asynccontextmanager
+    async def admit_early(self, caller: Caller, is_billed: bool) -> AsyncIterator[None]:
+        """For costly work that comes before `charge_for` can. It takes a place, and uses up nothing else.
+
+        It raises a 429 if the places are taken or, if the request `is_billed`, the minute or the budget is.
+        """
+        ticket = Ticket([each for each in self._allowances(caller) if each.is_limited])
+        if not ticket.allowances:
+            yield
+            return
+        await self._ledger.admit(ticket, may_refuse=False)  # This also brings each tally up to date.
+        try:
+            now = asyncio.get_running_loop().time()
+            for allowance in ticket.allowances:
+                obstacle = allowance.tally(now).obstacle(allowance.bounds, is_billed)
+                if obstacle and obstacle not in ("open", "reserved"):  # Those change from moment to moment.
+                    raise refusals.past_limit(allowance, obstacle, now)
+            yield
+        finally:
+            self._ledger.release(ticket)
 
     async def charge_for(
         self,

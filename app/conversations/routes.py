@@ -1,7 +1,10 @@
 """The handlers for /v1/responses/ID. The id may be of a stored response, of a resumable one, or of both."""
 
+from contextlib import nullcontext
+
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json, encode
+from app.accounting.accounts import Accounts
 from app.conversations import errors
 from app.conversations.listing import Query, page_of
 from app.conversations.loaded import Loaded
@@ -14,11 +17,14 @@ from app.settings.root import Settings
 
 
 class ResponseRoutes:
-    def __init__(self, settings: Settings, storage: Storage | None, archive: Archive | None) -> None:
-        """Each of the two is None if its feature is off."""
+    def __init__(
+        self, settings: Settings, storage: Storage | None, archive: Archive | None, accounts: Accounts | None
+    ) -> None:
+        """Each of the last three is None if its feature is off."""
         self._settings = settings
         self._storage = storage
         self._archive = archive
+        self._accounts = accounts
 
     async def retrieve(self, exchange: Exchange, path: Json) -> None:
         """A background response is in the archive alone until it has ended, and so are its events."""
@@ -40,10 +46,12 @@ class ResponseRoutes:
             raise
 
     async def input_items(self, exchange: Exchange, path: Json) -> None:
-        query, responses = Query(exchange.url), self._responses(exchange)
+        """It loads the whole conversation, so it is one of its client's open requests."""
+        query, responses, accounts = Query(exchange.url), self._responses(exchange), self._accounts
         assert responses
         try:
-            chain = await responses.chain(path["id"], self._loaded(exchange))
+            async with accounts.admit_early(exchange.caller, is_billed=False) if accounts else nullcontext():
+                chain = await responses.chain(path["id"], self._loaded(exchange))
         except RequestError:
             raise errors.no_response() from None
         page = await offload_if(exchange.body.is_large(), lambda: encode(page_of(chain, query)))

@@ -1,15 +1,16 @@
 """The handlers for a request that may lean on stored responses, and whose own response may be stored."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from time import monotonic
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json
+from app.accounting.accounts import Accounts
 from app.apis.base import ClientApi
 from app.apis.reading import checked
 from app.apis.responses import ResponsesApi
@@ -56,12 +57,15 @@ class BodyToStore:
 class Turns:
     """It stands before the handler that asks the model."""
 
-    def __init__(self, handle: Handle, settings: Settings, storage: Storage, stores: bool) -> None:
-        """Unless it `stores`, it only puts the history in: for a token count."""
+    def __init__(
+        self, handle: Handle, settings: Settings, storage: Storage, accounts: Accounts | None, is_count: bool
+    ) -> None:
+        """For a token count, it only puts the history in."""
         self._handle = handle
         self._settings = settings
         self._storage = storage
-        self._stores = stores
+        self._accounts = accounts
+        self._is_count = is_count
 
     def handle(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
         if isinstance(api, ResponsesApi):
@@ -74,13 +78,13 @@ class Turns:
         del body  # A long stream should not hold a long prompt.
         if not previous_id:
             return await work
-        started = time.monotonic()
+        started = monotonic()
         renewing = asyncio.create_task(self._keep_renewing(responses, previous_id))
         try:
             await work
         finally:
             renewing.cancel()
-        if time.monotonic() - started > SLOW_ANSWER * self._settings.conversations.keep:
+        if monotonic() - started > SLOW_ANSWER * self._settings.conversations.keep:
             await responses.renew(previous_id)
         return None
 
@@ -91,11 +95,14 @@ class Turns:
         wishes, limits = checked(body, Wishes), self._settings.server
         loaded, previous_id = Loaded(exchange.body, limits), wishes.previous_response_id or None
         given = await offload_if(exchange.body.is_large(), items_in, body.get("input") or [])
-        chain = await responses.chain(previous_id, loaded) if previous_id else []
-        given = await _with_whole_items(given, responses, loaded, wishes)
+        # A small request can load megabytes, so a client that is past its limits is refused first.
+        accounts = self._accounts if previous_id or any(map(is_reference, given)) else None
+        async with accounts.admit_early(exchange.caller, not self._is_count) if accounts else nullcontext():
+            chain = await responses.chain(previous_id, loaded) if previous_id else []
+            given = await _with_whole_items(given, responses, loaded, wishes)
         earlier = [item for link in chain for items in (link.input, link.output) for item in items]
         handling = replace(api.handling, previous_id=previous_id, earlier_items=len(earlier))
-        if self._stores and api.is_storable and wishes.store is not False:
+        if not self._is_count and api.is_storable and wishes.store is not False:
             own = await offload_if(exchange.body.is_large(), encoded, given)
             secret = handling.secret or new_secret()
             handling = replace(handling, secret=secret, store=_saver(responses, own))

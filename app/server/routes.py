@@ -48,8 +48,8 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
     generate: Generate = handlers.answer
     count: Generate = handlers.count
     if settings.conversations.keep:
-        generate = Turns(generate, settings, worker.conversations, stores=True).handle
-        count = Turns(count, settings, worker.conversations, stores=False).handle
+        generate = Turns(generate, settings, worker.conversations, accounts, is_count=False).handle
+        count = Turns(count, settings, worker.conversations, accounts, is_count=True).handle
     answer: Generate = partial(never_resume, generate)
     if settings.resume.keep:
         answer = Resuming(generate, settings, worker.archive).answer
@@ -70,13 +70,15 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
         forward = partial(forwarder.forward, row)
         yield ApiRoute("POST", f"/v1{row.path}", forward, has_body=True, takes_form=row.takes_form)
     yield ApiRoute("POST", "/v1/responses/compact", partial(generate, CompactionApi()), has_body=True)
-    yield from _kept_response_routes(settings, worker)
+    yield from _kept_response_routes(settings, accounts, worker)
 
 
-def _kept_response_routes(settings: Settings, worker: Worker) -> Iterator[ApiRoute]:
+def _kept_response_routes(
+    settings: Settings, accounts: Accounts | None, worker: Worker
+) -> Iterator[ApiRoute]:
     storage = worker.conversations if settings.conversations.keep else None
     archive = worker.archive if settings.resume.keep else None
-    responses = ResponseRoutes(settings, storage, archive)
+    responses = ResponseRoutes(settings, storage, archive, accounts)
     if storage or archive:
         yield ApiRoute("GET", "/v1/responses/{id}", responses.retrieve)
         yield ApiRoute("DELETE", "/v1/responses/{id}", responses.delete)
