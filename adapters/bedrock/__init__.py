@@ -126,8 +126,8 @@ class Bedrock(Adapter):
         return ModelPage(names, PROFILES + token if (token := payload.get("nextToken")) else None)
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
-        url, bodies = self._url(model, "invoke"), embedding_bodies(request, model, self.endpoint.vendor)
-        return [UpstreamRequest(url, encode(body), dropped=list(request.params)) for body in bodies]
+        bodies, dropped = embedding_bodies(request, model, self.endpoint.vendor)
+        return [UpstreamRequest(self._url(model, "invoke"), encode(body), dropped=dropped) for body in bodies]
 
     def read_embeddings(self, payload: Json) -> Embeddings:
         return read_vectors(payload)

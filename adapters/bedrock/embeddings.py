@@ -1,6 +1,7 @@
 """Converse has no embeddings: each maker's model is invoked with a body of its own."""
 
 from adapters.base import EmbeddingRequest, Embeddings
+from adapters.cohere.input_type import input_type
 from adapters.errors import unsupported
 from adapters.json_values import Json, merged, without_nulls
 from adapters.translation.text_batches import text_batches
@@ -8,15 +9,16 @@ from adapters.translation.text_batches import text_batches
 COHERE_BATCH_SIZE = 96
 
 
-def embedding_bodies(request: EmbeddingRequest, model: str, vendor: str) -> list[Json]:
+def embedding_bodies(request: EmbeddingRequest, model: str, vendor: str) -> tuple[list[Json], list[str]]:
+    """The bodies, and the names of the params that they leave out."""
     is_cohere = "cohere." in model
     write = _cohere if is_cohere else _nova if "amazon.nova" in model else _titan
     if request.dimensions and ("titan-embed-text-v1" in model or (is_cohere and "-v3" in model)):
         raise unsupported("dimensions", vendor, "`dimensions` on this model")
     batches = text_batches(request, vendor, COHERE_BATCH_SIZE if is_cohere else 1)
-    return [
-        merged(without_nulls(write(texts, request.dimensions)), request.vendor_params) for texts in batches
-    ]
+    purpose, dropped = input_type(request) if is_cohere else ({}, list(request.params))
+    bodies = (without_nulls(write(texts, request.dimensions) | purpose) for texts in batches)
+    return [merged(body, request.vendor_params) for body in bodies], dropped
 
 
 def _titan(texts: list[str], dimensions: int | None) -> Json:
@@ -24,7 +26,7 @@ def _titan(texts: list[str], dimensions: int | None) -> Json:
 
 
 def _cohere(texts: list[str], dimensions: int | None) -> Json:
-    return {"texts": texts, "input_type": "search_document", "output_dimension": dimensions}
+    return {"texts": texts, "output_dimension": dimensions}
 
 
 def _nova(texts: list[str], dimensions: int | None) -> Json:

@@ -3,6 +3,7 @@
 from urllib.parse import urlencode
 
 from adapters.base import Adapter, EmbeddingRequest, Embeddings, ModelPage, StreamReader, UpstreamRequest
+from adapters.cohere.input_type import input_type
 from adapters.cohere.request import build_body
 from adapters.cohere.stream import CohereReader
 from adapters.json_values import Json, encode, without_nulls
@@ -46,17 +47,14 @@ class Cohere(Adapter):
         return ModelPage.of(entries, payload.get("next_page_token"))
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
-        params = dict(request.params)
-        usual = {
-            "input_type": params.pop("input_type", "search_document"),
+        purpose, dropped = input_type(request)
+        usual = purpose | {
             "output_dimension": request.dimensions,
             "truncate": "NONE",  # Or the vector of a long text is silently that of its start.
         }
         body = without_nulls(usual) | request.vendor_params | {"model": model, "embedding_types": ["float"]}
         return [
-            UpstreamRequest(
-                self.endpoint.url("/v2/embed"), encode(body | {"texts": batch}), dropped=[*params]
-            )
+            UpstreamRequest(self.endpoint.url("/v2/embed"), encode(body | {"texts": batch}), dropped=dropped)
             for batch in text_batches(request, self.endpoint.vendor, EMBEDDING_BATCH)
         ]
 

@@ -46,12 +46,21 @@ def accept(body: Json, model: str, is_batch: bool) -> tuple[EmbeddingRequest, Wr
         checked(model, ModelName, "model"),
         ["\n".join(part["text"] for part in parts if _is_text(part)) for parts in contents],
         sizes.pop(),
-        {name: True for fields in original for name in fields if name not in Entry.__struct_encode_fields__},
+        _params(original),
         checked_vendor_params(checked(camel(body).get("vendorParams", {}), Json, "vendor_params")),
         original=original,
         has_media=not all(_is_text(part) for parts in contents for part in parts),
     )
     return request, Writer(request, is_batch)
+
+
+def _params(entries: list[Json]) -> Json:
+    """The names of Google's own fields, and the task if all the entries have the same one."""
+    read = Entry.__struct_encode_fields__
+    params: Json = {name: True for fields in entries for name in fields if name not in read}
+    task = entries[0].get("taskType")
+    is_shared = isinstance(task, str) and all(fields.get("taskType") == task for fields in entries)
+    return params | {"taskType": task} if is_shared else params
 
 
 def _is_text(part: Json) -> bool:
