@@ -10,7 +10,9 @@ import pytest
 from adapters.errors import RequestError
 from adapters.gemini.contents import WAIVER
 from adapters.translation.defaults import with_defaults
+from app.apis.gemini import embeddings
 from app.apis.gemini.schema import json_schema
+from app.estimates import tokens_in_prompt
 from tests.support.gemini import WEATHER, accept, answer, model, parts_in, result, send, use, user
 from tests.support.offline import adapter_for, sent_by
 from tests.support.samples import CITY, PNG, anthropic_block, anthropic_message
@@ -297,6 +299,28 @@ def test_an_aliases_defaults_join_a_body_in_snake_case_without_a_name_in_both_sp
             "thinking_config": {"include_thoughts": False, "thinkingLevel": "LOW"},
         },
     }
+
+
+def test_a_video_counts_in_the_estimate_by_its_size():
+    video = {"inlineData": {"mimeType": "video/mp4", "data": "AAAA" * 250_000}}
+    assert tokens_in_prompt(accept(user(video))[0]) >= 1000
+
+
+@pytest.mark.parametrize(("vendor", "name"), [("cohere", "embed-v4.0"), ("bedrock", "cohere.embed-v4")])
+@pytest.mark.parametrize(
+    ("tasks", "kind", "dropped"),
+    [
+        (["RETRIEVAL_QUERY"] * 2, "search_query", []),
+        (["clustering"], "clustering", []),
+        ([None], "search_document", []),
+        (["SEMANTIC_SIMILARITY"], "search_document", ["taskType"]),
+        (["RETRIEVAL_QUERY", "RETRIEVAL_DOCUMENT"], "search_document", ["taskType"]),
+    ],
+)
+def test_a_task_is_coheres_input_type(vendor, name, tasks, kind, dropped):
+    body = {"requests": [{"content": user("a"), "task_type": task} for task in tasks]}
+    [sent] = adapter_for(vendor).embedding_requests(embeddings.accept(body, name, is_batch=True)[0], name)
+    assert (json.loads(sent.body)["input_type"], sent.dropped) == (kind, dropped)
 
 
 def with_one_value_replaced(value, odd):

@@ -9,9 +9,9 @@ from adapters.openai_chat.side_routes import OpenAIStyle
 from adapters.translation.params import refuse_lookalikes
 from app.apis.forwarded.form import Form
 from app.apis.forwarded.routes import ForwardedRoute
+from app.apis.reading import MAX_MODEL_LENGTH
 from app.estimates import BASE64_PER_AUDIO_TOKEN, PER_IMAGE, tokens_in_text
 
-MAX_MODEL_LENGTH = 1024
 TEXT_FORMATS = ("text", "srt", "vtt")
 
 

@@ -30,10 +30,10 @@ def read_media(part: Json, param: str) -> Part:
     param = f"{param}.{kind}"
     media = checked(camel(checked(part[kind], Json, param)), Media, param)
     mime_type = media.mime_type.partition(";")[0].strip().lower()
-    if mime_type.startswith("video/") or media.file_uri.startswith(UPLOADS):
-        return Native(
-            {"type": f"{kind} ({'an upload' if media.file_uri.startswith(UPLOADS) else mime_type})"}
-        )
+    if media.file_uri.startswith(UPLOADS):
+        return Native({"type": f"{kind} (an upload)"})
+    if mime_type.startswith("video/"):  # Its size counts in the estimate of the prompt.
+        return Native({"type": f"{kind} ({mime_type})", "mimeType": mime_type, "data": media.data})
     if kind == "fileData":
         return _by_address(media.file_uri, mime_type or mimetypes.guess_type(media.file_uri)[0] or "")
     return _inline(Inline(mime_type, _in_standard_alphabet(media.data)))
