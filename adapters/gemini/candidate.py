@@ -48,7 +48,7 @@ class Candidate:
         self._calls = 0
         self._audio = b""
         # Ratings and the like come anew with each event. The client gets the last, with the finish.
-        self._remarks: Json = {}
+        self.remarks: Json = {}
         self._remarks_sent: Json = {}
 
     def read(self, fields: Json) -> Iterator[RawDelta]:
@@ -59,7 +59,7 @@ class Candidate:
         yield from self.sources.grounding(fields.get("groundingMetadata") or {})
         yield from self.sources.recitations(fields.get("citationMetadata") or {})
         yield from (self._block({name: fields[name]}) for name in SOURCES if fields.get(name))
-        self._remarks |= non_null_except(fields, *READ_HERE)
+        self.remarks |= non_null_except(fields, *READ_HERE)
         if (word := fields.get("finishReason")) and word != "FINISH_REASON_UNSPECIFIED":
             yield from self._finish(word, fields.get("finishMessage"))
 
@@ -69,11 +69,11 @@ class Candidate:
         if self._audio:
             yield self._take_audio(len(self._audio))
         if word not in ("STOP", "MAX_TOKENS"):  # OpenAI's word for it says less.
-            self._remarks["finishReason"] = word
-        if news := {name: new for name, new in self._remarks.items() if self._remarks_sent.get(name) != new}:
+            self.remarks["finishReason"] = word
+        if news := {name: new for name, new in self.remarks.items() if self._remarks_sent.get(name) != new}:
             yield VendorFields("choice", news, self.choice)
-        self._remarks_sent |= self._remarks
-        self._remarks = {}
+        self._remarks_sent |= self.remarks
+        self.remarks = {}
         yield Finish(FINISH_REASONS.get(word), word, self.choice)
 
     def _part(self, part: Json) -> Iterator[RawDelta]:

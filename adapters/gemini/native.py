@@ -17,6 +17,10 @@ from adapters.json_values import Json, non_null_except
 MEDIA = ("inlineData", "fileData")
 
 
+def of_candidate(index: int, fields: Json) -> NativeEvent:
+    return NativeEvent({"type": "candidate", "index": index, "fields": fields})
+
+
 class NativeForm:
     def __init__(self) -> None:
         self._calls = 0
@@ -30,7 +34,7 @@ class NativeForm:
         for candidate in payload.get("candidates") or ():
             index = candidate.get("index") or 0
             fields = non_null_except(candidate, "index", "content")
-            own = [NativeEvent({"type": "candidate", "index": index, "fields": fields})] if fields else []
+            own = [of_candidate(index, fields)] if fields else []
             given = (candidate.get("content") or {}).get("parts") or ()
             parts = [delta for part in given for delta in self._part(part, index)]
             # Fields go in the frame that follows them. Those of an ending belong in the last one.

@@ -7,7 +7,7 @@ from adapters.billing import Bill
 from adapters.deltas import End, Finish, RawDelta, Reasoning, Start, Text, Usage, VendorFields, VendorToolRun
 from adapters.gemini.billing import COMPLETION_COUNTS, PROMPT_COUNTS, Meter
 from adapters.gemini.candidate import Candidate
-from adapters.gemini.native import NativeForm
+from adapters.gemini.native import NativeForm, of_candidate
 from adapters.json_values import Json, non_null_except
 from adapters.replies.vendor_errors import vendor_error
 from adapters.request import Api
@@ -15,7 +15,7 @@ from adapters.request import Api
 READ_HERE = ("candidates", "usageMetadata", "responseId", "modelVersion", "createTime")
 _ANY_COUNT = frozenset((*PROMPT_COUNTS, *COMPLETION_COUNTS))
 _USUAL_IN_EVENT = frozenset(READ_HERE)
-_USUAL_IN_CANDIDATE = frozenset(("content", "index"))
+_USUAL_IN_CANDIDATE = frozenset(("content", "index", "safetyRatings"))
 
 
 class GeminiReader(StreamReader):
@@ -43,12 +43,19 @@ class GeminiReader(StreamReader):
             except (LookupError, TypeError, ValueError):
                 return self._read(payload)
             if _USUAL_IN_CANDIDATE.issuperset(fields) and not fields.get("index"):
+                ratings = fields.get("safetyRatings")
                 if len(part) == 1:
-                    self._mid_answer.sources.offsets.add(text)
-                    return (Text(text),)
+                    return self._plain(Text(text), ratings, self._mid_answer)
                 if len(part) == 2 and part.get("thought"):
-                    return (Reasoning(text),)
+                    return self._plain(Reasoning(text), ratings, self._mid_answer)
         return self._read(payload)
+
+    def _plain(self, prose: Text | Reasoning, ratings: object, candidate: Candidate) -> Iterable[RawDelta]:
+        if type(prose) is Text:
+            candidate.sources.offsets.add(prose.text)
+        if ratings is not None:
+            candidate.remarks["safetyRatings"] = ratings
+        return (prose,)
 
     def bill(self) -> Bill:
         return self._meter.bill()
@@ -84,6 +91,9 @@ class NativeReader(GeminiReader):
     def __init__(self) -> None:
         super().__init__()
         self._form = NativeForm()
+
+    def _plain(self, prose: Text | Reasoning, ratings: object, candidate: Candidate) -> Iterable[RawDelta]:
+        return (prose,) if ratings is None else (of_candidate(0, {"safetyRatings": ratings}), prose)
 
     def _read(self, payload: Json) -> Iterator[RawDelta]:
         translated = super()._read(payload)
