@@ -192,6 +192,7 @@ class Conventions(Struct, frozen=True):
     names: Mapping[str, str] = {}  # What it calls the fields that are known here by other names.
     max_temperature: float = 2
     marks_cache_blindly: bool = False  # Its clients set `cache_control` whatever the model is.
+    must_ask_for_reasoning: bool = False  # Its clients get none unless they ask to see it.
 
 
 class Request(Struct):

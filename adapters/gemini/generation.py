@@ -20,7 +20,7 @@ def generation_config(request: Request, rules: ModelRules, params: Params, vendo
         "maxOutputTokens": max_tokens,
         "stopSequences": params.take_stop(),
         "candidateCount": count if (count := params.take("n", 1)) > 1 else None,
-        "thinkingConfig": None if has_own_thinking else _thinking(rules, params, max_tokens),
+        "thinkingConfig": None if has_own_thinking else _thinking(request, rules, params, max_tokens),
         **_sampling(rules, params),
         **_logprobs(params),
         **_format(request.response_format),
@@ -29,18 +29,19 @@ def generation_config(request: Request, rules: ModelRules, params: Params, vendo
     return without_nulls(config)
 
 
-def _thinking(rules: ModelRules, params: Params, max_tokens: int | None) -> Json | None:
+def _thinking(request: Request, rules: ModelRules, params: Params, max_tokens: int | None) -> Json | None:
     """A model that cannot stop thinking thinks as little as it can."""
     if rules.thinking == "none" or (effort := params.peek("reasoning_effort")) is None:
         return None
     if effort == "none" and rules.thinking_off != "never":
         params.take("reasoning_effort")
         return {"thinkingBudget": 0}
+    shown: Json = {} if request.conventions.must_ask_for_reasoning else {"includeThoughts": True}
     if rules.thinking == "effort":
-        return {"includeThoughts": True, "thinkingLevel": params.take_effort().upper()}
+        return shown | {"thinkingLevel": params.take_effort().upper()}
     if effort == "none":
         params.adjust("reasoning_effort")
-    return {"includeThoughts": True, "thinkingBudget": take_budget(params, max_tokens)}
+    return shown | {"thinkingBudget": take_budget(params, max_tokens)}
 
 
 def _sampling(rules: ModelRules, params: Params) -> Json:

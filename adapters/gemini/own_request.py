@@ -26,6 +26,8 @@ def passed_on(request: Request, model: str, endpoint: Endpoint, is_vertex: bool)
         if camel_name(name) == "generationConfig" and isinstance(config, dict):
             for field in set(map(camel_name, config)).intersection(NAMES_OTHER_MODELS):
                 raise RequestError(f"`{name}.{field}` would choose another model than the path's.", name)
+    if "tools" in body and "tools" in request.vendor_params:  # The two lists are to be joined.
+        body["tools"] = listed(body["tools"])
     contents = _fitted(listed(body["contents"]), is_vertex, needs_signatures=params.rules.thinking != "none")
     return in_one_spelling(params.close(body | {"contents": contents})), params
 

@@ -179,7 +179,7 @@ class Params:
             if name.casefold() in CONVERSATION and name.casefold() in body:
                 raise RequestError(f"`vendor_params` may not set `{name}`.", "vendor_params")
         if isinstance(own.get("tools"), list):  # The vendor's own tools go beside the client's functions.
-            own = own | {"tools": body.get("tools", []) + own["tools"]}
+            own = own | {"tools": (body.get("tools") or []) + own["tools"]}
         final = merged(body, own) if own else body
         for path in GATEWAYS_OWN if own else ():
             if values_at(final, path) != values_at(body, path):

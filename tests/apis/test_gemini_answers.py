@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from adapters.deltas import VendorFields
 from adapters.errors import truncated
 from tests.doctor.streams import call_piece
 from tests.support.gemini import (
@@ -198,6 +199,22 @@ def test_a_blocked_prompt_has_no_candidate(method):
     feedback = {"promptFeedback": {"blockReason": "BLOCKLIST"}}
     [response] = answer("gemini", sse(feedback), method)
     assert response.items() >= feedback.items() and "candidates" not in response
+
+
+@in_every_form
+@pytest.mark.parametrize(("ending", "word"), [({}, "SAFETY"), ({"finishReason": "SPII"}, "SPII")])
+def test_a_block_that_comes_after_text_has_a_finish(method, ending, word):
+    feedback = {"promptFeedback": {"blockReason": "OTHER"}, "usageMetadata": USAGE}
+    responses = answer("gemini", event("a") + event(beside=feedback, **ending), method)
+    assert candidates_in(responses)[-1]["finishReason"] == word
+    assert responses[-1].items() >= feedback.items()
+
+
+def test_each_of_googles_responses_keeps_its_own_ratings_and_another_api_gets_the_last():
+    ratings = [[{"category": "HARM_CATEGORY_HARASSMENT", "probabilityScore": score}] for score in range(4)]
+    body = b"".join(event("a", safetyRatings=each) for each in ratings) + event("", finishReason="STOP")
+    assert [each.get("safetyRatings") for each in candidates_in(answer("gemini", body))] == [*ratings, None]
+    assert [each.fields for each in read("gemini", body).of(VendorFields)] == [{"safetyRatings": ratings[-1]}]
 
 
 def test_half_a_character_in_googles_own_fields_does_not_break_the_answer():

@@ -73,14 +73,21 @@ class Answer:
             case Citation() | Logprobs() | VendorFields():
                 self._candidate(delta.choice).add_extra(delta)
             case Finish():
-                if not self._is_blocked:  # Google has no candidate for a prompt that it blocks.
-                    self._last_entries.append(self._candidate(delta.choice).last_entry(delta))
+                self._finish(delta)
             case Usage():
                 self._usage = self._usage or usage_fields(delta)
             case State() | End() | BlockStart() | BlockEnd() | CallLeftOpen():
                 pass  # State is in the ids, calls wait for the finish, and Gemini has no blocks.
             case _:
                 assert_never(delta)
+
+    def _finish(self, finish: Finish) -> None:
+        if self._is_blocked and finish.choice not in self._candidates:
+            return  # Google has no candidate for a prompt that it blocks.
+        candidate = self._candidate(finish.choice)
+        if not (self._is_blocked or candidate.is_googles(finish)):
+            self._usage = {}  # If Google gave any, another vendor has continued the answer since.
+        self._last_entries.append(candidate.last_entry(finish))
 
     def _pass_on(self, event: Json) -> None:
         """`adapters/gemini/native.py` describes these events."""

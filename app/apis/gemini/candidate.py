@@ -1,5 +1,7 @@
 """One candidate of an answer: what waits for its next frame, and what waits for its last."""
 
+from collections import deque
+
 from msgspec import Struct
 
 from adapters.deltas import (
@@ -46,8 +48,9 @@ class Candidate:
         self._part_fields: Json = {}  # For the next part.
         # Calls wait for the end, so that none is run from a failed answer, and parallel ones share a turn.
         self._calls: list[tuple[CallOpened, list[str]]] = []
+        self._announced_calls: deque[Json] = deque()  # Google's own parts. A stage may still hold the calls.
         self._googles_calls: list[Json] = []  # These wait only until another part comes, to keep the order.
-        self._googles_words: set[str] = set()
+        self._googles_words: set[str] = set()  # Each `finishReason` that it has sent.
         self._has_refused = False
         self._text: list[str] = []
         self._citations: list[Citation] = []
@@ -71,8 +74,12 @@ class Candidate:
         self._ready.append(self._entry([*calls, part]))
 
     def announce_part(self, fields: Json) -> None:
-        self._settle_part_fields()
-        self._part_fields = fields
+        """These are the fields of the next call or, without a call in them, of the next prose."""
+        if fields.get("functionCall"):
+            self._announced_calls.append(fields)
+        else:
+            self._settle_part_fields()
+            self._part_fields = fields
 
     def add_fields(self, fields: Json) -> None:
         """Some models put a finish on every frame, so that waits until the answer is known to be whole."""
@@ -84,9 +91,10 @@ class Candidate:
         self._fields |= fields
 
     def open_call(self, call: CallOpened) -> None:
-        if own := self._part_fields.get("functionCall"):
-            self._googles_calls.append(self._part_fields | {"functionCall": own | {"id": call.id}})
-            self._part_fields = {}
+        if self._announced_calls:
+            self._settle_part_fields()
+            part = self._announced_calls.popleft()
+            self._googles_calls.append(part | {"functionCall": part["functionCall"] | {"id": call.id}})
         else:
             self._calls.append((call, []))
 
@@ -107,17 +115,20 @@ class Candidate:
             for data in media:
                 self.add_part({"inlineData": {"mimeType": data.mime_type, "data": data.base64}})
 
+    def is_googles(self, finish: Finish) -> bool:
+        return finish.word in self._googles_words
+
     def last_entry(self, finish: Finish) -> Json:
         self._settle_part_fields()
-        if finish.word in self._googles_words:
-            return self._entry(self._googles_calls) | {"finishReason": finish.word}
+        calls = self._googles_calls + self._whole_calls(were_finished=finish.reason == "tool_calls")
+        if self.is_googles(finish):
+            return self._entry(calls) | {"finishReason": finish.word}
         word = FINISH_WORDS.get(finish.reason or "", "SAFETY" if self._has_refused else "STOP")
         if self._citations:
             self._fields["groundingMetadata"] = grounding(self._citations, "".join(self._text))
         if rest := self._rest.fields(finish, word):
             self._fields["vendor_fields"] = rest
-        calls = self._whole_calls(were_finished=finish.reason == "tool_calls")
-        return self._entry(self._googles_calls + calls) | {"finishReason": word}
+        return self._entry(calls) | {"finishReason": word}
 
     def _whole_calls(self, were_finished: bool) -> list[Json]:
         parts = []

@@ -22,7 +22,8 @@ READ_HERE = (
     *("safetySettings", "cachedContent", "serviceTier", "vendorParams"),
 )
 CONVENTIONS = Conventions(
-    NAMES | {"messages": "contents", "tool_choice": "toolConfig", "service_tier": "serviceTier"}
+    NAMES | {"messages": "contents", "tool_choice": "toolConfig", "service_tier": "serviceTier"},
+    must_ask_for_reasoning=True,
 )
 SEARCHES = ("googleSearch", "googleSearchRetrieval")
 TOOL_MODES: dict[str, Literal["auto", "none", "required"]] = {
