@@ -41,8 +41,8 @@ class Keys:
     def of_item(self, item_id: str) -> Cipher:
         return Cipher("item", self._client, item_id)
 
-    def entry(self, response: Json, given: list[Raw]) -> Entry:
-        """`given` is the input of the response's own request."""
+    def entry(self, response: Json, given: list[Raw], share: str) -> Entry:
+        """`given` is the input of the response's own request, and `share` whose room it takes."""
         cipher, previous_id = self.of_response(response["id"]), response["previous_response_id"]
         output, items = encoded(response["output"]), {}
         for item, text in zip(response["output"], output, strict=True):
@@ -52,7 +52,7 @@ class Keys:
         return Entry(
             cipher.address,
             self.of_response(previous_id).address if previous_id else "",
-            self._client,
+            share,
             turn=cipher.encrypt(encode(Turn(previous_id, given, output, values)), b"turn"),
             details=cipher.encrypt(encode(response | {"output": []}), b"details"),
             items=items,

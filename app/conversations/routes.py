@@ -69,7 +69,7 @@ class ResponseRoutes:
     def _responses(self, exchange: Exchange) -> ClientsResponses | None:
         if not self._storage:
             return None
-        return ClientsResponses(self._storage, self._settings.conversations, exchange.caller.identity)
+        return ClientsResponses(self._storage, self._settings, exchange.caller)
 
     def _loaded(self, exchange: Exchange) -> Loaded:
         return Loaded(exchange.body, self._settings.server)

@@ -16,11 +16,12 @@ from app.conversations.listing import place_of
 from app.conversations.loaded import Loaded
 from app.observability.log import log
 from app.offload import LARGE_BODY_BYTES, offload_if
-from app.settings.conversations import ConversationSettings
+from app.settings.root import Settings
 from app.store import conversations
 from app.store.base import Store, StoreError
 from app.store.conversations.model import Outcome, Terms
 from app.store.outage import Outage, store_unavailable
+from app.upstream.caller import Caller, whose_share
 
 Result = TypeVar("Result")
 
@@ -65,18 +66,20 @@ class Storage:
 
 
 class ClientsResponses:
-    """Those of one client. If the store fails, all but `save` and `renew` raise a 503."""
+    """Those that one caller owns. If the store fails, all but `save` and `renew` raise a 503."""
 
-    def __init__(self, storage: Storage, settings: ConversationSettings, client: str) -> None:
+    def __init__(self, storage: Storage, settings: Settings, caller: Caller) -> None:
         storage.start()
+        bounds = settings.conversations
         self._storage, self._store, self._ask = storage, storage.store, storage.ask
-        self._terms = Terms(settings.keep, settings.max_bytes, settings.max_client_bytes)
-        self._keys = Keys(client)
+        self._terms = Terms(bounds.keep, bounds.max_bytes, bounds.max_client_bytes)
+        self._keys = Keys(caller.identity)
+        self._share = whose_share(settings)(caller) or caller.identity
 
     async def save(self, response: Json, given: list[Raw]) -> bool:
         """Returns whether it was stored. `given` is the input of the response's own request."""
         is_large = sum(map(len, given)) > LARGE_BODY_BYTES or len(response["output"]) > MANY
-        entry = await offload_if(is_large, self._keys.entry, response, given)
+        entry = await offload_if(is_large, self._keys.entry, response, given, self._share)
         outcome: Outcome = "again"
         with suppress(GatewayError, TimeoutError):
             while outcome == "again":

@@ -73,7 +73,7 @@ class Turns:
         return self._handle(api, exchange, body)
 
     async def _handle_turn(self, api: ResponsesApi, exchange: Exchange, body: Json) -> None:
-        responses = ClientsResponses(self._storage, self._settings.conversations, exchange.caller.identity)
+        responses = ClientsResponses(self._storage, self._settings, exchange.caller)
         work, previous_id = await self._prepare(api, exchange, body, responses)
         del body  # A long stream should not hold a long prompt.
         if not previous_id:

@@ -22,6 +22,7 @@ from app.resume.reader import Reader
 from app.resume.sink import StoringSink
 from app.resume.transcript import Transcript
 from app.settings.root import Settings
+from app.upstream.caller import whose_share
 
 # The plain handler: it reads and admits a request, and returns the work that answers it.
 Generate = Callable[[ClientApi, Exchange, Json], Awaitable[None]]
@@ -41,7 +42,7 @@ class Resuming:
         self._generate = generate
         self._settings = settings.resume
         self._archive = archive
-        self._is_shared = settings.has_several_clients
+        self._whose_share = whose_share(settings)
         self._needs_the_store = bool(settings.store and settings.store.on_failure == "refuse")
 
     def answer(self, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
@@ -69,9 +70,7 @@ class Resuming:
         transcript = Transcript(exchange.record.id, new_secret(), head, self._settings)
         head.set_secret(transcript.secret, cipher)
         try:
-            answer = await self._archive.begin(
-                transcript, exchange.caller.identity if self._is_shared else ""
-            )
+            answer = await self._archive.begin(transcript, self._whose_share(exchange.caller))
         except GatewayError:
             if self._needs_the_store or head.is_background:
                 raise

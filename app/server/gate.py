@@ -23,7 +23,7 @@ from app.server.intake import read_body, read_json
 from app.server.room import Seat
 from app.server.worker import Worker
 from app.settings.root import Settings
-from app.upstream.caller import Caller
+from app.upstream.caller import Caller, whose_share
 
 # It gets the JSON body, or without one the path's parameters, and returns the work that answers.
 # That is two steps so that the body can be freed while a long answer streams.
@@ -58,7 +58,7 @@ class ApiRoute(NamedTuple):
 class Gate:
     def __init__(self, settings: Settings, access: Access, accounts: Accounts | None, worker: Worker) -> None:
         self._limits = settings.server
-        self._is_shared = settings.has_several_clients
+        self._whose_share = whose_share(settings)
         self._resumes = bool(settings.resume.keep)
         self._access = access
         self._accounts = accounts
@@ -76,8 +76,8 @@ class Gate:
             headers = headers_of(scope)
             url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
             caller = self._admit(route, scope["method"], url, headers, record)
-            client = caller.identity if self._is_shared else ""
-            seat = self._worker.room.enter(client, self._is_shared, self._limits)
+            share = self._whose_share(caller)
+            seat = self._worker.room.enter(share, bool(share), self._limits)
             exchange = Exchange(caller, headers, sink, record, url, seat)
             if route.has_body:
                 await self._handle(route, exchange, await self._read(route, exchange, receive, seat))

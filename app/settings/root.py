@@ -91,9 +91,9 @@ class Settings(BaseSettings):
 
     @property
     def has_several_clients(self) -> bool:
-        """Whether callers can differ in `Caller.identity`, and so must share a worker fairly."""
+        """Whether callers can differ in `Caller.client_identity`, and so must share a worker fairly."""
         if self.has_client_keys:
-            return self.issues_keys or len(self.clients) + len(set(self.server.client_keys)) > 1
+            return len(self.clients) + len(set(self.server.client_keys)) > 1
         return any(upstream.use_client_key for upstream in self.upstreams.values())
 
     @property

@@ -1,11 +1,13 @@
 """Who is asking, as far as routing and upstreams need to know."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
 from app.settings.clients import Limits
+from app.settings.root import Settings
 
 
 class Caller(Struct):
@@ -23,15 +25,29 @@ class Caller(Struct):
 
     @property
     def identity(self) -> str:
+        """Who owns what this caller stores or teaches a worker: its issued key, or else its client."""
+        return f"issued:{self.key_id}" if self.key_id else self.client_identity
+
+    @property
+    def client_identity(self) -> str:
         """Which client this is. It is the same in every process, and holds no secret.
 
-        A client is an issued key, or else a name, or else a client key, or else a caller's own vendor key.
-        Callers with none of these are one client.
+        A client is a name, or else a client key, or else a caller's own vendor key. Callers with none of
+        these are one client.
         """
-        if self.key_id:
-            return f"issued:{self.key_id}"
         if self.name:
             return f"name:{self.name}"
         if key := self.key or self.vendor_key:
             return f"key:{hashlib.blake2s(key.encode(), digest_size=16, person=b'identity').hexdigest()}"
         return "anonymous"
+
+
+def whose_share(settings: Settings) -> Callable[[Caller], str]:
+    """Names the share of a worker's or the store's room that a caller takes. It is empty if none is shared.
+
+    All keys of a client take one share, or a team with many keys could fill the room. An only client has no
+    other to harm, so there each issued key has a share.
+    """
+    if settings.has_several_clients:
+        return attrgetter("client_identity")
+    return attrgetter("identity") if settings.issues_keys else lambda caller: ""

@@ -7,10 +7,11 @@ from app.conversations.links import Keys, encoded
 from app.conversations.loaded import Loaded
 from app.conversations.storage import ClientsResponses, Storage
 from app.relay.job import NoBody
-from app.settings.conversations import ConversationSettings
+from app.settings.root import Settings
 from app.settings.server import ServerSettings
 from app.store import conversations, open_store
 from app.store.conversations.model import PAGE_ROWS, Terms
+from app.upstream.caller import Caller
 
 pytestmark = pytest.mark.anyio
 
@@ -41,7 +42,7 @@ async def storage():
 
 @pytest.fixture
 async def responses(storage):
-    return ClientsResponses(storage, ConversationSettings(keep=60), CLIENT)
+    return ClientsResponses(storage, Settings.model_validate({"conversations": {"keep": 60}}), Caller("one"))
 
 
 async def test_a_chain_of_several_pages_comes_whole_and_in_order(responses):
@@ -58,13 +59,16 @@ async def test_a_chain_of_several_pages_comes_whole_and_in_order(responses):
 @pytest.mark.parametrize("change", ["turn", "details for the turn", "another's turn", "a shorter chain"])
 async def test_a_link_that_was_changed_in_the_store_is_missing(storage, responses, change):
     keys = Keys(CLIENT)
-    entry = keys.entry(response(1, "resp_0"), [])
+    entry = keys.entry(response(1, "resp_0"), [], CLIENT)
     if change == "a shorter chain":
         entry.previous = ""
     else:
         await responses.save(response(0), [])
         flipped = entry.turn[:-1] + bytes([entry.turn[-1] ^ 1])
-        others = {"details for the turn": entry.details, "another's turn": keys.entry(response(2), []).turn}
+        others = {
+            "details for the turn": entry.details,
+            "another's turn": keys.entry(response(2), [], CLIENT).turn,
+        }
         entry.turn = others.get(change, flipped)
     await conversations.save(storage.store, entry, Terms(60, 10**6, 10**6))
     with pytest.raises(RequestError, match="was not found"):
@@ -88,3 +92,17 @@ def test_what_version_0_3_stored_still_opens():
         response(1)["output"],
     )
     assert keys.of_response("resp_1").address == "b48874277f4bf06380bd144a9b04bc08"
+
+
+async def test_a_team_with_many_keys_pushes_out_its_own_responses_and_not_another_teams(storage):
+    clients = {name: {"keys": [f"key-of-{name}"]} for name in ("one", "many")}
+    bounds = {"keep": 60, "max_bytes": 20 * Keys(CLIENT).entry(response(10), [], CLIENT).size}
+    settings = Settings.model_validate({"conversations": bounds, "clients": clients})
+    one = ClientsResponses(storage, settings, Caller("one"))
+    for number in range(10, 15):
+        assert await one.save(response(number), [])
+    for number in range(20, 60):
+        issued = ClientsResponses(storage, settings, Caller("many", key_id=f"key_{number}"))
+        assert await issued.save(response(number), [])
+    assert await one.delete("resp_10") and await issued.delete("resp_59")
+    assert not await issued.delete("resp_58")  # That is another key's.

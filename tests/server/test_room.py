@@ -5,8 +5,10 @@ import asyncio
 import pytest
 
 from adapters.errors import GatewayError
+from app.keys.ring import digest_of
 from app.server.room import Room
 from app.settings.server import ServerSettings
+from app.store.keys.model import Key, Stored
 from tests.server.wire import bearer
 from tests.simulation.client import APIS, Client, Messages
 from tests.simulation.world import World, gateway_for, upstream
@@ -84,6 +86,23 @@ def test_the_gate_gives_each_client_its_own_share():
         world.finish(*clients)
     assert sorted(client.status for client in clients[:5]) == [200] * 3 + [503] * 2
     assert clients[5].status == 200
+
+
+@pytest.mark.parametrize(
+    ("clients", "secrets", "served"),
+    [(["team", "other"], "abcde", 3), (["team"], "abcde", 4), (["team"], "aaaaa", 3)],
+    ids=["a team among others", "an only team", "one key of an only team"],
+)
+def test_issued_keys_take_their_clients_share(clients, secrets, served, tmp_path):
+    config = {"server": {"max_open_requests": 4}, "store": {"path": tmp_path / "db"}}
+    config |= {"clients": {name: {} for name in clients}, "upstreams": {"a": upstream("a")}}
+    with World(gateway_for(config)) as world:
+        for number, secret in enumerate("abcde", 1):
+            key = Key(f"key_{secret}", "team", secret, digest_of(secret), 0)
+            world.worker.keyring._copy.put(Stored(number, number, key))
+        world.script(a=Script([5, chat_stream(["a"])]))
+        world.finish(*(asked := [world.begin("a/m", headers=bearer(secret)) for secret in secrets]))
+    assert sorted(client.status for client in asked) == [200] * served + [503] * (5 - served)
 
 
 @pytest.mark.parametrize("first", ["upload", "count"])
