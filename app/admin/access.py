@@ -18,11 +18,13 @@ from app.admin.throttle import Throttle
 COOKIE = "ssegate_admin"
 SESSION = 12 * 3600
 MAX_KNOWN_SESSIONS = 1000
+UNGUESSABLE = 32  # Characters. No rate of guesses finds so long a key, so its owner need never wait.
 
 
 class AdminAccess:
     def __init__(self, admin_key: str, throttle: Throttle) -> None:
         self._secret = hashlib.sha256(admin_key.encode()).digest()
+        self._is_unguessable = len(admin_key) >= UNGUESSABLE
         self._throttle = throttle
         # These are no guesses, so the operator stays signed in while someone behind the same proxy guesses.
         self._known_sessions: set[str] = set()
@@ -39,9 +41,9 @@ class AdminAccess:
     def admit_with_key(self, request: Request) -> None:
         if not (key := bearer_of(request)):
             raise _unauthorized("Send the admin key as `Authorization: Bearer KEY`.")
-        self._throttle.check(address_of(request))
-        if not hmac.compare_digest(hashlib.sha256(key.encode()).digest(), self._secret):
-            self._throttle.note_wrong(address_of(request), key)
+        is_right = hmac.compare_digest(hashlib.sha256(key.encode()).digest(), self._secret)
+        self._count_guess(address_of(request), key, is_right)
+        if not is_right:
             raise _unauthorized("That is not the admin key.")
 
     def begin_session(self, request: Request, response: Response) -> None:
@@ -61,11 +63,18 @@ class AdminAccess:
         if not (cookie.isascii() and ends.isdecimal() and len(ends) <= 12 and int(ends) > time()):
             raise ended
         if cookie not in self._known_sessions:
-            self._throttle.check(address)  # A cookie can be made from a guess, and so test it.
-            if not hmac.compare_digest(signature, self._signature(session)):
-                self._throttle.note_wrong(address, cookie)
+            is_right = hmac.compare_digest(signature, self._signature(session))
+            self._count_guess(address, cookie, is_right)  # A cookie can be made from a guess, and so test it.
+            if not is_right:
                 raise ended
             self._remember(cookie)
+
+    def _count_guess(self, address: str, guess: str, is_right: bool) -> None:
+        """Raises a 429 after too many wrong ones. If the key is short it does so for the right one too."""
+        if not (is_right and self._is_unguessable):
+            self._throttle.check(address)
+        if not is_right:
+            self._throttle.note_wrong(address, guess)
 
     def _remember(self, cookie: str) -> None:
         if len(self._known_sessions) >= MAX_KNOWN_SESSIONS:

@@ -18,7 +18,7 @@ class Throttle:
         self._sources: dict[str, tuple[float, set[int]]] = {}
 
     def check(self, address: str) -> None:
-        """Raises a 429. That must come before a guess is judged, or a right one would still show."""
+        """Raises a 429."""
         ends, guesses = self._sources.get(self._source_of(address), (0, set()))
         if len(guesses) >= MAX_GUESSES:
             wait = ceil(ends - monotonic())

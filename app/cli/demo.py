@@ -48,7 +48,7 @@ KEPT_VARIABLES = ("SSEGATE_SERVER__HOST", "SSEGATE_SERVER__PORT")
 def demo() -> None:
     """Run a gateway with its console and some traffic to the demo upstream. It keeps nothing."""
     with tempfile.TemporaryDirectory(prefix="ssegate-demo-") as folder:
-        admin_key = secrets.token_hex(12)
+        admin_key = secrets.token_hex(16)
         (config := Path(folder, "config.toml")).write_text(SETTINGS.format(admin_key=admin_key))
         _forget_settings_in_variables()
         source, listener = prepare(config)

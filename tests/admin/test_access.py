@@ -110,6 +110,14 @@ def test_after_a_few_guesses_not_even_the_right_one_shows(guess, monkeypatch):
     assert status(guard, AS_ADMIN) == 200
 
 
+def test_no_one_can_lock_out_the_owner_of_a_long_key():
+    guard = guard_with(key := "0123456789abcdef" * 2)
+    statuses = [status(guard, bearer(f"guess {number}")) for number in range(MAX_GUESSES + 1)]
+    assert statuses == [401] * MAX_GUESSES + [429]
+    assert status(guard, bearer(key)) == status(guard, session(guard_with(key))) == 200
+    assert status(guard, session(guard_with("another guess"))) == 429
+
+
 def test_a_script_with_the_old_key_locks_no_one_out():
     guard = guard_with()
     assert {status(guard, bearer("the old key")) for _ in range(3 * MAX_GUESSES)} == {401}
