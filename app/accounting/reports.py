@@ -5,6 +5,7 @@ import heapq
 import io
 import re
 from collections.abc import Sequence
+from operator import itemgetter
 
 from adapters.json_values import Json
 from app.accounting import periods
@@ -30,20 +31,26 @@ def parse_grouping(text: str) -> tuple[str, ...]:
 
 async def rows(store: Store, period: str, by: Sequence[str] = DEFAULT_GROUPING) -> list[Json]:
     """`period` is from `periods.parse`. Raises `StoreError`."""
-    stored = await in_order(store, period, by)
-    return await offload_if(len(stored) > MANY_ROWS, as_rows, stored, period, by)
+    stored = await stored_rows(store, period, by)
+    return await offload_if(len(stored) > MANY_ROWS, _as_rows, stored, period, by)
 
 
-async def in_order(store: Store, period: str, by: Sequence[str]) -> list[Row]:
-    """The first half of `rows`, for whoever shows only a page of them."""
-    stored = await counts.spend(
+async def stored_rows(store: Store, period: str, by: Sequence[str]) -> list[Row]:
+    return await counts.spend(
         store, periods.days_of(period) if "day" in by else periods.as_stored(period), by
     )
-    return await offload_if(len(stored) > MANY_ROWS, _sorted, stored, by)
 
 
-def as_rows(stored: Sequence[Row], period: str, by: Sequence[str]) -> list[Json]:
-    return [_fields(period, by, labels, counters) for labels, counters in stored]
+def page(
+    stored: list[Row], period: str, by: Sequence[str], after: tuple[str, ...], limit: int
+) -> tuple[list[Json], tuple[str, ...] | None]:
+    """Some of `rows`, and the labels to go on after. Unlike costs, labels stay put between two pages."""
+    first = heapq.nsmallest(limit + 1, (row for row in stored if row[0] > after), key=itemgetter(0))
+    return _as_rows(first[:limit], period, by), first[limit - 1][0] if first[limit:] else None
+
+
+def _as_rows(stored: list[Row], period: str, by: Sequence[str]) -> list[Json]:
+    return [_fields(period, by, labels, counters) for labels, counters in _sorted(stored, by)]
 
 
 def as_csv(found: Sequence[Json], by: Sequence[str]) -> str:

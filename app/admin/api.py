@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from starlette.requests import Request
 from starlette.responses import Response
+from structlog.typing import FilteringBoundLogger as Logger
 
-from adapters.json_values import Json, encode
+from adapters.json_values import encode
 from app.accounting import periods, reports
 from app.admin import openapi
 from app.admin.access import address_of, bearer_of, end_session, refuse_other_sites
 from app.admin.context import Admin, AdminRoute
-from app.admin.query import Query, json_body
+from app.admin.query import Query, cursor_of, json_body
 from app.history import entries
-from app.keys.fields import STATES, terms_of
+from app.keys.fields import STATES
 from app.observability.log import log
+from app.offload import offload
 from app.store.keys.model import Key
 
 PAGING = ("limit", "after")
@@ -23,13 +25,13 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
     return Response(encode(content), status, headers, "application/json")
 
 
-def _page(rows: Sequence[object], cursor: int | None) -> Response:
+def _page(rows: Sequence[object], cursor: int | str | None) -> Response:
     return json_response({"data": rows, "next": cursor and str(cursor)})
 
 
 async def issue_key(admin: Admin, request: Request) -> Response:
-    key, secret = await admin.issuer.issue(await json_body(request, admin.settings.server.request_timeout))
-    _log_change(request, "issued" if secret else "imported", key, terms_of(key))
+    given = await json_body(request, admin.settings.server.request_timeout)
+    key, secret = await admin.issuer.issue(given, _log_for(request))
     await admin.keyring.poll()  # So that it works at once, at least here.
     return json_response(await admin.issuer.show_new(key, secret), 201)
 
@@ -47,18 +49,14 @@ async def get_key(admin: Admin, request: Request) -> Response:
 
 async def change_key(admin: Admin, request: Request) -> Response:
     given = await json_body(request, admin.settings.server.request_timeout)
-    old, key = await admin.issuer.change(request.path_params["id"], given)
-    if changes := {name: value for name, value in terms_of(key).items() if value != terms_of(old)[name]}:
-        _log_change(request, "changed", key, changes)
-        await admin.keyring.poll()
+    key = await admin.issuer.change(request.path_params["id"], given, _log_for(request))
+    await admin.keyring.poll()
     return await _one_key(admin, key)
 
 
 async def revoke_key(admin: Admin, request: Request) -> Response:
-    old, key = await admin.issuer.revoke(request.path_params["id"])
-    if key != old:
-        _log_change(request, "revoked", key, {})
-        await admin.keyring.poll()
+    key = await admin.issuer.revoke(request.path_params["id"], _log_for(request))
+    await admin.keyring.poll()
     return await _one_key(admin, key)
 
 
@@ -66,20 +64,19 @@ async def _one_key(admin: Admin, key: Key) -> Response:
     return json_response((await admin.issuer.show([key]))[0])
 
 
-def _log_change(request: Request, action: str, key: Key, terms: Json) -> None:
-    fields = {"key_id": key.id, "client": key.client, "key": key.name} | ({"terms": terms} if terms else {})
-    via = "api" if bearer_of(request) else "console"
-    log.info("admin", action=action, **fields, via=via, address=address_of(request))
+def _log_for(request: Request) -> Logger:
+    bound: Logger = log.bind(via="api" if bearer_of(request) else "console", address=address_of(request))
+    return bound
 
 
 async def list_usage(admin: Admin, request: Request) -> Response:
     query = Query(request, "period", "by", *PAGING)
     period = query.parsed("period", periods.parse, "month")
     by = query.parsed("by", reports.parse_grouping, ",".join(reports.DEFAULT_GROUPING))
-    start = query.after or 0
-    end = start + query.limit
-    rows = await admin.reads.get((period, by), lambda: reports.in_order(admin.store, period, by))
-    return _page(reports.as_rows(rows[start:end], period, by), end if end < len(rows) else None)
+    after, limit = query.labels_after, query.limit
+    stored = await admin.reads.get((period, by), lambda: reports.stored_rows(admin.store, period, by))
+    rows, last = await offload(reports.page, stored, period, by, after, limit)
+    return _page(rows, cursor_of(last) if last else None)
 
 
 async def list_requests(admin: Admin, request: Request) -> Response:

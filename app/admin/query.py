@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from msgspec import DecodeError, msgpack
 from starlette.requests import Request
 
 from adapters.errors import GatewayError, RequestError
@@ -56,12 +57,24 @@ class Query:
     def after(self) -> int | None:
         return self._number("after", LAST_POSITION, "the `next` of the page before")
 
+    @property
+    def labels_after(self) -> tuple[str, ...]:
+        """From an `after` that `cursor_of` has made."""
+        try:
+            return msgpack.decode(bytes.fromhex(self.text("after") or cursor_of(())), type=tuple[str, ...])
+        except (ValueError, DecodeError):
+            raise RequestError("`after` must be the `next` of the page before.", "after") from None
+
     def _number(self, name: str, most: int, wanted: str) -> int | None:
         if not (text := self.text(name)):
             return None
         if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
             raise RequestError(f"`{name}` must be {wanted}.", name)
         return int(text)
+
+
+def cursor_of(labels: tuple[str, ...]) -> str:
+    return msgpack.encode(labels).hex()
 
 
 async def json_body(request: Request, seconds: float) -> Json:

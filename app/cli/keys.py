@@ -9,6 +9,7 @@ from time import time
 from typing import Any, TypeVar
 
 import click
+from structlog.typing import FilteringBoundLogger as Logger
 
 from adapters.errors import GatewayError
 from adapters.json_values import Json, without_surrogates
@@ -17,6 +18,7 @@ from app.cli.errors import UnusableInput
 from app.keys.fields import STATES, time_text
 from app.keys.issuer import Issuer
 from app.keys.ring import Keyring
+from app.observability.log import command_log
 from app.settings.store import SET_A_STORE
 from app.store import open_store
 from app.store.base import StoreError
@@ -69,8 +71,8 @@ def _models(context: click.Context, option: click.Parameter, text: str | None) -
 def create(config: Path | None, as_json: bool, **fields: Any) -> None:
     """Issue a key of CLIENT, and print its secret. That is shown only this once."""
 
-    async def work(issuer: Issuer) -> Json:
-        return await issuer.show_new(*await issuer.issue(without_surrogates(fields)))
+    async def work(issuer: Issuer, log: Logger) -> Json:
+        return await issuer.show_new(*await issuer.issue(without_surrogates(fields), log))
 
     key = _run(config, work)
     if as_json:
@@ -90,7 +92,7 @@ def create(config: Path | None, as_json: bool, **fields: Any) -> None:
 def list_keys(config: Path | None, client: str, search: str, state: str | None, as_json: bool) -> None:
     """List the keys, the newest first."""
 
-    async def work(issuer: Issuer) -> list[tuple[Key, Json]]:
+    async def work(issuer: Issuer, log: Logger) -> list[tuple[Key, Json]]:
         found, before = list[tuple[Key, Json]](), None
         while True:
             page, before = await issuer.search(PAGE, before, client, search, state or "")
@@ -112,23 +114,22 @@ def list_keys(config: Path | None, client: str, search: str, state: str | None, 
 def revoke(config: Path | None, key_id: str, as_json: bool) -> None:
     """Revoke a key for good. Running gateways refuse it within two seconds."""
 
-    async def work(issuer: Issuer) -> list[Json]:
-        _, key = await issuer.revoke(key_id.strip())
-        return await issuer.show([key])
+    async def work(issuer: Issuer, log: Logger) -> list[Json]:
+        return await issuer.show([await issuer.revoke(key_id.strip(), log)])
 
     [key] = _run(config, work)
     click.echo(json.dumps(key, indent=2) if as_json else f"Revoked {key['name']!r} of {key['client']}.")
 
 
-def _run(config: Path | None, work: Callable[[Issuer], Awaitable[Result]]) -> Result:
+def _run(config: Path | None, work: Callable[[Issuer, Logger], Awaitable[Result]]) -> Result:
     settings = settings_from(config)
     if not settings.store:
         raise UnusableInput(f"store: there is none, and keys are kept in one. {SET_A_STORE}")
 
     async def with_store() -> Result:
-        store = open_store(settings.store)
+        store, log = open_store(settings.store), command_log(settings.server.log_format).bind(via="command")
         try:
-            return await work(Issuer(settings, store, Keyring(store)))
+            return await work(Issuer(settings, store, Keyring(store)), log)
         finally:
             await store.close()
 

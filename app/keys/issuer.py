@@ -6,6 +6,7 @@ from time import time
 from typing import Any
 
 from msgspec.structs import replace
+from structlog.typing import FilteringBoundLogger as Logger
 
 from adapters.errors import GatewayError, RequestError
 from adapters.json_values import Json
@@ -30,12 +31,14 @@ async def spent_by(store: Store, accounts: Sequence[tuple[str, Limits]]) -> list
 
 
 class Issuer:
+    """A change is written to the `log` that comes with it, whose fields say who asked."""
+
     def __init__(self, settings: Settings, store: Store, keyring: Keyring) -> None:
         self._settings = settings
         self._store = store
         self._keyring = keyring
 
-    async def issue(self, given: Mapping[str, Any]) -> tuple[Key, str | None]:
+    async def issue(self, given: Mapping[str, Any], log: Logger) -> tuple[Key, str | None]:
         """With its secret, unless it was brought over by its digest."""
         new = NewKey.read(given)
         if new.client not in (clients := self._settings.clients):
@@ -43,6 +46,8 @@ class Issuer:
                 f"There is no client {new.client[:64]!r} in the settings. {suggestion(new.client, clients)}"
             )
             raise RequestError(message, "client")
+        if new.digest == digest_of(""):
+            raise RequestError("That is the digest of an empty text. Was the secret missing?", "digest")
         secret = None if new.digest else SECRET_PREFIX + secrets.token_hex(20)
         digest = new.digest or digest_of(secret or "")
         key = Key(f"key_{secrets.token_hex(8)}", new.client, new.name, digest, int(time()), **new.as_stored())
@@ -53,21 +58,27 @@ class Issuer:
         if added == "name_taken":
             message = f"`{key.client}` already has a key named {key.name!r}. Revoke it, or take another name."
             raise GatewayError(409, "name_in_use", message, param="name")
+        _log_change(log, "issued" if secret else "imported", key, terms=terms_of(key))
         return key, secret
 
-    async def change(self, key_id: str, given: Mapping[str, Any]) -> tuple[Key, Key]:
-        """The key as it was, and as it is."""
-
+    async def change(self, key_id: str, given: Mapping[str, Any], log: Logger) -> Key:
         def changed(key: Key) -> Key:
             terms = Terms.read(terms_of(key) | dict(given))
             if key.revoked_at is not None:
                 raise GatewayError(409, "key_revoked", "A revoked key cannot be changed. Issue a new one.")
             return replace(key, **terms.as_stored())
 
-        return await self._update(key_id, changed)
+        old, key = await self._update(key_id, changed)
+        if changes := {name: value for name, value in terms_of(key).items() if value != terms_of(old)[name]}:
+            _log_change(log, "changed", key, terms=changes)
+        return key
 
-    async def revoke(self, key_id: str) -> tuple[Key, Key]:
-        return await self._update(key_id, lambda key: replace(key, revoked_at=key.revoked_at or int(time())))
+    async def revoke(self, key_id: str, log: Logger) -> Key:
+        now = int(time())
+        old, key = await self._update(key_id, lambda key: replace(key, revoked_at=key.revoked_at or now))
+        if key != old:
+            _log_change(log, "revoked", key)
+        return key
 
     async def get(self, key_id: str) -> Stored:
         await self._keyring.catch_up()
@@ -109,8 +120,12 @@ class Issuer:
         return fields | ({"key": secret} if secret else {})
 
     async def _update(self, key_id: str, changed: Callable[[Key], Key]) -> tuple[Key, Key]:
-        """It begins again if someone else has changed the key meanwhile, so that neither change is lost."""
+        """The key as it was, and as it is. If another change comes between, it begins again."""
         while True:
             old = await self.get(key_id)
             if (key := changed(old.key)) == old.key or await keys.replace(self._store, old, key):
                 return old.key, key
+
+
+def _log_change(log: Logger, action: str, key: Key, **more: Json) -> None:
+    log.info("admin", action=action, key_id=key.id, client=key.client, key=key.name, **more)

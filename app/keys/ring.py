@@ -23,13 +23,13 @@ def digest_of(secret: str) -> str:
 class Copy:
     def __init__(self) -> None:
         self.version = 0
-        self.by_number: dict[int, Stored] = {}
+        self.by_number: dict[int, Stored] = {}  # In the order of their versions.
         self.by_id: dict[str, Stored] = {}
         self.by_digest: dict[str, Key] = {}
         self.by_name: defaultdict[str, dict[str, Key]] = defaultdict(dict)  # By client, and not revoked.
 
     def put(self, stored: Stored) -> None:
-        if old := self.by_number.get(stored.number):  # It is another key if the store has begun anew.
+        if old := self.by_number.pop(stored.number, None):  # It is another key if the store has begun anew.
             self._drop(old.key)
         key = stored.key
         self.by_number[stored.number] = self.by_id[key.id] = stored
@@ -37,6 +37,11 @@ class Copy:
         if key.revoked_at is None:
             self.by_name[key.client][key.name] = key
         self.version = stored.version
+
+    def latest_up_to(self, version: int) -> int:
+        return next(
+            (each.version for each in reversed(self.by_number.values()) if each.version <= version), 0
+        )
 
     def _drop(self, key: Key) -> None:
         self.by_id.pop(key.id, None)
@@ -88,7 +93,7 @@ class Keyring:
     async def catch_up(self) -> None:
         """Raises `StoreError`, and then the keys stay as they were last known."""
         async with self._reading:
-            if not await self._read_into(self._copy):  # The store was emptied, or restored from a backup.
+            if not await self._read_into(self._copy):  # The store has lost something, as in a failover.
                 await self._read_into(copy := Copy())
                 self._copy = copy
             self.was_read = True
@@ -104,8 +109,8 @@ class Keyring:
     async def _read_into(self, copy: Copy) -> bool:
         """Returns whether the copy now agrees with the store."""
         while True:
-            changes = await keys.changes(self._store, copy.version)
+            changes = await keys.changes(self._store, after := copy.version)
             for stored in changes.keys:
                 copy.put(stored)
             if len(changes.keys) < PAGE:
-                return (copy.version, len(copy.by_number)) == (changes.version, changes.count)
+                return (copy.latest_up_to(after), len(copy.by_number)) == (changes.unchanged, changes.count)

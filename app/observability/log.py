@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 import structlog
-from structlog.typing import EventDict, Processor
+from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 from app.observability.log_writer import LogWriter
 
@@ -36,6 +36,13 @@ def set_up_logging(log_format: str) -> None:
     structlog.configure(_processors, logger_factory=lambda: writer, cache_logger_on_first_use=True)
     logging.basicConfig(handlers=[_LibraryLines()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+
+
+def command_log(log_format: str) -> FilteringBoundLogger:
+    """For a command that ends soon. It writes at once, since no event loop could be held up."""
+    set_log_format(log_format)
+    own: FilteringBoundLogger = structlog.wrap_logger(structlog.BytesLogger(sys.stderr.buffer), _processors)
+    return own
 
 
 def set_log_format(log_format: str) -> None:

@@ -18,6 +18,7 @@ from app.accounting.accounts import Accounts, token_limit_of
 from app.accounting.allowance import Allowance
 from app.keys import ring
 from app.keys.issuer import Issuer
+from app.observability.log import log
 from app.server import worker as worker_process
 from app.settings.clients import Limits
 from app.settings.root import Settings
@@ -249,7 +250,7 @@ async def test_a_keys_budget_stays_spent_in_an_outage_for_a_worker_that_never_se
         two.apply(its_settings)
         for name in ("ada", "bob", "eve"):
             await Issuer(its_settings, two.store, two.keyring).issue(
-                {"client": "team", "name": name, "budget_usd": 1}
+                {"client": "team", "name": name, "budget_usd": 1}, log
             )
         await two.read_keys()
         for name in ("ada", "eve"):

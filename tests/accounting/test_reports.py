@@ -10,6 +10,7 @@ from app.accounting import labels, periods, reports
 from app.observability.record import Record
 from app.settings.clients import ClientSettings
 from app.store import open_store
+from app.store.counts.model import Counters
 from tests.accounting.workers import a_key, a_worker, settings
 
 pytestmark = pytest.mark.usefixtures("clean_environment")
@@ -113,3 +114,13 @@ def test_labels_are_bounded_for_each_client_and_day(monkeypatch):
 )
 def test_a_label_in_csv_stays_text(user, cell):
     assert reports.as_csv([{"user": user}], ["user"]).splitlines()[1] == cell
+
+
+def test_pages_give_each_row_once_while_costs_change():
+    costs, after, names = {"": 1, "a": 2, "b": 3, "c": 4, "d": 5}, (), []
+    while after is not None:
+        stored = [((name,), Counters(cost=cost)) for name, cost in reversed(costs.items())]
+        rows, after = reports.page(stored, "2026-03", ("key",), after, 2)
+        names.append([row["key"] for row in rows])
+        costs["b"] += 10
+    assert names == [["a", None], ["b", "c"], ["d"]]

@@ -151,6 +151,8 @@ def test_a_body_that_is_no_small_object_is_refused(gateway, body, status):
         "keys?state=old",
         "keys?team=a",
         "usage?by=x",
+        "usage?after=100",
+        "usage?after=01",
         "usage?period=2026-13",
         "requests?failed=maybe",
         f"requests?after={2**63}",

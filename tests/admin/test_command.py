@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
+from app.keys.ring import digest_of
 from tests.support.admin import STORE
 
 
@@ -27,6 +28,16 @@ def test_a_key_is_issued_listed_and_revoked(keys):
     assert keys("list", "--state", "active").stdout == "No keys.\n"
 
 
+def test_each_change_logs_a_line_with_no_secret(keys):
+    created = keys("create", "team", "ann", "--budget-usd", "5", "--json")
+    key = json.loads(created.stdout)
+    revoked, again = (keys("revoke", key["id"]).stderr for _ in range(2))
+    lines = [json.loads(text) for text in (created.stderr, revoked)]
+    alike = {"event": "admin", "via": "command", "key_id": key["id"], "client": "team", "key": "ann"}
+    assert [line["action"] for line in lines if line.items() >= alike.items()] == ["issued", "revoked"]
+    assert (lines[0]["terms"]["budget_usd"], again) == (5, "") and key["key"] not in created.stderr
+
+
 def test_the_secret_stands_alone_on_standard_output_and_a_name_cannot_steer_the_terminal(keys):
     created = keys("create", "team", "\x1b[2J\nann", "--expires", "2099-01-02")
     assert created.stdout.startswith("sk-ssegate-") and len(created.stdout.split()) == 1
@@ -41,6 +52,7 @@ def test_the_secret_stands_alone_on_standard_output_and_a_name_cannot_steer_the_
         (["create", "team", "ann", "--expires", "soon"], "such as 90d"),
         (["create", "team", "ann", "--expires", "2099-13-01"], "give a time"),
         (["create", "team", "ann", "--budget-usd", "nan"], "budget_usd"),
+        (["create", "team", "ann", "--digest", digest_of("")], "an empty text"),
         (["revoke", "ann"], "no key with that id"),
     ],
 )

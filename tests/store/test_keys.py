@@ -9,6 +9,7 @@ from adapters.errors import GatewayError
 from app.keys import ring
 from app.keys.issuer import Issuer
 from app.keys.ring import Keyring, digest_of
+from app.observability.log import log
 from app.settings.root import Settings
 from app.store import keys, open_store
 from app.store.base import StoreError
@@ -63,7 +64,7 @@ async def test_a_copy_is_read_in_pages_and_then_only_its_changes(store):
         await add_keys(store, [key_numbered(number) for number in range(start, start + 100)])
     keyring = await caught_up(store)
     first = keyring.with_id(key_numbered(0).id)
-    version = (await keys.changes(store, 0)).version
+    version = keyring.with_id(key_numbered(PAGE + 99).id).version
     await keys.replace(store, first, changed := replace(first.key, expires_at=5))
     assert [stored.key for stored in (await keys.changes(store, version)).keys] == [changed]
     await keyring.catch_up()
@@ -111,13 +112,38 @@ async def test_while_the_store_hangs_the_keys_are_as_last_known(shared_place):
 async def test_changes_at_once_on_several_workers_all_hold(store, clean_environment):
     settings = Settings(clients={"team": {"keys": ["in-the-settings"]}})
     one, two, three = (Issuer(settings, store, Keyring(store)) for _ in range(3))
-    issued, _ = await one.issue({"client": "team", "name": "a"})
-    await asyncio.gather(one.change(issued.id, {"budget_usd": 5}), two.change(issued.id, {"models": ["m"]}))
+    issued, _ = await one.issue({"client": "team", "name": "a"}, log)
+    await asyncio.gather(
+        one.change(issued.id, {"budget_usd": 5}, log), two.change(issued.id, {"models": ["m"]}, log)
+    )
     now = (await three.get(issued.id)).key
     assert (now.limits, now.models) == ({"budget_usd": 5}, ("m",))
 
     late, _ = await asyncio.gather(
-        one.change(issued.id, {"budget_usd": 6}), two.revoke(issued.id), return_exceptions=True
+        one.change(issued.id, {"budget_usd": 6}, log), two.revoke(issued.id, log), return_exceptions=True
     )
     assert (await three.get(issued.id)).key.revoked_at
-    assert isinstance(late, tuple) or (isinstance(late, GatewayError) and late.code == "key_revoked")
+    assert isinstance(late, Key) or (isinstance(late, GatewayError) and late.code == "key_revoked")
+
+
+async def test_a_change_that_the_store_has_lost_is_not_hidden_by_a_later_one(store):
+    """As when a replica of the store takes over before it has the last write."""
+    await add_keys(store, [key("a"), key("b")])
+    keyring = await caught_up(store)
+    a, b = (await keys.changes(store, 0)).keys
+    keyring._copy.put(replace(a, version=b.version + 1, key=replace(a.key, revoked_at=2)))
+    await keys.replace(store, b, replace(b.key, expires_at=5))
+    await keyring.catch_up()
+    assert (keyring.with_id(a.key.id), keyring.with_secret("b").expires_at) == (a, 5)
+
+
+async def test_a_copy_that_agrees_with_the_store_is_not_read_anew(store):
+    await add_keys(store, [key("a"), key("b"), key("c")])
+    keyring = await caught_up(store)
+    copy = keyring._copy
+    for expires_at, name in enumerate("acaab"):
+        stored = keyring.with_id(key(name).id)
+        await keys.replace(store, stored, replace(stored.key, expires_at=expires_at))
+        await keyring.catch_up()
+        await keyring.catch_up()
+    assert keyring._copy is copy

@@ -45,6 +45,6 @@ class Stored(Struct, array_like=True, frozen=True, gc=False):
 
 class Changes(Struct, array_like=True):
     keys: list[Stored]  # At most a page, by version.
-    # Of all the keys. A worker whose copy differs in these has to read them anew.
-    version: int
-    count: int
+    # A worker whose copy differs in these two has to read all keys anew.
+    unchanged: int  # The latest version among the keys that have not changed since the worker's last read.
+    count: int  # Of all the keys.

@@ -7,7 +7,10 @@ from msgspec import json
 from adapters.json_values import as_text
 from app.store.keys.model import PAGE, Added, Changes, Key, Stored
 
-LATEST = "SELECT coalesce((SELECT max(version) FROM keys), 0), coalesce((SELECT max(number) FROM keys), 0)"
+UNCHANGED_AND_COUNT = """
+    SELECT coalesce((SELECT max(version) FROM keys WHERE version <= ?), 0),
+        coalesce((SELECT max(number) FROM keys), 0)
+"""
 
 _decode = json.Decoder(Key).decode
 
@@ -34,8 +37,9 @@ def changes(database: Connection, now: float, after: int) -> Changes:
     query = "SELECT number, version, record FROM keys WHERE version > ? ORDER BY version LIMIT ?"
     rows = database.execute(query, (after, PAGE))
     keys = [Stored(number, version, _decode(record)) for number, version, record in rows]
-    return Changes(keys, *database.execute(LATEST).fetchone())
+    return Changes(keys, *database.execute(UNCHANGED_AND_COUNT, (after,)).fetchone())
 
 
 def _next_version(database: Connection, now: float) -> int:
-    return max(int(database.execute(LATEST).fetchone()[0]) + 1, int(now * 1e6))
+    latest: int = database.execute("SELECT max(version) FROM keys").fetchone()[0] or 0
+    return max(latest + 1, int(now * 1e6))
