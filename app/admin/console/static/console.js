@@ -172,7 +172,9 @@ function fill(name, text) {
 }
 
 function showIssued(form, key) {
-  const named = key.models?.find((model) => /^[\w./:@-]+$/.test(model));
+  // Only a name that is safe between any quotes. A pattern is the second choice, and `*` alone says nothing.
+  const safe = (key.models ?? []).filter((model) => /^[\w./:@*-]+$/.test(model) && model !== "*");
+  const named = safe.find((model) => !model.includes("*")) ?? safe[0]?.replaceAll("*", "MODEL");
   fill("model", named ?? one("[name=client]", form).selectedOptions[0].dataset.model);
   fill("name", key.name);
   fill("secret", key.key);
