@@ -29,10 +29,14 @@ VIEWS = [
     "?span=24h",
     "spend",
     "spend?by=key",
+    "spend?by=user",
+    "spend?by=tag",
     "spend?by=model",
     "requests",
+    "requests?key=nobody",
     "requests/0",
     "keys",
+    "keys?search=nobody",
     "keys/new",
 ]
 expect.set_options(timeout=30_000)
@@ -111,7 +115,7 @@ def tab_to(page, target):
 
 def check_it_fits(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-    assert page.locator("main img, main script").count() == 0
+    assert page.locator("main img:not(.brand img), main script").count() == 0
 
 
 def save_pictures(page, name):
@@ -129,6 +133,7 @@ def test_signing_in_leads_to_the_address_that_was_asked_for_and_signing_out_ends
     page.get_by_label("Admin key").fill("wröng")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_have_text("That is not the admin key.")
+    save_pictures(page, "sign-in-refused")
     page.get_by_label("Admin key").fill(f" {ADMIN_KEY} ")
     page.keyboard.press("Enter")
     expect(page.get_by_role("link", name="7 d")).to_have_attribute("aria-current", "true")
@@ -193,7 +198,16 @@ def test_a_key_is_issued_changed_and_revoked_by_keyboard(page, gateway, upstream
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Revoked", exact=True)).to_be_visible()
+    save_pictures(page, "revoked")
     assert "revoked" in ask(gateway, "both", bearer(secret)).text
+
+
+def test_the_lines_to_paste_name_a_model_that_the_key_may_use_and_no_command(page, gateway):
+    sign_in(page, gateway.url, "keys/new")
+    page.get_by_label("Name").fill("bound")
+    page.get_by_label("Models").fill("a/'$(id)', b/gpt-*")
+    page.keyboard.press("Enter")
+    expect(page.locator(".lines:visible pre")).to_contain_text('model="b/gpt-MODEL"')
 
 
 def test_a_refused_form_says_why_and_keeps_what_was_typed(page, gateway):
@@ -205,6 +219,7 @@ def test_a_refused_form_says_why_and_keeps_what_was_typed(page, gateway):
     expect(page.get_by_role("alert")).to_contain_text("already has a key named 'taken'")
     expect(page.get_by_label("Name")).to_be_focused()
     expect(page.get_by_label("Budget")).to_have_value("3")
+    save_pictures(page, "refused-form")
 
 
 def test_a_broken_request_is_found_by_its_id_and_explained_attempt_by_attempt(page, gateway, upstream):
@@ -310,8 +325,7 @@ def test_every_view_fits_its_screen_and_loads_nothing_from_elsewhere(page, reque
     gateway, views, asked = request.getfixturevalue(state), {name_of(view): view for view in VIEWS}, []
     page.on("request", lambda each: asked.append(each.url))
     page.goto(f"{gateway.url}/admin/")
-    if PICTURES:
-        page.screenshot(path=Path(PICTURES, "sign-in.png"))
+    save_pictures(page, "sign-in")
     if state == "full":
         lines = admin(gateway, "GET", "requests", tried="bedrock").json()["data"]
         views["request"] = f"requests/{lines[0]['request_id']}"
