@@ -101,6 +101,13 @@ def test_one_callers_vendor_key_says_nothing_of_anothers(world):
     assert [sent.upstream for sent in world.requests] == ["own", "b", "own", "b"]
 
 
+def test_a_hedges_mend_is_remembered_once_it_has_won(world):
+    refusal = Script([b'{"error": {"message": "Unsupported parameter: \'top_p\'."}}'], 400)
+    world.script(a=HANGS, b=lambda sent: refusal if "top_p" in sent.json else says("B"))
+    assert [world.ask("pair", top_p=0.5).read().text for _ in range(2)] == ["B", "B"]
+    assert world.asked == "abbab" and "top_p" in world.requests[3].json
+
+
 def test_what_the_loser_reported_is_counted(world):
     usage = sse({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 0}})
     world.script(a=Script([usage, FOR_EVER]), b=says("B"))
