@@ -93,8 +93,8 @@ def test_a_loser_is_asked_again_if_the_winner_breaks_unseen():
 def test_a_losers_text_is_not_continued_if_the_winner_breaks_unseen():
     scheduler = racing(continuations=1)
     scheduler.on_output(2)
-    scheduler.on_end(1, cut("Lost", is_committed=False), 2)
-    [start] = scheduler.on_end(2, cut(), 2)
+    scheduler.on_end(2, cut(), 2)
+    [start] = scheduler.on_end(1, cut("Lost", is_committed=False), 2)
     assert (start.purpose, start.prefill) == ("retry", None)
 
 
