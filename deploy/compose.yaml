@@ -2,7 +2,7 @@
 name: ssegate
 
 x-replica: &replica
-  image: ssegate:0.2.0
+  image: ssegate:0.3.0
   pull_policy: never
   env_file: keys.env
   environment:

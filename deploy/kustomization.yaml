@@ -16,7 +16,7 @@ resources:
 images:
   - name: ssegate
     newName: registry.example.com/ssegate # Where you pushed it.
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 # Their names end in a hash of their content, so a change to either file starts a rolling update.
 configMapGenerator:
