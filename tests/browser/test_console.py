@@ -115,7 +115,7 @@ def tab_to(page, target):
 
 def check_it_fits(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
-    assert page.locator("main img:not(.brand img), main script").count() == 0
+    assert page.locator("main img:not([src^='/admin/static/']), main script").count() == 0
 
 
 def save_pictures(page, name):
