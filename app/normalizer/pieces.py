@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 from msgspec.structs import replace
 
@@ -12,28 +13,32 @@ PIECE = 256 * 1024  # Characters. To write this many takes under a millisecond.
 
 
 def in_pieces(deltas: Iterable[RawDelta]) -> deque[Iterable[RawDelta]]:
-    """At least one piece. A finish stays beside the text's end, since one that stands alone means more."""
-    pieces: list[list[RawDelta]] = [[]]
+    """At least one piece. A finish stays beside the text's end, since one that stands alone means more.
+
+    A piece's text is copied only when that piece is read.
+    """
+    places: list[list[tuple[RawDelta, int]]] = [[]]
+    fault = []
     try:
         for delta in deltas:
-            first, *rest = _cut(delta)
-            pieces[-1].append(first)
-            pieces += ([each] for each in rest)
+            places[-1].append((delta, 0))
+            places += ([(delta, at)] for at in range(PIECE, len(_text_of(delta)), PIECE))
     except GatewayError as error:  # The text that came before a fault is sent before it.
-        return deque([*pieces, _raising(error)])
-    return deque(pieces)
+        fault.append(_raising(error))
+    return deque([*(starmap(_cut, each) for each in places), *fault])
 
 
-def _cut(delta: RawDelta) -> list[RawDelta]:
-    if isinstance(delta, Prose) and isinstance(text := delta.text, str):
-        return [replace(delta, text=text[at : at + PIECE]) for at in range(0, len(text) or 1, PIECE)]
-    if isinstance(delta, CallPiece) and isinstance(text := delta.arguments, str):
-        rest = (
-            replace(delta, name=None, arguments=text[at : at + PIECE])
-            for at in range(PIECE, len(text), PIECE)
-        )
-        return [replace(delta, arguments=text[:PIECE]), *rest]
-    return [delta]
+def _text_of(delta: RawDelta) -> str:
+    text = delta.text if isinstance(delta, Prose) else delta.arguments if isinstance(delta, CallPiece) else ""
+    return text if isinstance(text, str) else ""
+
+
+def _cut(delta: RawDelta, at: int) -> RawDelta:
+    if not (text := _text_of(delta)[at : at + PIECE]):
+        return delta
+    if isinstance(delta, CallPiece):
+        return replace(delta, name=None if at else delta.name, arguments=text)
+    return replace(delta, text=text)
 
 
 def _raising(error: GatewayError) -> Iterator[RawDelta]:
