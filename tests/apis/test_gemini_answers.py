@@ -20,7 +20,7 @@ from tests.support.gemini import (
     use,
     written,
 )
-from tests.support.offline import read
+from tests.support.offline import adapter_for, read
 from tests.support.samples import DONE, PNG, anthropic_block, anthropic_message, chat_stream, chunk, sse
 
 CHAT = "openai-compatible"
@@ -145,6 +145,48 @@ def test_the_sources_of_a_search_are_placed_by_bytes():
         "groundingChunks": [{"web": {"uri": "https://a.example/", "title": "A"}}],
         "groundingSupports": [{"segment": {"startIndex": 9, "endIndex": 12}, "groundingChunkIndices": [0]}],
     }
+
+
+def test_a_source_is_placed_after_a_long_run_of_text():
+    plain = [anthropic_block(at, {"type": "text", "text": "ab"}) for at in range(4)]
+    cited = {"type": "text", "text": "c", "citations": [{"url": "https://a.example/", "title": "A"}]}
+    body = anthropic_message(*plain, anthropic_block(4, cited))
+    last = candidates_in(answer("anthropic", body, tools=[{"googleSearch": {}}]))[-1]
+    assert last["groundingMetadata"]["groundingSupports"][0]["segment"] == {"startIndex": 8, "endIndex": 9}
+
+
+def test_finished_arguments_that_are_no_object_reach_the_client():
+    call = {"index": 0, "id": "a", "function": {"name": "f", "arguments": "[1]"}}
+    [part] = parts_in(answer(CHAT, chunk(tool_calls=[call]) + chunk(finish="tool_calls") + DONE))
+    assert part["functionCall"]["args"] == {"invalid_arguments": "[1]"}
+
+
+def test_audio_is_inline_data():
+    [part] = parts_in(answer(CHAT, chunk(audio={"data": "AAAA"}) + chunk(finish="stop") + DONE))
+    assert part == {"inlineData": {"mimeType": "audio/L16;codec=pcm;rate=24000", "data": "AAAA"}}
+
+
+def test_logprobs_without_text_are_not_replaced_by_the_next():
+    choices = ({"delta": {}, "logprobs": {"content": [{"token": token, "logprob": -1}]}} for token in "ab")
+    body = b"".join(sse({"choices": [choice]}) for choice in choices) + chat_stream("ab")
+    [whole] = candidates_in(answer(CHAT, body, WHOLE))
+    assert [each["token"] for each in whole["logprobsResult"]["chosenCandidates"]] == ["a", "b"]
+
+
+def test_a_whole_answer_has_its_candidates_in_order():
+    body = event("b", index=1, finishReason="STOP") + event("a", index=0, finishReason="STOP")
+    [whole] = answer("gemini", body, WHOLE, choices=2)
+    assert [each["index"] for each in whole["candidates"]] == [0, 1]
+
+
+def test_a_signature_outlasts_a_text_that_a_stage_takes_out():
+    adapter = adapter_for("gemini", think_tags="open")
+    body = event({"text": "</think>", "thoughtSignature": "c2ln"}, finishReason="STOP")
+    assert parts_in(answer(adapter, body)) == [{"text": "", "thoughtSignature": "c2ln"}]
+
+
+def test_a_call_of_googles_that_comes_in_pieces_is_an_error_and_is_not_sent():
+    assert read("gemini", event(use(willContinue=True)), api="gemini").calls == []
 
 
 @in_every_form

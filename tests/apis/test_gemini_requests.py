@@ -301,6 +301,37 @@ def test_an_aliases_defaults_join_a_body_in_snake_case_without_a_name_in_both_sp
     }
 
 
+def test_a_result_answers_no_call_of_an_earlier_turn():
+    request = accept(model(use(id="old")), user("Never mind."), model(use(id="new")), user(result("Sun")))[0]
+    assert request.messages[-1].call_id == "new"
+
+
+def test_a_model_that_does_not_think_gets_no_waiver():
+    history = model(use()), user(result("Sun"))
+    assert send("gemini", *history, name="gemini-2.0-flash").body["contents"][1:] == [*history]
+
+
+def test_top_k_a_voice_and_a_tier_are_translated():
+    voice = {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": "alloy"}}}
+    config = {"responseModalities": ["AUDIO"], "speechConfig": voice}
+    assert send(CHAT, generationConfig=config).body["audio"] == {"voice": "alloy", "format": "pcm16"}
+    assert repr(send("anthropic", generationConfig={"topK": 40.0}).body["top_k"]) == "40"
+    assert send("openai-responses", serviceTier="FLEX").body["service_tier"] == "flex"
+
+
+@pytest.mark.parametrize(
+    ("history", "fields"),
+    [
+        ([user("a") | {"role": "assistant"}], {}),
+        ([], {"tools": [{"googleSearch": {"excludeDomains": ["a.example"]}}]}),
+    ],
+)
+def test_an_unknown_role_or_a_bounded_search_is_for_google_alone(history, fields):
+    send("gemini", *history, **fields)
+    with pytest.raises(RequestError):
+        send("openai", *history, name="gpt-5", **fields)
+
+
 def test_a_video_counts_in_the_estimate_by_its_size():
     video = {"inlineData": {"mimeType": "video/mp4", "data": "AAAA" * 250_000}}
     assert tokens_in_prompt(accept(user(video))[0]) >= 1000

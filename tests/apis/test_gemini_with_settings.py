@@ -75,6 +75,13 @@ def test_nothing_of_a_held_answer_that_failed_is_in_the_next(world):
     assert parts_in(responses) == [{"text": "b"}] and "safetyRatings" not in str(responses)
 
 
+@pytest.mark.parametrize("part", [{"inlineData": {"data": "AAAA"}}, {"executableCode": {"code": "1"}}])
+def test_an_answer_with_googles_media_or_tools_is_not_begun_again_or_continued(world, part):
+    world.script(google=Script([event(part), 1, CUT]))
+    responses = ask(world, "going")
+    assert (parts_in(responses), "error" in responses[-1], world.asked) == ([part], True, "google")
+
+
 def test_an_answer_that_another_vendor_continued_has_the_usage_of_both(world):
     counts = {"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 12}
     usage = sse({"choices": [], "usage": {"prompt_tokens": 12, "completion_tokens": 50}})

@@ -44,7 +44,7 @@ class Answer:
     @property
     def takes_plain_text(self) -> bool:
         """Whether the first candidate's next text makes a response that holds nothing else."""
-        return not self._fields and self._candidate(0).takes_plain_text
+        return self._candidate(0).takes_plain_text
 
     def with_parts(self, parts: list[Json]) -> Json:
         return {"candidates": [entry(0, parts)], **self.names}
