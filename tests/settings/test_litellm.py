@@ -137,8 +137,9 @@ def test_fallbacks_in_a_circle_and_by_order(moved):
 
 
 def test_an_entry_of_weight_0_is_no_fallback(moved):
-    settings, _ = moved(entry("a", "groq/on", weight=1), entry("a", "groq/off", weight=0))
-    assert "fallbacks" not in settings["aliases"]["a"]
+    models = entry("a", "groq/on", weight=1), entry("a", "groq/off", weight=0), entry("b", "groq/b")
+    settings, _ = moved(*models, router_settings={"fallbacks": [{"b": ["a"]}]})
+    assert settings["aliases"]["b"]["fallbacks"] == ["groq/on"]
 
 
 def test_a_master_key_that_cannot_move_does_not_leave_the_gateway_open(run):
