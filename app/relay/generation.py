@@ -81,6 +81,8 @@ class Generation(Job):
         adapter, outgoing = translated
         self._sent[attempt.number] = translation, outgoing
         attempt.on_win = self._on_win
+        if exchange.sink.wants_early_frame:  # Not before, so that what cannot be translated gets its 400.
+            self._responder.begin_early()
         reply = await attempt.send(outgoing)
         seam = Seam(outgoing.prefill, outgoing.echo, start.prefill.text) if start.prefill else None
         continuation = None

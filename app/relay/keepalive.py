@@ -17,6 +17,7 @@ class KeepAlive:
         self._heartbeat = heartbeat
         self._keepalive_after = self._heartbeat_after = inf
         self._last_frame = self._last_keepalive = CLOCK.now()
+        self._begins_early = False
         self._timer: Timer | None = None
         self._flusher: asyncio.Task[None] | None = None
 
@@ -24,10 +25,12 @@ class KeepAlive:
         """It may be called again, with another upstream's intervals."""
         self._keepalive_after = settings.keepalive_interval or inf
         self._heartbeat_after = (self._heartbeat and settings.heartbeat_interval) or inf
-        if self._sink.wants_early_frame and not self._sink.is_streaming:
-            self._check_at(CLOCK.now())  # By then, a request that cannot be sent has had its 400.
-        else:
-            self._check()
+        self._check()
+
+    def begin_early(self) -> None:
+        """Begins the stream with a heartbeat, unless the request fails at once."""
+        self._begins_early = True
+        self._check_at(CLOCK.now())
 
     def write(self, frames: bytes) -> bool:
         """As `Sink.write`."""
@@ -46,7 +49,7 @@ class KeepAlive:
 
     def _check(self) -> None:
         sink, now = self._sink, CLOCK.now()
-        is_awaited = sink.wants_early_frame and not sink.is_streaming
+        is_awaited = self._begins_early and not sink.is_streaming
         if sink.is_behind:  # Bytes are on their way to the client, so it has no silence.
             self._last_frame = now
         elif self._heartbeat and (is_awaited or now >= self._last_frame + self._heartbeat_after):

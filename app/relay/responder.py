@@ -22,6 +22,9 @@ class Responder:
         if self.is_streamed:
             self._stream.start(settings)
 
+    def begin_early(self) -> None:
+        self._stream.begin_early()
+
     def write(self, deltas: Sequence[Delta]) -> bool:
         """For a stream. Returns False if the client is behind, and the caller then awaits `drain`."""
         frames = self.writer.write(deltas)

@@ -83,6 +83,12 @@ def test_a_request_that_cannot_be_sent_is_refused_at_once(gateway, upstream, fie
     assert gateway.http.post(RESPONSES, json=ASKED | fields, headers=bearer("one")).status_code == 400
 
 
+def test_a_large_request_that_cannot_be_sent_is_refused_however_long_it_takes_to_see(gateway):
+    parts = [{"type": "input_text", "text": "word"}] * 10_000 + [{"type": "input_file", "file_id": "f"}]
+    body = ASKED | {"model": "claude/m", "input": [{"role": "user", "content": parts}]}
+    assert gateway.http.post(RESPONSES, json=body, headers=bearer("one")).status_code == 400
+
+
 def test_with_a_key_a_repeated_request_is_the_same_response(gateway, upstream):
     go_on, question = play_paused(upstream), Question(RESPONSES, background=True, stream=False)
     begun = question.ask(gateway)
