@@ -1,11 +1,15 @@
 """Chains as they are encrypted and read back, without a server."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from adapters.errors import GatewayError, RequestError
 from app.conversations.links import Keys, encoded
 from app.conversations.loaded import Loaded
 from app.conversations.storage import ClientsResponses, Storage
+from app.encryption import NONCE_BYTES, new_secret
 from app.relay.job import NoBody
 from app.settings.root import Settings
 from app.settings.server import ServerSettings
@@ -81,6 +85,31 @@ async def test_the_values_of_all_turns_count_towards_the_limit(responses):
     assert await responses.chain("resp_0", loaded(max_request_values=1000))
     with pytest.raises(GatewayError, match="max_request_values"):
         await responses.chain("resp_1", loaded(max_request_values=1000))
+
+
+async def test_a_use_renews_a_chain_of_several_pages(responses, monkeypatch):
+    last = PAGE_ROWS + 1
+    for number in range(last + 1):
+        await responses.save(response(number, f"resp_{number - 1}" if number else None), [])
+    started = time.time()
+    monkeypatch.setattr("app.store.sqlite.time", SimpleNamespace(time=lambda: started + 50))
+    await responses.renew(f"resp_{last}")
+    monkeypatch.setattr("app.store.sqlite.time", SimpleNamespace(time=lambda: started + 100))
+    assert len(await responses.chain(f"resp_{last}", loaded())) == last + 1
+
+
+async def test_a_response_is_stored_though_more_than_a_page_of_others_must_go(storage):
+    settings = Settings.model_validate({"conversations": {"keep": 60, "max_client_bytes": 300_000}})
+    responses = ClientsResponses(storage, settings, Caller("one"))
+    for number in range(2 * PAGE_ROWS):
+        await responses.save(response(number), [])
+    assert await responses.save(response("large"), encoded([{"content": "x" * 290_000}]))
+
+
+def test_no_nonce_or_secret_comes_twice():
+    cipher = Keys(CLIENT).of_response("resp_1")
+    assert cipher.encrypt(b"same")[:NONCE_BYTES] != cipher.encrypt(b"same")[:NONCE_BYTES]
+    assert new_secret() != new_secret()
 
 
 def test_what_version_0_3_stored_still_opens():

@@ -71,6 +71,11 @@ def ask(world, *arguments, **options):
     return client
 
 
+def fetch(world, response, rest=""):
+    path = f"/v1/responses/{response['id']}{rest}"
+    return world.post(path, None, headers={"authorization": "Bearer free"}, method="GET")
+
+
 def response_of(client):
     return client.api.events(client.content)[-1]["response"]
 
@@ -155,3 +160,35 @@ def test_a_turn_keeps_the_items_that_it_referred_to(world):
     world.wait(400)
     assert ask(world, after=first).status == 400
     assert history_after(world, second) == ["Hi", "Hello", "More", "Hello"]
+
+
+def test_nothing_renews_a_conversation_once_its_answer_has_ended(world):
+    root = response_of(ask(world))
+    ask(world, after=root)
+    world.wait(700)
+    assert ask(world, after=root).status == 400
+
+
+def test_a_loaded_history_and_the_input_to_be_stored_count_as_held_bytes(world):
+    root, room = response_of(ask(world, input="x" * 50_000)), world.worker.room
+    world.script(a=Script([2, chunk("Hel"), 2, chunk("lo") + STOP]))
+    client = begin(world, after=root, input="y" * 10_000)
+    world.wait(1)
+    assert room.total.bytes > 60_000
+    world.wait(2)
+    assert 10_000 < room.total.bytes < 11_000
+    world.finish(client)
+    assert room.total.bytes == 0
+
+
+def test_to_fetch_a_response_or_refer_to_its_input_renews_its_chain(world):
+    root = response_of(ask(world))
+    second = response_of(ask(world, after=root))
+    world.wait(400)
+    assert fetch(world, second).status == 200
+    world.wait(400)
+    listed = decode(fetch(world, second, "/input_items").content)["data"][0]
+    world.wait(400)
+    assert ask(world, input=[reference(listed)]).status == 200
+    world.wait(400)
+    assert history_after(world, second) == ["Hi", "Hello", "Hi", "Hello"]

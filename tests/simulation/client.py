@@ -155,6 +155,7 @@ class Client:
     headers: dict = field(default_factory=dict)
     stalls: tuple = ()  # The spans of time, from its start, in which it reads nothing.
     leaves_after: float | None = None
+    method: str = "POST"
 
     def __post_init__(self):
         self.status = self.task = self.started = self.left_at = self.ended_at = self._lent = None
@@ -179,7 +180,7 @@ class Client:
         path, _, query = self._address.partition("?")
         scope = {
             "type": "http",
-            "method": "POST",
+            "method": self.method,
             "path": path,
             "query_string": query.encode(),
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
