@@ -99,7 +99,7 @@ GOOGLE = {
     "gemma-4*": _always_thinks(("minimal", "high")),  # As Google names it. Other hosts can switch it off.
 }
 
-_GPT_5_1 = ModelRules("effort", ("none", *_span("low", "high")), sampling="without_thinking")
+_GPT_5_1 = ModelRules("effort", ("none", *_span("low", "high")), sampling="without_thinking", stop=False)
 _GPT_5_2 = replace(_GPT_5_1, efforts=("none", *_span("low", "xhigh")), output_limit=128_000)
 _GPT_5_4 = replace(_GPT_5_2, api="responses_for_tools")
 _GPT_5_6 = replace(_GPT_5_4, efforts=("none", *_span("low", "max")), thinks_by_default=True)
@@ -132,7 +132,7 @@ OPENAI = {
     "gpt-5-4*": _GPT_5_4,
     "gpt-5-5*": replace(_GPT_5_4, thinks_by_default=True),
     "gpt-5-6*": _GPT_5_6,
-    **_each("gpt-6-sol* gpt-6-luna* gpt-6-1-terra*", replace(_GPT_5_6, stop=False)),
+    **_each("gpt-6-sol* gpt-6-luna* gpt-6-1-terra*", _GPT_5_6),
     **_each("gpt-6-astra* gpt-6-[123]-*", replace(_GPT_6, output_limit=128_000)),
     **_each("gpt-5-[7-9]* gpt-[6-9]*", _GPT_6),
     **_each("o[134]-pro* o[34]*-deep-research*", replace(_O_SERIES, api="responses", output_limit=100_000)),
