@@ -23,6 +23,7 @@ class IdRule:
     pattern: str
     prefix: str = "call_"
     digits: int = 24
+    numbered: re.Pattern[str] | None = None  # An id of this form ends in `:N`. If it repeats, N changes.
 
     @cached_property
     def _matches(self) -> Callable[[str], object]:
@@ -32,6 +33,8 @@ class IdRule:
         """The same history must give the same bytes, so a new id is a hash and not a random one."""
         new_id, number = call_id, len(taken)
         is_valid = self._matches(call_id)
+        if call_id in taken and self.numbered and self.numbered.fullmatch(call_id):
+            new_id = f"{call_id.rpartition(':')[0]}:{number}"
         while new_id in taken or not is_valid:
             new_id = self.prefix + hashlib.sha256(f"{number}:{call_id}".encode()).hexdigest()[: self.digits]
             number, is_valid = number + 1, True

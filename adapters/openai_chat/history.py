@@ -1,5 +1,6 @@
 """Makes a history fit for a vendor that is stricter about it than OpenAI is."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, takewhile
 from typing import TypeVar
@@ -19,13 +20,15 @@ from adapters.translation.params import Params
 
 Piece = TypeVar("Piece", bound=Message | Part | ToolCall)
 
+# Kimi imitates the ids in its history, and writes its calls as text once they are not of its own form.
+# Moonshot refuses an id that repeats, so that one gets another number.
+KIMIS = re.compile(r"functions\.[\w.-]+:\d+")
 ID_RULES = {
     "up_to_40": IdRule(r".{1,40}"),
     "nine_alphanumerics": IdRule(r"[A-Za-z0-9]{9}", prefix="", digits=9),
-    "any": IdRule(r".+"),
+    "any": IdRule(r".+", numbered=KIMIS),
 }
-# Kimi imitates the ids in its history, and writes its calls as text once they are not of its own form.
-UP_TO_40_OR_KIMIS = IdRule(r".{1,40}|functions\.[\w.-]+:\d+")
+UP_TO_40_OR_KIMIS = IdRule(f".{{1,40}}|{KIMIS.pattern}", numbered=KIMIS)
 INSTRUCTIONS = ("system", "developer")
 
 
