@@ -27,7 +27,7 @@ from app.repairs import Repair, Repairs
 from app.stages.base import Context
 from app.tools.markup.echoes import Echoes
 from app.tools.markup.finder import Finder
-from app.tools.markup.quotes import Quotes
+from app.tools.markup.quotes import BATCH, ends_in_code
 from app.tools.markup.run import Run
 from app.tools.offered import OfferedTools
 
@@ -44,28 +44,41 @@ class Watch:
         self.finders: dict[Kind, Finder] = {Reasoning: Finder(tools.may_call), Text: Finder(tools.may_call)}
         self.latest: Kind = Text
         self.finishes: set[FinishReason | None] = set()
+        self.token_limit: Finish | None = None  # It waits for the verdict on the held blocks.
         self.native_calls: list[CallPiece] = []
         self.waiting: list[RawDelta] = []  # What came after held blocks, and must not overtake them.
-        self._may_hold = False  # False spares the many pieces of a call any further look.
+        self.may_hold = False  # False spares the many pieces of a call any further look.
+
+    @property
+    def finder(self) -> Finder:
+        return self.finders[self.latest]
 
     def take_prose(self, kind: Kind, text: str) -> Iterator[RawDelta]:
         if kind is not self.latest and not text.isspace():
             yield from self._let_go_of(self.latest)
             self.latest = kind
-        self._may_hold = True
+        self.may_hold = True
         yield kind(self.finders[kind].feed(text), self.choice)
         yield HeldOutput(self.choice)
         if not self._holds_blocks():
             yield from self._take_waiting()
 
     def take_in_order(self, delta: RawDelta) -> Sequence[RawDelta]:
-        if not self._may_hold:
+        if not self.may_hold:
             return (delta,)
         if self._holds_blocks():
             self.waiting.append(delta)
             return (HeldOutput(self.choice),)
-        self._may_hold = False
+        self.may_hold = False
         return (*self.let_go(), delta)
+
+    def take_finish(self, finish: Finish) -> Finish:
+        """A `length` cannot be taken back, and lifted blocks finish as `tool_calls`."""
+        self.finishes.add(finish.reason)
+        if finish.reason != "length" or not self._holds_blocks():
+            return finish
+        self.token_limit = finish
+        return Finish("stop", choice=self.choice)
 
     def let_go(self) -> Iterator[RawDelta]:
         for kind in self.finders:
@@ -77,7 +90,7 @@ class Watch:
             finder.let_go()
 
     def _holds_blocks(self) -> bool:
-        return bool((run := self.finders[self.latest].run) and run.names_a_tool)
+        return bool((run := self.finder.run) and run.names_a_tool)
 
     def _let_go_of(self, kind: Kind) -> Iterator[RawDelta]:
         if self.finders[kind].is_holding:
@@ -93,35 +106,45 @@ def watches_for_leaks(context: Context) -> bool:
     if (context.settings.leaked_calls or usual) == "text" or not (context.request and context.request.tools):
         return False
     # Some servers repeat the text that they continue, so it cannot be told where code that it opened ends.
-    (earlier := Quotes()).add(context.text_so_far)
-    return bool(context.tools.allowed) and not earlier.quotes_marker()
+    return bool(context.tools.allowed) and not (context.text_so_far and ends_in_code(context.text_so_far))
 
 
 class LeakedCalls:
     def __init__(self, context: Context, repairs: Repairs) -> None:
         self._tools = tools = context.tools
-        self._echoes = Echoes(context.request.messages if context.request else ())
+        assert context.request
+        self._echoes = Echoes(context.request)
         self._repairs = repairs
         self._lifts = context.settings.leaked_calls == "lift"
         self._first = Watch(0, tools)
         self._watches = {0: self._first}
-        # Nearly every delta is more of the first choice's latest prose, with no marker in it.
-        self._usual: Kind = self._first.latest
-        self._passes = self._first.finders[self._usual].passes
+        # While the first choice holds nothing back: the kind of its latest prose, and where to note more.
+        self._usual: Kind | None = None
+        self._unread: list[str] = []
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
-        if type(deltas) is list and len(deltas) == 1:  # A generator would cost more than the look itself.
+        """Most events are a few plain words, and a call or a generator would cost more than the look."""
+        if type(deltas) is list and len(deltas) == 1:
             delta = deltas[0]
-            if type(delta) is self._usual and not delta.choice and self._passes(delta.text):
-                return deltas
+            if type(delta) is self._usual and not delta.choice:
+                text, unread = delta.text, self._unread
+                # Every marker begins with one of these three.
+                if not (
+                    "<" in text or "[" in text or "]" in text or len(unread) > BATCH or len(text) > BATCH
+                ):
+                    unread.append(text)
+                    return deltas
         return self._take_each(deltas)
 
     def _take_each(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:
+        first, self._usual = self._first, None
         for delta in deltas:
-            if type(delta) is self._usual and not delta.choice and self._passes(delta.text):
+            if type(delta) is first.latest and not delta.choice and first.finder.passes(delta.text):
                 yield delta
             else:
                 yield from self._take(delta)
+        self._usual = first.latest if first.finder.is_idle else None
+        self._unread = first.finder.quotes.unread
 
     def flush(self) -> Iterator[RawDelta]:
         for watch in self._watches.values():
@@ -134,10 +157,7 @@ class LeakedCalls:
                 watch.native_calls.append(delta)
                 return watch.take_in_order(delta)
             case Text() | Reasoning() if delta.text:
-                taken = [*self._watch(delta.choice).take_prose(type(delta), delta.text)]
-                self._usual = self._first.latest
-                self._passes = self._first.finders[self._usual].passes
-                return taken
+                return self._watch(delta.choice).take_prose(type(delta), delta.text)
             case BlockStart(is_text=True):
                 return (*self._first.let_go(), delta)
             case State() | BlockStart() | BlockEnd():
@@ -145,9 +165,10 @@ class LeakedCalls:
             case Refusal() if delta.text:
                 return (*self._watch(delta.choice).let_go(), delta)
             case Finish():
-                self._watch(delta.choice).finishes.add(delta.reason)
+                return (self._watch(delta.choice).take_finish(delta),)
             case End():
-                return chain(*map(self._end, self._watches.values()), (delta,))
+                holding = [watch for watch in self._watches.values() if watch.may_hold or watch.token_limit]
+                return chain(*map(self._end, holding), (delta,))
         return (delta,)
 
     def _watch(self, choice: int) -> Watch:
@@ -156,11 +177,13 @@ class LeakedCalls:
         return self._watches[choice]
 
     def _end(self, watch: Watch) -> Iterator[RawDelta]:
-        finder = watch.finders[watch.latest]
+        finder = watch.finder
         yield watch.latest(finder.end(), watch.choice)
         lifted = self._judge(watch, finder.run) if finder.run else []
         yield from watch.let_go()
         yield from lifted
+        if watch.token_limit and not lifted:
+            yield watch.token_limit
 
     def _judge(self, watch: Watch, run: Run) -> list[CallPiece]:
         """Returns the calls to make, if any. Markup that is not to be sent as text is dropped."""
@@ -191,6 +214,11 @@ class LeakedCalls:
             raise invalid_call(
                 f"{leak}, and {'did not finish it' if run.is_cut_short else 'it cannot be read'}"
             )
+        if self._echoes.is_incomplete:
+            doubt = (
+                "The request holds too much markup to tell it from a copy, so `leaked_calls` cannot lift it."
+            )
+            raise bad_answer("upstream_leaked_call", f"{leak}. {doubt}")
         if not self._lifts:
             cure = 'Turn on the server\'s tool-call parser, or set `leaked_calls = "lift"` under `[stream]`.'
             raise bad_answer("upstream_leaked_call", f"{leak}. {cure}")

@@ -119,15 +119,31 @@ def test_markup_that_would_take_a_guess_is_an_invalid_call(markup, setting):
 
 
 @pytest.mark.parametrize("hold", ["nothing", "calls"])
-def test_whole_blocks_at_the_token_limit_are_lifted_and_the_finish_still_says_so(hold):
+def test_whole_blocks_at_the_token_limit_are_lifted_like_any_others(hold):
     got = answer(GLM + "<tool_call>save</tool_call>", finish="length", leaked_calls="lift", hold=hold)
-    assert (got.calls, got.finish) == ([*LIFTED, ("save", "{}")], "length")
+    assert (got.calls, got.finish) == ([*LIFTED, ("save", "{}")], "tool_calls")
+
+
+@pytest.mark.parametrize("text", [GLM + GLM[:-20], GLM + "<tool_call>launch</tool_call>"])
+def test_markup_that_is_text_at_the_token_limit_still_finishes_as_length(text):
+    got = answer(text, finish="length", leaked_calls="lift")
+    assert (got.text, got.calls, got.finish) == (text, [], "length")
+    assert answer(GLM, calls=[("save", '{"te')], finish="length", leaked_calls="lift").finish == "length"
 
 
 @pytest.mark.parametrize("length", range(118, 128))
 def test_a_fence_that_closes_is_seen_wherever_a_batch_of_text_ends(length):
     before = "```\n" + "a" * length + "\n```\n" + "So.\n" * 300
     assert answer(before + GLM, leaked_calls="lift").calls == LIFTED
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["```\na\n   ```\n", "> ```\n> a\n> ```\n", "10. ```\n    ```\n", "    ```\n    ```\n", "~~a~~ "],
+)
+@pytest.mark.parametrize("cut", [whole, list])
+def test_a_call_after_code_that_has_closed_is_lifted(before, cut):
+    assert answer(before + GLM, cut=cut, leaked_calls="lift").calls == LIFTED
 
 
 OTHER = "<tool_call>launch</tool_call>"
@@ -142,6 +158,8 @@ NO_LEAKS = {
     "a span with words in it": {"text": "Write `so <function=save><parameter=text>` first."},
     "a fence in a list": {"text": f"1. ```xml\n   {GLM}"},
     "a longer fence around a shorter": {"text": f"````\n```\n{GLM}"},
+    "a fence with an indented one in it": {"text": f"```md\n- So:\n    ```\n{GLM}"},
+    "a fence with a quoted one in it": {"text": f"```md\n> ```\n{GLM}"},
     "a long fence": {"text": "So:\n" * 400 + "```\n" + "a = 1\n" * 400 + GLM},
     "brackets around it": {"text": f"[{GLM}]"},
     "bare JSON": {"text": '{"name": "save", "arguments": {}}'},
@@ -262,3 +280,12 @@ def test_kimis_ids_are_kept_and_go_back_to_an_open_model_at_any_length():
     for vendor, is_kept in (("vllm", True), ("openai", False)):
         sent = build(adapter_for(vendor), messages=history).body["messages"]
         assert (sent[-1]["tool_call_id"] == long_id) == is_kept
+
+
+def test_an_id_that_kimi_repeats_in_a_later_turn_keeps_kimis_form():
+    turn = [{"role": "assistant", "tool_calls": [call("functions.save:0")]}, result("functions.save:0")]
+    for vendor in ("vllm", "moonshot"):
+        sent = build(vendor, messages=[*HI, *turn * 3]).body["messages"]
+        ids = [f"functions.save:{number}" for number in range(3)]
+        assert [message["tool_calls"][0]["id"] for message in sent[1::2]] == ids
+        assert [message["tool_call_id"] for message in sent[2::2]] == ids

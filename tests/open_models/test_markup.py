@@ -68,10 +68,7 @@ def cutters(data):
 
 
 def test_every_marker_begins_with_a_character_that_the_quick_look_knows():
-    for marker in MARKERS:
-        found = Finder(bool)
-        found.feed("So ")
-        assert found.passes("far ") and not found.passes(marker[0])
+    assert {marker[0] for marker in MARKERS} == set("<[]")
 
 
 def test_every_family_has_a_writer_here():

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from app.tools.markup.cursor import one_of
-from app.tools.markup.families import MARKERS
-from app.tools.markup.quotes import BATCH, Quotes
+from app.tools.markup.families import MARKERS, STARTS
+from app.tools.markup.quotes import Quotes
 from app.tools.markup.run import Run
 
 # Past either of these, the rest of the text is not looked at.
@@ -12,15 +12,16 @@ MAX_HELD = 4 * 2**20  # Characters.
 MAX_FALSE_STARTS = 10_000
 _SLICE = 1024  # A run copies the text after its end, so it is given little at a time.
 
+_FIRST_CHARACTERS = frozenset(token[0] for token in (*MARKERS, *STARTS))
 _find_marker = one_of(MARKERS).search
 
 
 class Finder:
     def __init__(self, may_call: Callable[[str], bool]) -> None:
         self._may_call = may_call
-        self._quotes = Quotes()
-        # Blanks at the start are held too: once they are sent, the attempt can no longer be tried again.
-        self.run: Run | None = Run(may_call, self._quotes)
+        self.quotes = Quotes()
+        self.run: Run | None = None
+        self._is_at_the_start = True
         self._released = 0  # How much of the run's text has been handed on.
         self._marker_start = ""
         self._starts_left = MAX_FALSE_STARTS
@@ -29,20 +30,24 @@ class Finder:
     def is_holding(self) -> bool:
         return bool(self._marker_start or (self.run and self._released < self.run.cursor.length))
 
+    @property
+    def is_idle(self) -> bool:
+        """Then text with no marker in it need only be noted in `quotes`."""
+        return not (self._is_at_the_start or self.run or self._marker_start)
+
     def passes(self, text: str) -> bool:
         """Takes text that can be handed on as it is, which most is. If not, it is for `feed`."""
-        if self.run or self._marker_start:
+        if self._is_at_the_start:
+            self._begin(text)
+        if not self.is_idle or _find_marker(text):
             return False
-        if ("<" in text or "[" in text or "]" in text) and _find_marker(text):  # Every marker begins so.
-            return False
-        unread = self._quotes.unread
-        unread.append(text)
-        if len(unread) > BATCH or len(text) > BATCH:
-            self._quotes.read_batch()
+        self.quotes.add(text)
         return True
 
     def feed(self, text: str) -> str:
         """Returns what can be handed on."""
+        if self._is_at_the_start:
+            self._begin(text)
         released: list[str] = []
         pending = [text]
         while pending:
@@ -74,8 +79,15 @@ class Finder:
         held, self._marker_start = self._marker_start, ""
         if run := self.run:
             held, self.run, self._released = run.cursor.text(self._released, run.cursor.length), None, 0
-        self._quotes.add(held)
+        self.quotes.add(held)
         return held
+
+    def _begin(self, text: str) -> None:
+        """Blanks at the start are held too: once they are sent, the attempt can no longer be tried again."""
+        if text:
+            self._is_at_the_start = False
+            if text[0].isspace() or text[0] in _FIRST_CHARACTERS:
+                self.run = Run(self._may_call, self.quotes)
 
     def _scan(self, text: str, released: list[str]) -> str:
         """Reads up to a marker, and returns the text from there."""
@@ -84,13 +96,13 @@ class Finder:
         self._release(text[: marker.start()] if marker else text, released)
         if not marker:
             return ""
-        if self._quotes.quotes_marker():
+        if self.quotes.quotes_marker():
             self._release(marker[0][0], released)
             return text[marker.start() + 1 :]
         if marker[0] not in MARKERS:
             self._marker_start = marker[0]
             return ""
-        self.run = Run(self._may_call, self._quotes)
+        self.run = Run(self._may_call, self.quotes)
         self._starts_left -= 1
         return text[marker.start() :]
 
@@ -120,5 +132,5 @@ class Finder:
             self._released = position
 
     def _release(self, text: str, released: list[str]) -> None:
-        self._quotes.add(text)
+        self.quotes.add(text)
         released.append(text)

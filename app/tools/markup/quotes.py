@@ -18,24 +18,26 @@ class Quotes:
         self._span_may_be_fence = False
         self._span_began_line = False
         self._line_is_blank = True
+        self._margin = 0  # How far the line is indented. A tab or a `>` counts as four spaces.
+        self._fence_margin = 0  # A run that is indented further is part of the code, and does not close it.
         self._line_closes_fence = False
-        self.unread: list[str] = []
+        self.unread: list[str] = []  # Always the same list, so a caller may keep it and append.
 
     def add(self, text: str) -> None:
         self.unread.append(text)
         if len(self.unread) > BATCH or len(text) > BATCH:
-            self.read_batch()
+            self._read_batch()
 
-    def read_batch(self) -> None:
+    def _read_batch(self) -> None:
         text = "".join(self.unread)
         before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text  # The run may go on.
-        self.unread = [text[len(before_run) :][:_LONGEST_RUN]]
+        self.unread[:] = [text[len(before_run) :][:_LONGEST_RUN]]
         self._read(before_run)
 
     def quotes_marker(self) -> bool:
         """Whether a marker that comes next is surely inside code. If not, `span` may still be open."""
         self._read("".join(self.unread))
-        self.unread = []
+        self.unread.clear()
         is_for_markup = self._span_is_empty or self._span_quotes_markup
         return bool(self._fence or len(self.span) >= 3 or (self.span and is_for_markup))
 
@@ -55,19 +57,25 @@ class Quotes:
 
     def _take_run(self, run: str) -> None:
         if self._fence:
-            self._line_closes_fence = self._line_is_blank and run.startswith(self._fence)
+            is_in_place = self._line_is_blank and self._margin <= self._fence_margin
+            self._line_closes_fence = is_in_place and run.startswith(self._fence)
         elif self.span:
             self.span, self._span_is_empty = "" if run == self.span else self.span, False
         elif run[0] == "`" or (self._line_is_blank and len(run) >= 3):
             self.span, self._span_is_empty, self._span_may_be_fence = run, True, len(run) >= 3
             self._span_began_line, self._span_quotes_markup = self._line_is_blank, False
+            self._fence_margin = self._margin + (3 if self._line_is_blank else 8)  # Or it is in a list item.
         self._line_is_blank = False
 
     def _take_words(self, words: str) -> None:
         # Models also open a fence after other text, and then at most the name of a language follows it.
         if " " in words and not self._span_began_line:
             self._span_may_be_fence = False
-        if visible := words.lstrip(" \t\r>"):
+        visible = words.lstrip(" \t\r>")
+        if self._line_is_blank:
+            margin = words[: len(words) - len(visible)]
+            self._margin += len(margin) + 3 * (margin.count("\t") + margin.count(">"))
+        if visible:
             self._span_quotes_markup |= self._span_is_empty and visible[0] in "<[]"
             self._line_is_blank = self._line_closes_fence = self._span_is_empty = False
 
@@ -79,4 +87,10 @@ class Quotes:
             self._fence, self.span = self.span, ""
         elif self._line_is_blank or not self._span_quotes_markup:
             self.span = ""
-        self._line_is_blank, self._line_closes_fence = True, False
+        self._line_is_blank, self._line_closes_fence, self._margin = True, False, 0
+
+
+def ends_in_code(text: str) -> bool:
+    quotes = Quotes()
+    quotes.add(text)
+    return quotes.quotes_marker()
