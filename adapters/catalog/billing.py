@@ -1,6 +1,8 @@
 """The names under which the price table knows vendors and their models."""
 
 # A preset's provider in genai-prices. Any other upstream is recognised by its address, or has no price.
+from datetime import UTC, datetime
+
 PRICE_PROVIDERS = {
     "anthropic": "anthropic",
     "azure": "azure",
@@ -22,6 +24,13 @@ PRICE_PROVIDERS = {
     "vertex": "google",
     "xai": "x-ai",
     "zhipu": "zhipuai",
+}
+
+
+# From December 2026 the Gemini API sends these to newer models, and the table follows that. Vertex does not.
+LAST_OWN_PRICES = {
+    ("vertex", "gemini-2.5-pro"): datetime(2026, 11, 30, tzinfo=UTC),
+    ("vertex", "gemini-2.5-flash"): datetime(2026, 11, 30, tzinfo=UTC),
 }
 
 

@@ -10,7 +10,7 @@ from time import time
 from genai_prices.types import ModelInfo
 
 from adapters.billing import STANDARD_TIERS, Bill, Item
-from adapters.catalog.billing import is_free, listed_name
+from adapters.catalog.billing import LAST_OWN_PRICES, is_free, listed_name
 from app.accounting import price_table
 from app.accounting.rates import Rates, adjusted, completed, own_rates
 from app.results import AttemptResult
@@ -103,6 +103,7 @@ class Prices:
         if is_free(provider, asked):
             listed = standard = FREE
         elif model:
+            when = min(when, LAST_OWN_PRICES.get((self._adapters[upstream].endpoint.vendor, model.id), when))
             listed = price_table.rates_of(provider, model, tier, when)
             standard = price_table.rates_of(provider, model, None, when)
         else:

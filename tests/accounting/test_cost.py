@@ -16,7 +16,9 @@ from adapters.errors import GatewayError, VendorError, truncated, upstream_error
 from app.accounting import periods, price_table
 from app.accounting.accounts import load_prices
 from app.accounting.charges import charge_of
+from app.accounting.prices import Prices
 from app.observability.request_log import cost_fields
+from app.settings.upstream import UpstreamSettings
 from tests.accounting.attempts import attempt, settings
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("clean_environment")]
@@ -171,3 +173,13 @@ Gateway(Settings())
 assert not {"genai_prices", "redis"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_vertex_keeps_the_price_of_a_model_that_the_gemini_api_sends_elsewhere(monkeypatch):
+    monkeypatch.setattr("app.accounting.prices.time", datetime(2026, 12, 15, tzinfo=UTC).timestamp)
+    upstreams = {
+        "vertex": UpstreamSettings(vendor="vertex", project="p", location="global", api_key="k"),
+        "gemini": UpstreamSettings(vendor="gemini", api_key="k"),
+    }
+    quotes = [Prices({}, upstreams).quote(name, "gemini-2.5-pro", 0, 10**6) for name in upstreams]
+    assert quotes == pytest.approx([10, 3.75])
