@@ -1,8 +1,8 @@
 """The names under which the price table knows vendors and their models."""
 
-# A preset's provider in genai-prices. Any other upstream is recognised by its address, or has no price.
 from datetime import UTC, datetime
 
+# A preset's provider in genai-prices. Any other upstream is recognised by its address, or has no price.
 PRICE_PROVIDERS = {
     "anthropic": "anthropic",
     "azure": "azure",
