@@ -61,7 +61,10 @@ class Endpoint:
         return lru_cache(maxsize=256)(partial(rules_for, overrides=self.options.models))
 
     def context_tokens(self, model: str) -> int | None:
-        """That one rule. Only settings give it, so a long list of models need not go through the table."""
+        """The model's window, if the settings give one.
+
+        It is quicker than `rules`, for a long list of models.
+        """
         giving = {glob: rules for glob, rules in self.options.models.items() if rules.context_tokens}
         return overridden(ModelRules(), model, giving).context_tokens if giving else None
 
@@ -82,7 +85,8 @@ class UpstreamRequest(Struct):
     adjusted: Sequence[str] = ()  # The client's fields that the body holds with another name or value.
     prefill: str = ""  # Of a continuation: all the text that the model is to write on from.
     echo: Echo = "never"  # Whether its reply repeats that text first.
-    # For mending: the body before it was encoded, where its hints are, and the path of `other_protocol`.
+    # What a mend needs: the body before it was encoded, the places of its hints, and the URL path of the
+    # vendor's other protocol, if the request could go there.
     fields: Json = {}
     layout: Layout = NO_HINTS
     other_path: str = ""

@@ -98,12 +98,12 @@ def quantity(value: object) -> int:
 
 
 def fields_of(value: object) -> Json:
-    """The same for an object."""
+    """The value if it is an object, or else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def objects_in(value: object) -> list[Json]:
-    """The same for a list of objects."""
+    """The objects in the value, if it is a list."""
     return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
@@ -112,7 +112,7 @@ def name_of(value: object) -> str | None:
 
 
 def tier_named(value: object) -> str | None:
-    """It goes to the log, so it must be a word."""
+    """A service tier's name. It goes to the log, so anything but a plain word becomes `unknown`."""
     if not value or not isinstance(value, str):
         return None
     if value in STANDARD_TIERS:

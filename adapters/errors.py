@@ -53,7 +53,8 @@ class GatewayError(Exception):
     def for_last_frame(self) -> "GatewayError":
         """This error, for a stream whose status has been sent, and so cannot tell a client to ask again.
 
-        Clients then go by OpenAI's type for such a failure or, as OpenCode on Messages does, by these words.
+        Clients then retry on the type `server_error` or, like OpenCode, on the words "Try your request
+        again".
         """
         if not self.may_pass:
             return self

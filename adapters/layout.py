@@ -1,4 +1,7 @@
-"""Where a protocol's body has its hints, so that code which changes one need know no protocol."""
+"""Where a protocol's body has its hints: fields such as `temperature`, which do not change what is asked.
+
+With a layout, the code that mends a hint need know no protocol.
+"""
 
 from collections.abc import Callable
 from typing import Any

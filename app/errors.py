@@ -9,14 +9,14 @@ from adapters.errors import GatewayError, UpstreamError, upstream_error
 
 class UpstreamTimeoutError(UpstreamError):
     def __init__(self, name: str, message: str) -> None:
-        """`name` is the setting's, less its `_timeout`."""
+        """`name` is that of the setting without `_timeout`, such as "network"."""
         message = f"{message} (`{name}_timeout`)"
         super().__init__(504, f"upstream_{name}_timeout", message, kind="upstream_error")
         self.transient = name != "total"
 
 
 class InternalError(GatewayError):
-    """A bug. It keeps only the place, since an exception's own text may quote a prompt or an answer."""
+    """A bug. Only its type and place in the code are kept, since its own text may quote a prompt."""
 
     def __init__(self, bug: Exception, request_id: str) -> None:
         super().__init__(500, "internal_error", f"The gateway failed. Its log has request {request_id}.")
@@ -26,7 +26,7 @@ class InternalError(GatewayError):
 
 
 class EndedKeyError(GatewayError):
-    """An issued key that works no more. The log names it, so that its owner's question can be answered."""
+    """An issued key that no longer works. The log names it, for the operator."""
 
     def __init__(self, message: str, client: str, key: str) -> None:
         super().__init__(401, "invalid_api_key", message, headers={"www-authenticate": "Bearer"})

@@ -14,7 +14,8 @@ DIGITS = b"0123456789"
 PER_MESSAGE = 4
 PER_IMAGE = 1600
 BASE64_PER_AUDIO_TOKEN = 1000
-# A document's page is read as text and as an image. Pages go by its size, as counting them takes a parser.
+# A document's page is read as text and as an image. Pages are estimated from the file's size, since counting
+# them would need a parser.
 PER_PAGE = 2250
 BASE64_PER_PAGE = 40_000
 MAX_PAGES = 100  # A larger file is mostly pictures.

@@ -14,7 +14,8 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 LARGE_BODY_BYTES = 256 * 1024  # A smaller one takes a few milliseconds at most.
-# The loop has to ask for its turn again for every socket that it reads. Python's usual wait is 5 ms.
+# While the thread works, the event loop waits this long for the GIL after each socket read. Python's default
+# of 5 ms would stall the open streams.
 SWITCH_INTERVAL = 0.0001
 
 

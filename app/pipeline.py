@@ -83,7 +83,7 @@ class Pipeline:
         return bill
 
     def take(self) -> list[Delta]:
-        """Hands `ready` over."""
+        """Returns `ready`, and empties it."""
         if self._ordered_stages:
             ready, self._staged = self._staged, []
         else:
@@ -152,11 +152,13 @@ class Pipeline:
     def _open(self, data: bytes) -> Iterator[Event]:
         data = self._opening + data
         if (opening := visible_start(data)) is None:
-            self._opening = data[: len(BOM_UTF8) + 1]  # More blank lines say no more than one does.
+            # Only blanks so far, so the first few bytes are all that need be kept.
+            self._opening = data[: len(BOM_UTF8) + 1]
             return iter(())
         return self._choose_framer(opening).feed(opening)
 
-    # `_read` stops at the event that ends the answer, so the last lines of these two run only if none does.
+    # In `_last_events` and `_last_events_in_room`, the code after `yield from` runs only if no event ended
+    # the answer, since `_read` stops taking events at the one that does.
 
     def _last_events(self, is_clean: bool) -> Iterator[Event]:
         framer = self._framer or self._choose_framer(b"")

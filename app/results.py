@@ -10,7 +10,7 @@ from adapters.deltas import Usage, token_count
 from adapters.errors import GatewayError
 from adapters.replies.blame import refuses_account
 
-# Why an attempt was made. A retry is also the turn of a fallback.
+# Why an attempt was made. The first attempt at a fallback counts as a retry too.
 Purpose = Literal["first", "retry", "hedge", "mend", "continuation"]
 
 

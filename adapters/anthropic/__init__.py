@@ -40,7 +40,7 @@ class Anthropic(Adapter):
     def pass_on(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor)
         body = passed_on(request, model, params)
-        body["stream"] = body.get("max_tokens") != 0  # That only fills the cache, and has no stream.
+        body["stream"] = body.get("max_tokens") != 0  # A limit of 0 only fills the cache, and cannot stream.
         return self._to_answer(body, request.headers, model, params)
 
     def _to_answer(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:

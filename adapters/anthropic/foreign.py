@@ -14,7 +14,8 @@ from typing import Any
 from adapters.history.packed_ids import MARK, unpack
 from adapters.json_values import Json
 
-# State rides in the ids, which no client drops. So this only tells thinking from Claude's.
+# The signature of another vendor's thinking. It holds no state, which is in the calls' ids, and only marks
+# the block as not Claude's.
 SIGNATURE = "ssegate"
 WRAPPED = re.compile(r"(toolu_[0-9a-z]{1,32})__id_([\w-]*)", re.ASCII)
 ID_FIELDS = {"tool_use": "id", "tool_result": "tool_use_id"}

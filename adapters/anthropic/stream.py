@@ -40,10 +40,11 @@ FINISH_REASONS: dict[str, FinishReason] = {
     "schema_enforcement_failed": "length",
     "server_timeout": "length",
 }
-# Only a client of this API can be told these in a stop reason. Any other gets an error.
+# A client of the Messages API gets these as its stop reason. Any other client gets an error.
 FAILURES = ("schema_enforcement_failed", "server_timeout")
 THINKING = ("thinking", "redacted_thinking")
-# The model's own work. Any other block is that of a server tool, or takes as long, as a compaction does.
+# The model's own work. Any other block, such as a server tool's or a compaction, is work that a retry would
+# repeat.
 BY_MODEL = ("text", "tool_use", *THINKING)
 MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", "stop_reason")
 

@@ -73,7 +73,8 @@ def betas_for(config: Json | None) -> list[str]:
 
 def _adaptive(rules: ModelRules) -> Json:
     config: Json = {"type": "adaptive", "display": "summarized"}
-    if rules.bound_thinking:  # Clients trim and edit histories; that may cost the thinking, not the turn.
+    # If a client has edited its history, Claude is to drop the thinking and not refuse the request.
+    if rules.bound_thinking:
         config["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
     return config
 

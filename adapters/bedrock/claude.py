@@ -25,7 +25,7 @@ class BedrockClaude(Anthropic):
     def addressed_to_count(
         self, body: Json, headers: dict[str, str], model: str, params: Params
     ) -> UpstreamRequest:
-        """It counts only a request that it could answer, which needs a limit above the thinking's."""
+        """Bedrock counts only a valid request, whose token limit must be above its budget for thinking."""
         budget = (body.get("thinking") or {}).get("budget_tokens")
         asked = {"max_tokens": budget + 1 if type(budget) is int else 1} | _invoke_body(body, headers, model)
         wrapped = {"input": {"invokeModel": {"body": b64encode(encode(asked)).decode()}}}

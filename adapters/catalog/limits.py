@@ -32,7 +32,7 @@ LIMITS: dict[str, Json] = {
     "qianfan": _FOUR_STOPS | {"max_stop_bytes": 20},
     "groq": _OPENAI_CHAT,
     "mistral": {"tool_names": "up_to_64"},
-    "xai": _FOUR_STOPS | {"tool_schemas": "xai"},  # Reports of its most tools run from 128 to 350.
+    "xai": _FOUR_STOPS | {"tool_schemas": "xai"},  # No `max_tools`: reports of it vary from 128 to 350.
     "fireworks": _FOUR_STOPS,
     "cerebras": _FOUR_STOPS,
     "llama.cpp": {"tool_schemas": "grammar"},

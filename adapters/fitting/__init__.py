@@ -19,7 +19,7 @@ from adapters.request import Request
 
 class Fitted(Struct):
     request: Request  # As the model sees it.
-    clients_names: dict[str, str] = {}  # Of the tools that have other names there, by those.
+    clients_names: dict[str, str] = {}  # From the name that the model was given to the client's.
     stops: Sequence[str] = ()  # The sequences that the gateway has to apply.
     dropped: Sequence[str] = ()
 

@@ -1,4 +1,8 @@
-"""From a refusal to a mend. A complaint is read beside the body that was sent, never by its sentence."""
+"""From a refusal to a mend.
+
+Vendors word refusals freely, so a complaint is read for the fields and numbers that it names, and those are
+compared with the body that was sent.
+"""
 
 import re
 from typing import Any
@@ -40,7 +44,7 @@ def find_mend(error: VendorError, sent: UpstreamRequest, request: Asked) -> Mend
 
 
 def _to_other_protocol(error: VendorError, sent: UpstreamRequest) -> Mend | None:
-    """That loses nothing, so it comes before any other advice, such as to turn reasoning off."""
+    """The other protocol loses nothing, so it wins over other advice, such as to stop reasoning."""
     if sent.other_path and error.status in (400, 404, 422):
         for text, _, _ in error.complaints:
             if wording.advises_path(sent.other_path, text):
@@ -84,7 +88,10 @@ def _changes_for(error: VendorError, sent: UpstreamRequest) -> list[Change]:
 
 
 def _without_betas(complaint: str, sent: list[str]) -> list[Change]:
-    """A guess holds only for requests with the very same betas."""
+    """Leaves out the betas that are named.
+
+    If none is, it guesses, but only for requests with the same betas.
+    """
     if named := betas.named_in(complaint, sent):
         return [Change(betas.HEADER, betas=named)]
     is_unnamed = sent and "beta flag" in complaint
@@ -136,7 +143,9 @@ class Diagnosis:
         return bool(places_of(name, self._sent))
 
     def _names_a_lookalike(self) -> bool:
-        """A field of the client's own, such as `include_usage` at the top, must not cost the real hint."""
+        """Whether the fault is in a client's stray field that is named like a hint, such as `include_usage`
+        at the top level. The real hint must then stay.
+        """
         others = (key for key in self._sent.fields if key not in self._sent.layout.roots)
         named = (
             key for key in others if key in self._fault and wording.named_at(key, self._fault) is not None

@@ -62,7 +62,7 @@ class Change(Struct, frozen=True):
 
 
 class Mend(Struct, frozen=True):
-    """The answer to one refusal, which may have named several hints."""
+    """The changes that follow from one refusal, which may have named several hints."""
 
     changes: tuple[Change, ...] = ()
     is_lasting: bool = True  # If not, it fits only this request, and must not be remembered.

@@ -33,7 +33,7 @@ class OpenAICompatible(OpenAIStyle):
         return self._request(request, model, is_native=False)
 
     def pass_on(self, request: Request, model: str) -> UpstreamRequest:
-        """The common form is this API's, so it is written as any other is. Only what is unknown differs."""
+        """As `translate`, since `Request` has this API's form. But fields that we do not know are kept."""
         return self._request(request, model, is_native=True)
 
     def _request(self, request: Request, model: str, is_native: bool) -> UpstreamRequest:

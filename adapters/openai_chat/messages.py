@@ -54,7 +54,7 @@ def _add_reasoning(fields: Json, message: Message, options: Options) -> None:
             ) + content
     elif thought is not None or options.replay_reasoning == "always":
         fields[options.reasoning_field] = thought or ""
-    # Beside calls, only what their ids hold is known to be this vendor's, and whole.
+    # A client's own `reasoning_details` may be cut or another vendor's, so with calls only the ids' are sent.
     if message.calls or options.replay_reasoning == "never":
         fields.pop("reasoning_details", None)
     if details := [block["detail"] for call in message.calls for block in call.state if "detail" in block]:

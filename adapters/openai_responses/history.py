@@ -145,7 +145,10 @@ def _tidied(item: Json, keeps_id: bool) -> Json:
 
 
 def _with_state(before: list[Json], call: Json, state: list[Json]) -> list[Json]:
-    """The state has all that came before this call, but of a message only the place and the names."""
+    """Rebuilds the items before a call from its state.
+
+    Of a message, the state has only its place and ids, so the text comes from `before`.
+    """
     kinds = Counter(str(block.get("type")) for block in state)
     texts = deque(item for item in before if kind_of(item) == "message")
     surplus = len(texts) - kinds["message"]

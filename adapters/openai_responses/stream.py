@@ -146,7 +146,7 @@ class ResponsesReader(StreamReader):
         summary, content = fields.get("summary") or [], fields.get("content") or []
         if Reasoning not in item.streamed:
             yield from self._think("\n\n".join(part["text"] for part in content or summary), item.number + 1)
-        # With nothing stored, an item that holds neither of these is an id that the vendor no longer knows.
+        # Without one of these fields, the item is only an id, and useless with `store: false`.
         if held := {name: fields[name] for name in ("encrypted_content", "content") if fields.get(name)}:
             self._has_state = True
             state = non_null_except({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held

@@ -55,7 +55,10 @@ def with_defaults_in_original(request: Request, translate: Callable[[Request], B
 
 
 def _difference(full: Json, plain: Json) -> Json:
-    """An object with a `type` is one value, and any other a place for several."""
+    """What `full` has and `plain` lacks.
+
+    An object with a `type` is compared whole, and any other by field.
+    """
     return {
         name: _difference(value, plain[name]) if _is_place(value) and _is_place(plain.get(name)) else value
         for name, value in full.items()

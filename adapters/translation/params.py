@@ -17,7 +17,7 @@ CHANGES_MEANING = (
     *("n", "stop", "audio", "modalities", "functions", "function_call", "web_search_options"),
     *("prompt", "text"),
 )
-# The same goes for these, which a `Request` holds apart from its params.
+# These change the meaning too, but are fields of `Request` and not among its params.
 HELD_APART = ("tools", "tool_choice", "response_format")
 # Where the protocols put the conversation. What is in it has been checked, so nothing may take its place.
 CONVERSATION = ("messages", "contents", "input")

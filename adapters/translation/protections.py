@@ -8,7 +8,7 @@ SAFETY_SETTINGS = ("safety_settings", "safetySettings")
 PROTECTIONS = frozenset(
     (*SAFETY_SETTINGS, "guardrails", "guardrailConfig", "moderation", "safe_prompt", "safety_model")
 )
-# What a vendor that is sent unknown fields has of these. Most of them ignore a field that they lack.
+# Which of these each vendor may be sent. Most vendors silently ignore a field that they do not know.
 # OpenAI and Azure refuse it instead, and a server of which nothing is known may have any.
 AT_VENDOR = {
     **dict.fromkeys(("openai", "azure", "openai-compatible", "openai-responses"), PROTECTIONS),

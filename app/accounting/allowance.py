@@ -25,13 +25,13 @@ class Allowance:
         self.set_limits(limits)
         self.open = self.reserved = 0
         self._period = ""
-        # The store has not been told these:
+        # Not yet reported to the store:
         self._used: list[Second] = []
         self._cost = 0
-        # These are in a report that it has not answered:
+        # In a report that the store has not yet confirmed:
         self._sent_used: list[Second] = []
         self._sent_cost = 0
-        # Its last answer:
+        # What the store last said:
         self._standing = Standing(0, [], Tally())
         self.heard_at = self._clock_gap = 0.0
 
@@ -59,7 +59,10 @@ class Allowance:
             self._cost += cost
 
     def claim(self, is_settlement: bool) -> Claim:
-        """No other is made until `hear` has the answer to this one."""
+        """This account's part of a report.
+
+        No other claim is made until `hear` has the store's reply to it.
+        """
         self._follow_calendar()
         self._sent_used, self._used = self._used, []
         if is_settlement:

@@ -149,7 +149,8 @@ class Ledger:
         """Raises a 429, or a 503 if `may_refuse`. A ticket that is admitted must be released."""
         if not any(map(_is_limited, ticket.allowances)):
             self.enter(ticket)
-            if not (self._is_in_memory or self._outage.is_on):  # It is charged if this worker is killed.
+            # The store must know of it, to charge it if this worker is killed.
+            if not (self._is_in_memory or self._outage.is_on):
                 self._untold.append(Wish([], 0, ticket.estimate))
                 self._report_within(SOON)
             return
@@ -163,7 +164,7 @@ class Ledger:
             raise refusals.past_limit(*refusal, loop.time())
 
     def enter(self, ticket: Ticket) -> None:
-        """Counts it without asking."""
+        """Admits the ticket without asking the store."""
         self._count(ticket, get_running_loop().time())
         self._report_within(TICK)
 
@@ -294,14 +295,14 @@ class Ledger:
                 if place not in refused:
                     self._count(each.ticket, now)
                 each.verdict.set_result(refused.get(place))
-            elif place not in refused:  # It has left, and the store holds a place for it.
+            elif place not in refused:  # The client has left, so the place that the store gave it is freed.
                 self._count(unused := Ticket(each.ticket.allowances), now)
                 self.release(unused)
         is_settled = settlement and not (self._unsettled or self._spends or waiting or self._outage.is_on)
         self._alarm.ring_within(HEARTBEAT if is_settled else max(self._settled_at + TICK - now, SOON))
 
     async def _send(self, report: Report, allowances: list[Allowance]) -> Verdicts:
-        """Until it is answered, the store may or may not have it. So it is sent again before any other."""
+        """A report that gets no reply may or may not have arrived, so it is sent again before any other."""
         self._unconfirmed = report, allowances
         verdicts = await counts.report(self._store, report)
         now = get_running_loop().time()
@@ -335,7 +336,7 @@ class Ledger:
 
 
 def _wish(ticket: Ticket, places: dict[Allowance, int]) -> Wish:
-    """Its accounts get places among the report's claims."""
+    """The ticket as the store is asked for it. Its accounts are added to `places`, the report's claims."""
     wish = Wish([], ticket.reserved, ticket.estimate)
     for allowance in ticket.allowances:
         if allowance.is_limited:

@@ -36,7 +36,10 @@ class Prices:
         self._rates = lru_cache(maxsize=4096)(self._find_rates)
 
     def knows(self, upstream: str, model: str) -> bool:
-        """A vendor's report does not count here, since an answer that is cut short has none."""
+        """Whether it has a price.
+
+        A cost that the vendor reports is not enough, since a cut answer lacks that.
+        """
         return self.quote(upstream, model, 0, 0) is not None
 
     def quote(self, upstream: str, model: str, prompt_tokens: int, output_tokens: int) -> float | None:
@@ -65,7 +68,7 @@ class Prices:
         upstream, asked, answered = attempt.upstream, attempt.model, attempt.answered_model
         tier, minute = None if bill.tier in STANDARD_TIERS else bill.tier, time() // 60
         total, is_exact, has_price = 0.0, True, False
-        for item in bill.items or [Item({})]:  # Even no work has a cost only at a model with a price.
+        for item in bill.items or [Item({})]:  # An empty bill costs 0 at a priced model, and None at another.
             rates = self._rates(upstream, asked, answered, item.model, tier, minute)
             dollars, is_item_exact = rates.cost(item.quantities, premium)
             total += dollars
@@ -92,7 +95,8 @@ class Prices:
             return price_table.find_model(provider, listed_name(provider, name, asked)) if name else None
 
         model = find(answered) or find(asked)
-        # The name of a deployment is only a name, so it is a guess if the reply has another.
+        # A deployment can have any name, so its price is a guess if the reply names a model that we do not
+        # know.
         is_guess = bool(model and answered and not find(answered) and not own_rates(entry))
         if named and (named != asked or find(named)):
             is_the_target = find(named) is find(asked) if find(asked) else named == answered

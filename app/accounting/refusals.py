@@ -59,6 +59,6 @@ def _wait_until_below(limit: int, used: list[tuple[float, int]]) -> int:
     for seconds, count in used:
         if total < limit:
             break
-        # The store may yet merge it with later requests of the same second.
+        # One second more, since the store may merge this count with later ones of the same second.
         total, wait = total - count, ceil(seconds) + 1
     return min(WINDOW, wait)

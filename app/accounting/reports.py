@@ -68,7 +68,7 @@ def _sorted(stored: list[Row], by: Sequence[str]) -> list[Row]:
         labels, counters = row
         return labels if by[-1] == "day" else (*labels[:-1], -counters.cost, labels[-1])
 
-    # In runs, since Python lets no other thread in while it sorts, and so no open stream.
+    # Sorted in short runs, since one long sort would hold the GIL and stall the open streams.
     runs = (sorted(stored[at : at + RUN], key=place) for at in range(0, len(stored), RUN))
     nothing = Counters()  # This is left where an estimate has given way to the real cost.
     return [row for row in heapq.merge(*runs, key=place) if row[1] != nothing]

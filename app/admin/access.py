@@ -18,7 +18,7 @@ from app.admin.throttle import Throttle
 COOKIE = "ssegate_admin"
 SESSION = 12 * 3600
 MAX_KNOWN_SESSIONS = 1000
-UNGUESSABLE = 32  # Characters. No rate of guesses finds so long a key, so its owner need never wait.
+UNGUESSABLE = 32  # Characters. So long a key cannot be guessed, so the right one is never throttled.
 
 
 class AdminAccess:
@@ -26,7 +26,7 @@ class AdminAccess:
         self._secret = hashlib.sha256(admin_key.encode()).digest()
         self._is_unguessable = len(admin_key) >= UNGUESSABLE
         self._throttle = throttle
-        # These are no guesses, so the operator stays signed in while someone behind the same proxy guesses.
+        # Known cookies are never throttled, so the operator stays signed in while someone else guesses.
         self._known_sessions: set[str] = set()
 
     def admit(self, request: Request) -> None:

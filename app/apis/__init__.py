@@ -1,4 +1,4 @@
-"""The APIs that clients speak. Each is its routes, a request reader and a writer (stage four)."""
+"""The APIs that clients speak. Each is its routes, a request reader and a writer."""
 
 from app.apis.base import ClientApi
 from app.apis.chat import ChatApi

@@ -18,6 +18,9 @@ def whole_object(arguments: str) -> Json | None:
 
 
 def as_object(arguments: str) -> Json:
-    """A tool refuses what stands in for broken arguments, and the model then sees what it wrote."""
+    """Broken arguments are wrapped in an object.
+
+    The tool will refuse that, and show the model its mistake.
+    """
     value = whole_object(arguments)
     return {"invalid_arguments": arguments} if value is None else value

@@ -113,7 +113,7 @@ class ClientApi(Dialect, ABC):
     """An API that asks a model for an answer."""
 
     routes: ClassVar[Mapping[str, Purpose]]  # By their paths, without a prefix.
-    is_resumable: ClassVar[bool] = True  # For that, its clients must bear an `id:` line in each event.
+    is_resumable: ClassVar[bool] = True  # Only if its clients tolerate an `id:` line in each event.
 
     @abstractmethod
     def accept(
@@ -126,7 +126,10 @@ class ClientApi(Dialect, ABC):
         raise NotImplementedError
 
     def count_fields(self, count: Json) -> Json:
-        """The response for `input_tokens`. Beside that stand the fields of a vendor that speaks this API."""
+        """The response to a token count.
+
+        `count` has `input_tokens`, and any fields of a vendor of this API.
+        """
         return count
 
     def accept_embedding(self, body: Json, url: Url) -> tuple[EmbeddingRequest, EmbeddingWriter]:

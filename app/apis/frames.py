@@ -1,4 +1,4 @@
-"""The last step of every writer."""
+"""Joins a writer's frames into the bytes that are sent."""
 
 
 def joined(frames: list[bytes]) -> bytes:

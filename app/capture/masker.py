@@ -27,7 +27,7 @@ _BRACKETS = re.compile(rb'([{}\[\]]|(?<!\\)")')
 class Masker:
     def __init__(self, body: bytes, pause: Callable[[], object]) -> None:
         """`pause` is called after each event."""
-        self.masked = bytearray(len(body))  # So a byte that nothing wrote gives nothing away.
+        self.masked = bytearray(len(body))  # Zeros, so that a byte which is missed gives nothing away.
         self._body = body
         self._pause = pause
         self._values = Values(body, self.masked)

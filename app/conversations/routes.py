@@ -58,7 +58,10 @@ class ResponseRoutes:
         await exchange.sink.respond(page)
 
     async def delete(self, exchange: Exchange, path: Json) -> None:
-        """The answer goes first: one that was still being written could else be stored afterwards."""
+        """The resumable answer is erased first.
+
+        If it were still running, it could store the response afterwards.
+        """
         responses = self._responses(exchange)
         had_answer = self._archive and await background.erase(self._archive, exchange, path["id"])
         had_response = responses and await responses.delete(path["id"])

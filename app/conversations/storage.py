@@ -103,7 +103,7 @@ class ClientsResponses:
                 raise errors.broken_chain(is_last_link=not links)
             loaded.add_values(sum(link.values for link in found))
             links += found
-            wanted = found[-1].previous_id  # What was encrypted decides, and not the store's own addresses.
+            wanted = found[-1].previous_id  # From the encrypted turn, which the store cannot forge.
         return links[::-1]
 
     async def renew(self, response_id: str) -> None:

@@ -37,7 +37,10 @@ class Wishes(Struct):
 
 
 class BodyToStore:
-    """The relay releases a prompt at the first output. The input that is to be stored stays held."""
+    """The relay releases a body's room at the first output.
+
+    This keeps room for the input that will be stored.
+    """
 
     def __init__(self, body: HeldBody, input_size: int, limits: ServerSettings) -> None:
         self._body, self._input_size, self._limits = body, input_size, limits

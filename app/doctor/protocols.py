@@ -30,7 +30,8 @@ def find_protocol(capture: Capture) -> tuple[str, bool]:
         )
     if best > ERROR:
         return fitting[0], True
-    if best == ERROR and len(fitting) > 1:  # One alone takes any object that it does not know for an error.
+    # One protocol is not enough, since some take any unknown object for an error.
+    if best == ERROR and len(fitting) > 1:
         return fitting[0], False
     if not _KNOWN_START.match(visible_start(capture.body) or b":") and capture.head.status == 200:
         if (encoding := capture.head.headers.get("content-encoding", "identity")) not in ("identity", "gzip"):

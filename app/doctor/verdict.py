@@ -126,7 +126,8 @@ def _boundary_of(error: GatewayError, seen: Examination) -> Name:
         return "protocol"
     if error.code not in ("upstream_malformed", "upstream_event_too_large"):
         return "completion"
-    if cause and cause.message == error.message:  # Of these, only bad compression is not in the bytes.
+    # The fault is not in the captured bytes: it came later, or is bad compression.
+    if cause and cause.message == error.message:
         return "completion" if capture.ending.end == "partial" else "http"
     repair = next((each.name for each in seen.repairs), None)
     if repair and capture.head.reading.strict:

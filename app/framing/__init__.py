@@ -1,1 +1,1 @@
-"""Stage one: bytes, cut anywhere, become whole events."""
+"""Turns bytes, which the network may cut anywhere, into whole events."""

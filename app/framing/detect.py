@@ -1,4 +1,4 @@
-"""The status and the first bytes decide what a body is. Content-Type is wrong too often to be asked."""
+"""The status and the first bytes decide what a body is, since Content-Type is often wrong."""
 
 import html
 import re
@@ -24,7 +24,7 @@ def choose_framer(
     """`opening` is what `visible_start` left of the first bytes."""
     if status != 200 or opening.startswith(b"<"):
         return ErrorBody(status)
-    if framing == "aws-event-stream" and opening < b"\t":  # The high byte of a length, which is no text.
+    if framing == "aws-event-stream" and opening < b"\t":  # A frame begins with a binary length, not text.
         return AwsParser(repairs, max_event_bytes)
     if opening.startswith(b"["):
         return ArrayParser(repairs, max_event_bytes)

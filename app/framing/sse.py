@@ -28,14 +28,14 @@ _SPACE = re.compile(rb"\s*")
 
 
 class Owed(Enum):
-    """What is amiss if the next thing is data, or the end of the body."""
+    """What the stream has so far left out, which needs a repair if more data or the body's end comes next."""
 
     NOTHING = auto()
     BLANK_LINE = auto()
     PREFIX = auto()  # The body opened with bare JSON, which is fine only if that is all of it.
 
 
-NOTHING, BLANK_LINE, PREFIX = Owed  # An enum's attribute is slow to look up for every line.
+NOTHING, BLANK_LINE, PREFIX = Owed  # As globals, since an enum's attribute is slow to look up.
 
 
 class OpenJson:

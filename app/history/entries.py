@@ -86,5 +86,5 @@ async def _labelled(
 
 
 def _time_of(position: int) -> str:
-    """A line in a log of text has none of its own."""
+    """The time comes from the position, since a line of the text log has no `time` field."""
     return datetime.fromtimestamp((position >> RANDOM_BITS) / 1e6, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

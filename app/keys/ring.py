@@ -29,7 +29,8 @@ class Copy:
         self.by_name: defaultdict[str, dict[str, Key]] = defaultdict(dict)  # By client, and not revoked.
 
     def put(self, stored: Stored) -> None:
-        if old := self.by_number.pop(stored.number, None):  # It is another key if the store has begun anew.
+        # After the store was emptied, the number may be another key's.
+        if old := self.by_number.pop(stored.number, None):
             self._drop(old.key)
         key = stored.key
         self.by_number[stored.number] = self.by_id[key.id] = stored

@@ -110,7 +110,7 @@ def read_deployment(
     order = params.number("order")
     weight = params.number("weight", "rpm", "tpm") if is_pooled else params.number("weight")
     deployment = Deployment(
-        _label(prefix, upstream).replace("_", "-"),  # The settings take these two for one.
+        _label(prefix, upstream).replace("_", "-"),  # In the settings, `_` and `-` are the same.
         upstream,
         model,
         float("inf") if order is None else order,

@@ -1,4 +1,4 @@
-"""Stage three: any vendor's deltas become one ordered answer. Every rule here holds for all vendors."""
+"""Turns any vendor's deltas into one ordered answer. Every rule here holds for all vendors."""
 
 from app.normalizer.normalizer import Normalizer
 

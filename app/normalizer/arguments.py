@@ -47,7 +47,10 @@ class Arguments:
         return end or len(data)
 
     def is_finished(self) -> bool:
-        """A model may write what is not JSON. That is the client's to judge, if the model wrote it all."""
+        """Whether the model wrote them to their end.
+
+        If they are then not valid JSON, the client judges that.
+        """
         return self.is_closed or self.is_empty or (self._scanner.is_broken and self.text.rstrip()[-1:] == "}")
 
     def is_enclosed(self) -> bool:

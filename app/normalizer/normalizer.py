@@ -107,7 +107,7 @@ class Normalizer:
         for delta in deltas:
             if type(delta) is Text or type(delta) is Reasoning or type(delta) is Refusal:
                 if type(delta.text) is not str:
-                    raise TypeError  # The pipeline names the fault.
+                    raise TypeError  # The pipeline reports it as a malformed event.
                 if delta.text:
                     choice = self._choices.get(delta.choice) or self._choice(delta.choice)
                     choice.last_output = self.last_output = event

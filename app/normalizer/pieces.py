@@ -13,7 +13,7 @@ PIECE = 256 * 1024  # Characters. To write this many takes under a millisecond.
 
 
 def in_pieces(deltas: Iterable[RawDelta]) -> deque[Iterable[RawDelta]]:
-    """At least one piece. A finish stays beside the text's end, since one that stands alone means more.
+    """At least one piece. A finish stays with the text's end, since alone it would settle the answer.
 
     A piece's text is copied only when that piece is read.
     """

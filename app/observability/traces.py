@@ -153,5 +153,5 @@ def _of_attempt(attempt: AttemptResult) -> Json:
 
 
 def _is_number(value: object) -> bool:
-    """One that does not fit in 64 bits would cost the whole batch."""
+    """A number that does not fit in 64 bits would make the exporter drop its whole batch."""
     return isinstance(value, int | float) and abs(value) < 2**63

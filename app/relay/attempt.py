@@ -41,11 +41,11 @@ class Attempt:
         self.has_won = False
         self.on_win: Callable[[Attempt], None] | None = None
 
-        # The job fills these in. The first two are for the client, if this attempt succeeds.
+        # The job fills these in. The client gets `body` or `unsent` if this attempt succeeds.
         self.body = b""
         self.unsent: Sequence[Delta] = ()
         self.facts: dict[str, Any] = {}  # The fields of `AttemptResult` that only the reply's reader knows.
-        # See `Report` for the rest.
+        # These become the `Report` for the scheduler, which explains each.
         self.is_committed = self.is_empty = self.is_declined = False
         self.refusal: Refusal | None = None
         self.prefill = start.prefill

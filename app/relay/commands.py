@@ -20,7 +20,11 @@ class Prefill(Struct, frozen=True):
 
 
 class Refusal(Struct, frozen=True):
-    """A vendor refused a hint, and this mend would change it. Requests are known by their hashes."""
+    """A vendor refused a request, and `mend` may cure that.
+
+    The two numbers are hashes of the request before and after the mend, by which the scheduler notices mends
+    that undo each other.
+    """
 
     mend: Mend
     refused: int

@@ -1,4 +1,4 @@
-"""The timeouts of one attempt. A read only notes its time, and one timer looks when one could be due."""
+"""The timeouts of one attempt. A read only notes its time, and one timer checks when a timeout is due."""
 
 from collections.abc import Callable
 from math import inf

@@ -100,7 +100,10 @@ class Forwarding(Job):
             deadlines.resume()
 
     def _pass_on(self, attempt: Attempt, answer: Answer) -> bool:
-        """Returns False if the client is behind. The last bytes are left to go with the response's end."""
+        """Sends what is ready, and returns False if the client is behind.
+
+        The last bytes go with the response's end.
+        """
         if not (answer.outputs and answer.ready) or answer.is_ended:
             return True
         attempt.note_output()

@@ -58,7 +58,7 @@ class KeepAlive:
             self._last_keepalive = now
             sink.write(self._keepalive)
         if sink.is_behind and (not self._flusher or self._flusher.done()):
-            self._flusher = asyncio.create_task(sink.drain())  # No attempt may be waiting to send those.
+            self._flusher = asyncio.create_task(sink.drain())  # There may be no running attempt to send them.
         last_bytes = max(self._last_frame, self._last_keepalive)
         self._check_at(min(self._last_frame + self._heartbeat_after, last_bytes + self._keepalive_after))
 

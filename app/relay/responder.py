@@ -1,4 +1,4 @@
-"""The last stage of a generation: deltas become the frames of a stream, or one body, and go to the sink."""
+"""The last step of a generation: deltas become the frames of a stream, or one body, and go to the sink."""
 
 from collections.abc import Sequence
 

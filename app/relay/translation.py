@@ -18,14 +18,19 @@ from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
 BETAS = "anthropic-beta"
-# With these, Anthropic's SDK chooses whose account a key is used for. That is for the key's owner to allow.
+# These choose the Anthropic account that a key is used for, so with the operator's key they are passed on
+# only if `forward_headers` lists them.
 ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
 
 Asked = TypeVar("Asked", bound=Request | EmbeddingRequest)
 
 
 def request_for(target: Target, request: Asked, route: Route, caller: Caller) -> Asked:
-    """`vendor_params` are meant for the route's first vendor. Raises if they cannot be done without."""
+    """The request for this target.
+
+    `vendor_params` are meant for the route's first vendor, so another does not get them. If they ask for a
+    guardrail, that vendor is refused instead.
+    """
     upstream = target.upstream
     if isinstance(request, Request) and (request.headers or upstream.adapter.has_betas_in_body):
         request = replace(request, headers=_headers_for(upstream, request.headers, caller))

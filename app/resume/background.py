@@ -16,7 +16,7 @@ from app.resume.head import owner_of
 from app.resume.reader import Reader, while_connected
 from app.resume.responses import response_in
 
-# A cursor here gets an answer's head and state, and none of its body.
+# A cursor at this offset gets an answer's head and state, and none of its body.
 PAST_THE_END = 10**12
 
 
@@ -72,7 +72,7 @@ async def _stop(archive: Archive, cursor: Cursor, exchange: Exchange) -> None:
 
 
 async def _send_as_it_stands(archive: Archive, at_end: Cursor, exchange: Exchange) -> None:
-    """The last event has the whole response. Until then, the first one stands for it."""
+    """Sends the response from the last event or, if the answer has not ended, from the first."""
     if error := at_end.error:
         return await exchange.sink.respond(failed_response(at_end.answer, at_end.secret, at_end.head, error))
     with archive.cursor(at_end.answer, at_end.head.last_event if at_end.has_ended else 0) as cursor:

@@ -71,7 +71,8 @@ def owner_of(caller: Caller) -> str:
 def head_for(caller: Caller, key: str, route: str, body: Json, is_background: bool) -> tuple[Head, Cipher]:
     """Also returns the cipher for the answer's secret, which only the same key and request give again."""
     owner, model = owner_of(caller), body.get("model")
-    # With the `Idempotency-Key` in it, the request's digest cannot confirm a guess at the prompt.
+    # The digest covers the `Idempotency-Key` too, so whoever reads the store cannot test guesses at the
+    # prompt.
     request = json.encode((key, route, body), order="sorted") if key else b""
     head = Head(
         owner,

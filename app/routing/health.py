@@ -17,7 +17,7 @@ MAX_BREAKERS = 10_000
 
 # The state in which an attempt found its target.
 Admission = Literal["healthy", "trial", "resting"]
-# A target and an operation. Else a client could rest a chat model for everyone, by asking it for embeddings.
+# Each operation has its own breaker, or a client could rest a chat model for all by asking it for embeddings.
 BreakerKey = tuple[TargetKey, str]
 
 

@@ -15,7 +15,7 @@ from app.settings.root import Settings
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
-MAX_REMEMBERED = 256  # Clients choose the names.
+MAX_REMEMBERED = 256  # Routes that are cached. There is a bound since clients choose the names.
 
 
 class Found(NamedTuple):

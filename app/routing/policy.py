@@ -16,7 +16,7 @@ from app.routing.pool import members_in_order
 from app.routing.route import Route, Target
 
 FIRST_BACKOFF = 0.5
-# Beyond this the client had better know, and decide for itself.
+# If an upstream asks for a longer wait than this, the client gets the error and decides for itself.
 MAX_WAIT = 10.0
 
 
@@ -167,7 +167,10 @@ def retry_after(error: GatewayError) -> float:
 
 
 def _ends_all_tries(error: GatewayError) -> bool:
-    """A `RequestError` does not: what one vendor cannot take, the next may."""
+    """Whether no other target is to be tried.
+
+    After a `RequestError` one is, since it may take the request.
+    """
     if isinstance(error, UpstreamError):
         return error.ends_tries or error.code == "upstream_total_timeout"
     return not isinstance(error, RequestError)

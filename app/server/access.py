@@ -101,7 +101,7 @@ class Access:
 
 @lru_cache(maxsize=64)
 def _host_name(host: str) -> str | None:
-    """None for an IP address: only a name can be rebound to the gateway by a page's owner."""
+    """None for an IP address, since a DNS rebinding attack needs a host name."""
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     try:
         ipaddress.ip_address(name)

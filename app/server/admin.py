@@ -13,7 +13,7 @@ CLOSED = GatewayError(404, "unknown_url", "There is no /admin here, since `serve
 
 
 def with_admin(api: ASGIApp, settings: Settings, worker: Worker) -> ASGIApp:
-    """It stands outside of `api`, so that `cors_origins` does not reach it."""
+    """/admin is served outside of `api`, so that `cors_origins` never opens it to other sites."""
     admin = _admin(settings, worker)
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:

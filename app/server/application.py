@@ -48,7 +48,7 @@ class Gateway:
                 self.worker.conversations.start()
             background = list(self.background)
             if self.settings.store:
-                await self.worker.read_keys()  # So that the first requests need no 503.
+                await self.worker.read_keys()  # A request with an issued key gets a 503 until they are read.
                 background += [self.worker.follow_keys, self.worker.save_history]
             tasks = [asyncio.create_task(work()) for work in background]
             yield

@@ -58,7 +58,7 @@ class Forwarder:
         return able
 
     def _default_route(self, caller: Caller) -> Route:
-        """The vendor then chooses the model, so this is only for a caller that may use any."""
+        """For a request without a `model`. The vendor chooses one, so the caller must be allowed any."""
         if any(
             allowed is not None and "*" not in allowed for allowed in (caller.models, caller.client_models)
         ):

@@ -106,7 +106,7 @@ class Gate:
         except GatewayError as refusal:
             if route.path or refusal.status != 401:
                 raise
-            return Caller()  # Its path is unknown, and a 401 would have it look for the fault in its key.
+            return Caller()  # An unknown path gets its 404, since a 401 would wrongly blame the key.
         record.client, record.key, record.tag = caller.name, caller.key_name, tag_of(headers)
         return caller
 

@@ -83,7 +83,7 @@ class Handlers:
         return partial(self._uncharged, relay.run, exchange.caller)
 
     async def _uncharged(self, work: Work, caller: Caller) -> None:
-        """No vendor bills a count. It is one of its client's open requests all the same."""
+        """No vendor bills a token count, but it still counts against the client's `max_open_requests`."""
         place = await self._accounts.take_place(caller, asks_store=True) if self._accounts else None
         try:
             await work()

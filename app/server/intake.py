@@ -21,9 +21,10 @@ from app.server.room import Seat
 from app.settings.server import ServerSettings
 
 BOM = b"\xef\xbb\xbf"
-WIDE_BYTES = 16 * 2**20  # Strings with an emoji may always have this many.
+WIDE_BYTES = 16 * 2**20  # The limit on bytes in strings that hold an emoji is never lower than this.
 USUAL_MOST_BYTES: int = ServerSettings.model_fields["max_request_bytes"].default
-# Bytes and values add up in memory, so a body may use this much of their two limits together.
+# Bytes and JSON values both take memory, so the shares of their two limits that a body uses may add up to no
+# more than this.
 BOTH_LIMITS = 1.2
 LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
@@ -118,7 +119,7 @@ def _check_wide_strings(content: bytes, limit: int) -> None:
 
 
 def _json_in_strings(value: Any, name: str = "") -> Iterator[bytes]:
-    """The strings that a translation decodes in their turn: calls' arguments, and state packed in ids."""
+    """The strings that hold JSON which an adapter will decode: calls' arguments, and state packed in ids."""
     if isinstance(value, dict):
         for key, member in value.items():
             yield from _json_in_strings(member, key)

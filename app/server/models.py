@@ -103,7 +103,7 @@ def _window(targets: list[Target], listings: Mapping[Upstream, Listing]) -> int 
 
 
 def _blamed(upstream: Upstream, error: GatewayError) -> GatewayError:
-    """A copy, since a kept error serves many callers."""
+    """The error with the upstream's name in it. It is a copy, since a cached error serves many callers."""
     message = f"upstream `{upstream.name}`: {error.message}"
     headers = error.headers | {"x-ssegate-upstream": upstream.name}
     return type(error)(error.status, error.code, message, kind=error.kind, param=error.param, headers=headers)

@@ -53,7 +53,7 @@ class Source:
                 settings = self._with_fixed_parts(values, settings)
         if self.settings.has_client_keys and not settings.has_client_keys:
             raise SettingsError("it would take away all client keys and let anyone in. That takes a restart.")
-        if self._first_values and not values:  # As a command that failed to write it leaves it.
+        if self._first_values and not values:  # A command that failed to write the file leaves it empty.
             raise SettingsError(f"{self._path} is empty. To run with no settings takes a restart.")
         return Update(settings, needs_restart)
 

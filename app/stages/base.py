@@ -40,11 +40,11 @@ class Context(Struct, frozen=True, kw_only=True, dict=True):
     choices: int = 1
     model: str = ""
     request: Request | None = None  # As the model saw it. None for a capture, which does not hold it.
-    clients_names: Mapping[str, str] = {}  # Of the tools that the model knows by other names, by those.
+    clients_names: Mapping[str, str] = {}  # From the name that the model was given to the client's.
     stops: Sequence[str] = ()  # The stop sequences that the vendor was not given.
     caller: Caller | None = None
     secrets: Secrets | None = None  # The credentials that went upstream.
-    seed: str = ""  # It makes the ids of calls that have none differ from other answers'.
+    seed: str = ""  # Goes into the ids that the gateway makes for calls, so that each answer's differ.
     text_so_far: str = ""  # Of a continuation: what the earlier attempts wrote.
     last_stages: Sequence[Stage[Delta]] = ()  # Those of the relay and of the client's API.
 

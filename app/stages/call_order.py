@@ -21,7 +21,7 @@ class OneCallAtATime:
     """While a call's arguments are open, all else waits. It orders the first choice, the only one there."""
 
     def __init__(self, may_close_a_cut_call: bool) -> None:
-        """That is for an API that can mark a call as incomplete. On another, a client would run the call."""
+        """A cut call may be closed only if the API can mark it incomplete. Else a client would run it."""
         self._may_close_a_cut_call = may_close_a_cut_call
         self._is_in_call = False
         self._number = -1

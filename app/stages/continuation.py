@@ -17,7 +17,7 @@ HALF_A_CHARACTER = "\ufffd"  # What the client got if the break fell inside a su
 
 
 def can_go_on(text: str) -> bool:
-    """A model needs a last character to write on from."""
+    """Whether a model can continue this text: it must not be blank, or end in half a character."""
     return bool(text.strip()) and text[-1] != HALF_A_CHARACTER
 
 

@@ -1,4 +1,4 @@
-"""Lets many callers ask for one step with the store, each by a deadline of its own."""
+"""Wakes a task by the earliest of many callers' deadlines, so that they share one call to the store."""
 
 import asyncio
 from math import inf

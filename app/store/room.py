@@ -5,7 +5,7 @@ import shutil
 import sys
 from sqlite3 import Connection
 
-# Spend needs little. But SQLite needs room for its log even to delete something, so a full disk stays full.
+# This much of the disk is kept free, for spend and for SQLite's log: on a full disk it cannot even delete.
 RESERVED_BYTES, RESERVED_SHARE = 128 * 2**20, 0.25
 
 

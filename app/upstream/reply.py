@@ -16,7 +16,7 @@ REQUEST_IDS: Final = ("x-request-id", "request-id", "x-amzn-requestid", "apim-re
 RATE_LIMIT: Final = re.compile(r"([a-z-]*rate-?limit|anthropic-(priority|fast)-)[a-z0-9-]*|retry-after(-ms)?")
 PRINTABLE: Final = re.compile(r"[ -~]{1,256}")
 MAX_MESSAGE_LENGTH: Final = 8000
-# An error's status says more than that its body cannot be read.
+# If a reply with an error status fails with one of these codes, the client is given the status instead.
 UNREADABLE: Final = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
 
 

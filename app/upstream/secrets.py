@@ -6,7 +6,7 @@ from typing import Any, Final
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
 MIN_LENGTH: Final = 8
-# Less of a key than this is mostly its vendor's prefix, such as `sk-ant-api03-`.
+# The start of a key is redacted from this length on. Less is mostly a prefix, such as `sk-ant-api03-`.
 MIN_CUT_LENGTH: Final = 16
 MAX_NAME_LENGTH: Final = 200
 # Text is searched this far past the place of its cut, which is room for any key in any spelling.

@@ -93,7 +93,7 @@ class Upstream:
         )
         if request.method != "GET":
             outgoing.headers["content-length"] = str(len(request.body))
-        if not isinstance(self._transport, Transport):  # No other transport tells.
+        if not isinstance(self._transport, Transport):  # Only our own transport calls `on_sent` itself.
             on_sent()
         try:
             return Reply(await self._transport.handle_async_request(outgoing), prepared.secrets)

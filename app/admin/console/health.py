@@ -24,7 +24,7 @@ from app.store.base import StoreError
 from app.store.history.model import Slot
 
 RECENT_MINUTES = 5  # What "now" means.
-# Failures are worth a word from this share on, as in the alert that the project ships, if they are not few.
+# Failures are shown as a concern from this share on, as in the shipped alert, if there are more than a few.
 NOTABLE_SHARE, FEW = 0.05, 2
 MAX_TARGETS = 12  # Of one upstream.
 
@@ -80,7 +80,7 @@ class Target:
 
     @property
     def trouble(self) -> str | None:
-        """The outcome that is the matter with it."""
+        """The outcome that makes it rest or fail, if it does."""
         if self.rests:
             return self.rests[0].reason
         return _main_cause(self.recent) if self.state[1] in ("warn", "bad") else None

@@ -27,7 +27,7 @@ def _static(name: str) -> bytes:
 
 @cache
 def _static_address(name: str) -> str:
-    """It changes with the file, so a browser may keep that."""
+    """The address holds a hash of the file, so a browser may cache it."""
     return f"/admin/static/{name}?{hashlib.sha256(_static(name)).hexdigest()[:10]}"
 
 

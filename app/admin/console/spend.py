@@ -29,7 +29,7 @@ from app.store.counts.model import NANO, Counters, Row, account_of
 GROUPINGS = {"client": "Team", "key": "Key", "user": "User", "tag": "Tag", "model": "Model"}
 MAX_ROWS = 100
 COLOURS = ("c0", "c1", "c2", "c3", "c4", "c5")
-FORECAST_FROM = 3 * periods.DAY  # Into the month. Less says too little about the rest.
+FORECAST_FROM = 3 * periods.DAY  # Earlier in the month, a forecast would mean little.
 
 
 class Month(NamedTuple):
@@ -62,7 +62,7 @@ class Line:
 class Table(NamedTuple):
     dearest: list[Row]
     left_out: int
-    chart: Chart | None  # With very many rows, the first few would be no more than a sliver of it.
+    chart: Chart | None  # None with very many rows, since the few that it could name would hardly show.
 
 
 def _month(text: str) -> Month:

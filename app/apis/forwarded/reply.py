@@ -16,7 +16,7 @@ from app.framing.json_events import json_event
 from app.settings.stream import StreamSettings
 
 SNIFFED = 16
-MAX_BLANKS = 1024  # Some relays keep a connection alive with blanks before the body. More say no more.
+MAX_BLANKS = 1024  # Some relays send blanks before the body as keepalives. Only so many are kept.
 # Raw audio and a transcript may begin with any one character, so each of these takes several.
 PAGE = re.compile(rb"<(!doctype|html|head|body|title|center|h1|\?xml|!--)", re.IGNORECASE)
 OBJECT = re.compile(rb'\{\s*("[\w-]{2}|\Z)')
@@ -62,7 +62,7 @@ class ReplyReader:
 
     def _open(self, data: bytes, is_last: bool) -> Iterator[object]:
         visible = data.removeprefix(BOM_UTF8).lstrip()
-        if not visible and AUDIO_TYPE.match(self._content_type):  # There, a blank is a sample.
+        if not visible and AUDIO_TYPE.match(self._content_type):  # In audio, a blank byte is data.
             visible = data
         if len(visible) < SNIFFED and not is_last:
             self._opening = data if visible else data[:MAX_BLANKS]

@@ -13,7 +13,7 @@ class ForwardedRoute(Struct, frozen=True):
     takes_form: bool = False  # As well as JSON.
     needs_model: bool = True
     streams_if: tuple[str, object] | None = None  # The field that asks for events, and its value.
-    last_event: str = ""  # The `type` of the event that ends a stream. One of choices ends as chat's does.
+    last_event: str = ""  # The `type` of the event that ends a stream. Completions end with `[DONE]`.
 
 
 STREAM = ("stream", True)

@@ -117,7 +117,8 @@ def _tools(entry: Json, param: str, params: Json) -> Iterator[Tool | Native]:
     """One entry may hold functions and several of Google's own tools."""
     for kind, value in camel(entry).items():
         if kind != "functionDeclarations":
-            # A search that is held to certain sites or times has no stand-in: another would range freely.
+            # Another vendor's search would ignore limits on sites or times, so it cannot stand in for one
+            # with any.
             yield HostedTool({"type": kind, kind: value}, is_search=kind in SEARCHES and not value)
             continue
         for at, declared in enumerate(checked(listed(value), list[Json], f"{param}.{kind}")):

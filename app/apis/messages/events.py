@@ -48,7 +48,7 @@ class Events:
         self._early: list[Json] = []  # Claude's events from before its `message_start`.
         self._announced: BlockStart | None = None  # Claude's block for the next call.
         self._call = -1  # The number of the last call that was opened.
-        # Claude Code takes a `message_delta` for the end, so that waits until the answer is whole.
+        # Claude Code takes a `message_delta` for the end, so it is held back until the answer is whole.
         self._ending: Json = {"type": "message_delta", "delta": {"stop_reason": None, "stop_sequence": None}}
         self._usage: Json = {}
         self._stop: Json = {"type": "message_stop"}

@@ -131,7 +131,7 @@ def _user(user_id: Any) -> str | None:
 
 def _tool(fields: Json, param: str) -> Tool | Native:
     if fields.get("type") not in (None, "custom"):
-        # A search that is held to certain domains has no stand-in: another vendor's would range freely.
+        # Another vendor's search would ignore limits on domains, so it cannot stand in for one with any.
         is_held = fields.get("allowed_domains") or fields.get("blocked_domains")
         return HostedTool(fields, is_search=str(fields["type"]).startswith("web_search_") and not is_held)
     tool = checked(fields, Function, param)

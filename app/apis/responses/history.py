@@ -154,7 +154,8 @@ class Turn:
 
     def message(self) -> Message:
         calls = self.calls
-        # State comes from one place, so that it is never doubled: the ids, unless one of them lacks it.
+        # State may be both in the ids and in reasoning items, and must be sent only once. The ids are used,
+        # unless one of them has lost it.
         if any(call.sealed and MARK not in call.id for call in calls):
             calls = [replace(call, id=unpack(call.id, "")[0]) for call in calls]
         else:
@@ -200,7 +201,10 @@ def _with_texts_joined(parts: list[Part]) -> list[Part]:
 
 
 def _check_reference(item_id: Any, param: str) -> None:
-    """Reasoning may be missing from a history. A message or a call may not."""
+    """Refuses a reference to a stored item.
+
+    One to reasoning is ignored, since a history can do without that.
+    """
     if not is_to_reasoning(checked(item_id, str, f"{param}.id")):
         raise RequestError(
             f"`{param}` refers to a stored item, and the gateway stores none unless its operator sets"

@@ -144,7 +144,7 @@ class Output:
         self._open = None
 
     def close(self, status: str) -> None:
-        """State that nothing follows is left out, since no vendor takes that back."""
+        """Reasoning state with no item after it is left out, since vendors refuse that in a history."""
         self.close_item("completed" if isinstance(self._open, CallItem) else status)
         self.unplaced += self._citations
         while self._hosted:
@@ -184,7 +184,7 @@ class Output:
         return f"{ID_PREFIXES.get(kind, 'item')}_{own}"
 
     def _is_secret(self, vendors_id: str) -> bool:
-        """xAI, for one, makes an item's id of the answer's, and a trace shows that."""
+        """Whether the id cannot be guessed. xAI derives it from the answer's id, which traces show."""
         return bool(RANDOM_ID.fullmatch(vendors_id)) and vendors_id[-16:] not in self.answer_id
 
     def _leave_part(self) -> None:

@@ -120,7 +120,7 @@ class Toolbox:
         self._flat_names[namespace, tool.name] = name
         self.origins[name] = Origin(tool.name, namespace, kind)
         notes = [tool.description]
-        if group:  # Said with every tool, an MCP server's instructions would be paid for many times over.
+        if group:  # Only the first tool gets the namespace's description, so that it is paid for once.
             notes, group.description = [group.description, tool.description], None
         if tool.format and tool.format.definition:
             notes.append(f"`input` must match this {tool.format.syntax} grammar:\n{tool.format.definition}")

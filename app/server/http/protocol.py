@@ -1,4 +1,4 @@
-"""A client's connection: the time and room that a request may take until `intake` reads its body."""
+"""A client's connection, with the limits on a request's headers and on how long they may take to arrive."""
 
 import asyncio
 import time
@@ -161,7 +161,8 @@ class Protocol(BaseProtocol):
                 f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}\r\n"
                 f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
             )
-            self.socket.expect_response(has_body=False)  # Its head need not wait for one.
+            # The body is in the same write, so nothing is held back.
+            self.socket.expect_response(has_body=False)
             self.socket.write(head.encode() + body)
         self.socket.close()
 

@@ -20,7 +20,8 @@ from app.settings.source import Source
 
 # Requests leave no cycles behind, and at Python's usual rate a long history is searched over and over.
 GC_THRESHOLDS = (20_000, 10, 100)
-# Once glibc has freed a block of this size, it reuses smaller ones. Else each long prompt gets fresh pages.
+# glibc maps fresh pages for each large allocation, until it has once freed a larger block. So one of this
+# size is made and freed at the start, and long prompts then reuse memory.
 REUSED_BLOCK = 2 * 2**20
 
 
@@ -38,7 +39,7 @@ def serve(source: Source, listener: socket.socket) -> None:
     raise_open_file_limit(source.settings.server.max_open_requests)
     workers = source.settings.server.workers
     with metrics.shared_between_workers() if workers > 1 else nullcontext():
-        # Made before any fork, so that workers share its memory and a fault in it is not met over and over.
+        # Made before any fork, so that workers share its memory, and an error in it stops the start once.
         gateway = Gateway(source.settings, lambda: not server.should_exit)
         server: Server = Server(gateway, lambda: gateway.settings.server)
         process_metrics = ProcessMetrics(gateway.worker.metrics.registry)

@@ -21,7 +21,10 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def hold_stop_signals() -> None:
-    """Until a server has its handlers. Meanwhile one would kill it or, as a container's PID 1, be lost."""
+    """Blocks SIGINT and SIGTERM until the server has set its handlers.
+
+    Without those, a signal would kill the process or, for a container's PID 1, be ignored.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
 
 
@@ -65,7 +68,7 @@ class Supervisor:
             metrics.forget_worker(worker.pid or 0)
             if not self._is_stopping:
                 log.error("worker_died", pid=worker.pid, exit_status=worker.exitcode)
-                time.sleep(0.5)  # One that dies at once must not take a whole core with it.
+                time.sleep(0.5)  # Else a worker that dies at once would be restarted in a busy loop.
                 self._start_worker()
 
     def _start_worker(self) -> None:

@@ -84,7 +84,8 @@ def add_to_window(window: list[Second], until: float, requests: int, tokens: int
         return
     second.requests += requests
     second.tokens += tokens
-    if requests and until > second.until:  # Tokens come later, and must not keep their request counting.
+    # Tokens are counted when a request ends, and must not extend its time in the window.
+    if requests and until > second.until:
         second.until = until
 
 

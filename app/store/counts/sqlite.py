@@ -50,7 +50,7 @@ def report(database: Connection, now: float, report: Report) -> Verdicts:
     living = {row[0]: row[1:] for row in database.execute(READ_LIVING)}
     last = living[worker][0] if worker in living else _last_report_of_the_dead(database, worker)
     if report.number < last:
-        return Verdicts(now, False, [], [])  # It was held up on its way, and no one waits for the answer.
+        return Verdicts(now, False, [], [])  # An old report that was delayed. No one waits for its reply.
     is_new, is_in_step = report.number > last, worker in living and report.number <= last + 1
     if worker not in living:
         _revive(database, worker)

@@ -27,7 +27,7 @@ class Connection(asyncio.Protocol):
         self._has_unsent = False
 
     async def start_tls(self, peer: TlsPeer) -> None:
-        """What came before it, a proxy's consent, is over."""
+        """In a tunnel, the proxy's response to CONNECT is still open, and is closed first."""
         if self._response:
             self._response.close()
         if not self.is_open:
@@ -69,7 +69,7 @@ class Connection(asyncio.Protocol):
         return self._layers[-1].write if self._layers else partial(_write_if_open, self._tcp)
 
     def _release(self, keeps_alive: bool) -> None:
-        """An upstream may refuse a request before it has read all of it."""
+        """A connection is not reused if its request was not all sent, as after an early refusal."""
         self._response = None
         if self.on_end:
             self.on_end(self, keeps_alive and not self._has_unsent and not self._tcp.get_write_buffer_size())

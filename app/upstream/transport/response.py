@@ -9,7 +9,7 @@ import httptools
 from adapters.errors import malformed, truncated
 from app.upstream.body import LINGER, READ_STEP, Body, Cut
 
-# Past this many unread bytes the socket is left alone. It is also the limit on a response's headers.
+# Past this many unread bytes, reading from the socket pauses. It is also the limit on a response's headers.
 READ_AHEAD = 128 * 1024
 
 
@@ -71,7 +71,7 @@ class Response(Body):
         return self._steps.pop()
 
     async def pour(self, take: Callable[[bytes], bool]) -> None:
-        """A model's events come one by one, and to wake a task for each would cost a tenth more."""
+        """The socket's callback calls `take`, since waking a task for each event costs a tenth more."""
         if self._steps or self._pieces or self._ending:
             take(await self.read())
         else:
