@@ -202,7 +202,7 @@ class Request(Struct):
     tools: list[Tool | Native] = field(default_factory=list)
     tool_choice: ToolChoice | None = None
     response_format: JsonFormat | None = None
-    params: Parameters = field(default_factory=lambda: Parameters())
+    params: Parameters = field(default_factory=Parameters)
     vendor_params: Json = field(default_factory=dict)
     defaulted: tuple[str, ...] = ()  # Those of `params` that an alias gave, and `original` lacks.
     wants_usage: bool = False  # Chat's `stream_options.include_usage`. Upstreams are asked in any case.

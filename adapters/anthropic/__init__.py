@@ -35,15 +35,17 @@ class Anthropic(Adapter):
     def translate(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor, self.endpoint.rules(model))
         body = build_body(request, model, self.endpoint, params)
-        return self._to_answer(body, _beta_header(body), model, params)
+        return self._generation_request(body, _beta_header(body), model, params)
 
     def pass_on(self, request: Request, model: str) -> UpstreamRequest:
         params = Params(request, self.endpoint.vendor)
         body = passed_on(request, model, params)
         body["stream"] = body.get("max_tokens") != 0  # A limit of 0 only fills the cache, and cannot stream.
-        return self._to_answer(body, request.headers, model, params)
+        return self._generation_request(body, request.headers, model, params)
 
-    def _to_answer(self, body: Json, headers: dict[str, str], model: str, params: Params) -> UpstreamRequest:
+    def _generation_request(
+        self, body: Json, headers: dict[str, str], model: str, params: Params
+    ) -> UpstreamRequest:
         body = params.close(body)
         if self.endpoint.options.prompt_cache == "auto":
             body = with_cache_marks(body)

@@ -62,12 +62,12 @@ class Gemini(Adapter):
         return self.endpoint.url(f"/v1beta/models/{name}:{method}", query)
 
     def translate(self, request: Request, model: str) -> UpstreamRequest:
-        return self._to_answer(model, *build_body(request, model, self.endpoint, self.is_vertex))
+        return self._generation_request(model, *build_body(request, model, self.endpoint, self.is_vertex))
 
     def pass_on(self, request: Request, model: str) -> UpstreamRequest:
-        return self._to_answer(model, *passed_on(request, model, self.endpoint, self.is_vertex))
+        return self._generation_request(model, *passed_on(request, model, self.endpoint, self.is_vertex))
 
-    def _to_answer(self, model: str, body: Json, params: Params) -> UpstreamRequest:
+    def _generation_request(self, model: str, body: Json, params: Params) -> UpstreamRequest:
         headers = {}
         for name in ("serviceTier", "service_tier") if self.is_vertex else ():
             # Vertex takes the tier from a header, and runs at the full price whatever the body says.

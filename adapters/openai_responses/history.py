@@ -9,7 +9,7 @@ from adapters.history.calls import IdRule, arguments_text, fit_calls, issuers_of
 from adapters.history.conversation import VALID_NAME, prepare_history, with_valid_names
 from adapters.history.packed_ids import unpack
 from adapters.history.pairs import CLOSING_TAG, NO_RESULT, opening_tag
-from adapters.json_values import Json, non_null_except
+from adapters.json_values import Json, non_null_except, without_nulls
 from adapters.openai_responses.messages import items_of
 from adapters.openai_responses.vocabulary import (
     CALLS,
@@ -136,10 +136,10 @@ def _tidied(item: Json, keeps_id: bool) -> Json:
         return item
     content = item.get("content") or ""
     if keeps_id and item.get("id") and isinstance(content, list):
-        return non_null_except(item) | {"content": [non_null_except(part, "parsed") for part in content]}
+        return without_nulls(item) | {"content": [non_null_except(part, "parsed") for part in content]}
     if isinstance(content, list):
         content = "".join(str(part.get("text") or part.get("refusal") or "") for part in content)
-    return non_null_except(
+    return without_nulls(
         {"type": "message", "role": "assistant", "content": content, "phase": item.get("phase")}
     )
 

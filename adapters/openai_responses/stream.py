@@ -8,7 +8,7 @@ from adapters.base import StreamReader
 from adapters.billing import Bill
 from adapters.deltas import CallPiece, RawDelta, Reasoning, Refusal, Start, State, Text, VendorToolRun
 from adapters.errors import malformed
-from adapters.json_values import Json, as_text, non_null_except
+from adapters.json_values import Json, as_text, non_null_except, without_nulls
 from adapters.openai_chat.shapes import check_for_error, read_logprobs
 from adapters.openai_responses.billing import Meter
 from adapters.openai_responses.ending import check_success, read_compacted, read_ending
@@ -149,13 +149,13 @@ class ResponsesReader(StreamReader):
         # Without one of these fields, the item is only an id, and useless with `store: false`.
         if held := {name: fields[name] for name in ("encrypted_content", "content") if fields.get(name)}:
             self._has_state = True
-            state = non_null_except({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held
+            state = without_nulls({"type": "reasoning", "id": fields.get("id"), "summary": summary}) | held
             yield State(state)
             yield from self._form.item_end(item, state)
 
     def _place_of(self, fields: Json, mark: str) -> Iterator[State]:
         """Reasoning must go back in front of the very item that followed it, which is known by its id."""
-        kept = non_null_except({"id": fields.get("id") if self._has_state else None, mark: fields.get(mark)})
+        kept = without_nulls({"id": fields.get("id") if self._has_state else None, mark: fields.get(mark)})
         self._has_state &= fields["type"] != "function_call"
         if kept:
             yield State({"type": fields["type"]} | kept)

@@ -49,7 +49,7 @@ PATIENCE = TIMEOUT + 0.05  # The longest that a request waits for the store.
 BUSY_PACE = 0.01  # A busy worker reports no more often, since a call costs half as much CPU as a request.
 BUDGETS_PER_HEARTBEAT = 100
 
-Refusal = tuple[Allowance, Obstacle]
+Blocked = tuple[Allowance, Obstacle]
 _is_limited, _deadline = attrgetter("is_limited"), attrgetter("deadline")
 
 
@@ -65,7 +65,7 @@ class Waiting(Struct):
     ticket: Ticket
     may_refuse: bool
     deadline: float
-    verdict: Future[Refusal | None]
+    verdict: Future[Blocked | None]
 
 
 class Ledger:
@@ -195,8 +195,8 @@ class Ledger:
                     return await counts.spent(self._store, asked)
         raise store_unavailable()
 
-    async def _ask(self, ticket: Ticket, may_refuse: bool, deadline: float) -> Refusal | None:
-        verdict: Future[Refusal | None] = get_running_loop().create_future()
+    async def _ask(self, ticket: Ticket, may_refuse: bool, deadline: float) -> Blocked | None:
+        verdict: Future[Blocked | None] = get_running_loop().create_future()
         if self._outage.is_on:
             self._decide_alone(Waiting(ticket, may_refuse, deadline, verdict))
         else:

@@ -35,9 +35,9 @@ def _parameter(name: str, description: str, schema: Json = TEXT) -> Json:
     return {"name": name, "in": "query", "description": description, "schema": schema}
 
 
-def _operation(name: str, summary: str, status: int, answer: Json | None, **more: object) -> Json:
+def _operation(name: str, summary: str, status: int, schema: Json | None, **more: object) -> Json:
     responses = {
-        str(status): {"description": "Done.", **(_content(answer) if answer else {})},
+        str(status): {"description": "Done.", **(_content(schema) if schema else {})},
         "default": {"description": "An error, in OpenAI's shape.", **_content(_named("Error"))},
     }
     return {"operationId": name, "summary": summary, "responses": responses, **more}

@@ -16,7 +16,7 @@ from app.apis.embeddings import EmbeddingWriter
 from app.stages.base import Stage
 
 # What a route is for. The first three are POSTs, and the others GETs. `model` has an `{id}` in its path.
-Purpose = Literal["answer", "count", "embed", "models", "model"]
+RoutePurpose = Literal["answer", "count", "embed", "models", "model"]
 
 
 class Writer(ABC):
@@ -112,7 +112,7 @@ OPENAI = Dialect()
 class ClientApi(Dialect, ABC):
     """An API that asks a model for an answer."""
 
-    routes: ClassVar[Mapping[str, Purpose]]  # By their paths, without a prefix.
+    routes: ClassVar[Mapping[str, RoutePurpose]]  # By their paths, without a prefix.
     is_resumable: ClassVar[bool] = True  # Only if its clients tolerate an `id:` line in each event.
 
     @abstractmethod

@@ -20,6 +20,6 @@ def no_item(param: str) -> RequestError:
     return RequestError(message, param, "item_not_found")
 
 
-def too_large(limit: int, unit: str) -> GatewayError:
+def history_too_large(limit: int, unit: str) -> GatewayError:
     message = f"The stored history has more than {limit} {unit} (`server.max_request_{unit}`)."
     return GatewayError(413, "request_too_large", message)

@@ -15,11 +15,11 @@ class Loaded:
         """Raises a 413, or a 503 if the worker has no room."""
         self._bytes += count
         if self._bytes > self._limits.max_request_bytes:
-            raise errors.too_large(self._limits.max_request_bytes, "bytes")
+            raise errors.history_too_large(self._limits.max_request_bytes, "bytes")
         self._body.add(count, self._limits)
 
     def add_values(self, count: int) -> None:
         """Raises a 413."""
         self._values += count
         if self._values > self._limits.max_request_values:
-            raise errors.too_large(self._limits.max_request_values, "values")
+            raise errors.history_too_large(self._limits.max_request_values, "values")

@@ -132,12 +132,12 @@ def of_completion(seen: Examination) -> Iterator[str]:
 
 
 def _of_finish(seen: Examination) -> Iterator[str]:
-    answer, usage = seen.normalizer, seen.normalizer.usage
+    normalizer, usage = seen.normalizer, seen.normalizer.usage
     tokens = f", {usage.prompt_tokens:,} tokens in and {usage.completion_tokens:,} out" if usage else ""
-    yield f"finished with `{answer.finish_reason}`{tokens}"
-    if answer.finish_reason in EARLY_FINISHES:
-        yield EARLY_FINISHES[answer.finish_reason]
-    if not answer.has_output:
+    yield f"finished with `{normalizer.finish_reason}`{tokens}"
+    if normalizer.finish_reason in EARLY_FINISHES:
+        yield EARLY_FINISHES[normalizer.finish_reason]
+    if not normalizer.has_output:
         yield "the answer is empty: the upstream finished it without any output"
     elif _is_only_reasoning(seen):
         yield "the answer has reasoning but no text: a client that shows only `content` shows nothing"

@@ -54,11 +54,11 @@ def protocols_with_output(capture: Capture) -> list[str]:
 
 def _rank(reader: Reader, size: int) -> int:
     list(reader.read([size]))
-    answer = reader.pipeline.normalizer
-    if answer.is_ended:
+    normalizer = reader.pipeline.normalizer
+    if normalizer.is_ended:
         return WHOLE
-    if answer.last_output or answer.has_finish:
+    if normalizer.last_output or normalizer.has_finish:
         return OUTPUT
-    if answer.start.id or answer.start.model:
+    if normalizer.start.id or normalizer.start.model:
         return NAMES
     return ERROR if isinstance(reader.error, VendorError) else NOTHING

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 
 from adapters.errors import malformed
-from app.framing.events import Event, too_large
+from app.framing.events import Event, event_too_large
 from app.framing.json_events import json_event
 from app.repairs import Repairs
 
@@ -38,7 +38,7 @@ class AwsParser:
             if zlib.crc32(held[:8]) != checksum or payload_start + CHECKSUM_BYTES > length:
                 raise malformed("a frame's lengths do not match their checksum")
             if length > self._limit:
-                raise too_large(self._limit)
+                raise event_too_large(self._limit)
             if len(held) < length:
                 return
             frame = bytes(held[:length])

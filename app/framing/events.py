@@ -1,7 +1,7 @@
 """What every framing gives, and the shape that they share."""
 
 from collections.abc import Iterator
-from typing import Final, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -9,8 +9,8 @@ from adapters.errors import UpstreamError, malformed, upstream_error
 from adapters.json_values import Json, nests_deeper
 from app.framing.json_scanner import MAX_DEPTH, JsonScanner
 
-SHALLOW_BYTES: Final = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
-COUNTED_BYTES: Final = 64 * 1024  # A larger event is mostly long strings, so its values are quicker to walk.
+SHALLOW_BYTES = 2 * MAX_DEPTH  # An event of this size has no room for more levels than are allowed.
+COUNTED_BYTES = 64 * 1024  # A larger event is mostly long strings, so its values are quicker to walk.
 
 
 class Event(Struct, gc=False, eq=False):
@@ -39,7 +39,7 @@ class Framer(Protocol):
         """After `close`: whether the bytes ended inside an event."""
 
 
-def too_large(limit: int) -> UpstreamError:
+def event_too_large(limit: int) -> UpstreamError:
     return upstream_error("upstream_event_too_large", f"an event is larger than {limit} bytes")
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from adapters.errors import UpstreamError, malformed
-from app.framing.events import Event, too_deep, too_large
+from app.framing.events import Event, event_too_large, too_deep
 from app.framing.json_events import json_event
 from app.framing.json_scanner import JsonScanner
 from app.repairs import Repair, Repairs
@@ -35,7 +35,7 @@ class NdjsonParser:
             if self._scanner.is_broken:
                 raise too_deep() if self._scanner.is_too_deep else malformed("an event holds broken JSON")
             if len(self._object) > self._limit:
-                raise too_large(self._limit)
+                raise event_too_large(self._limit)
             if end is None:
                 return
             whole, at = bytes(self._object), end

@@ -1,9 +1,7 @@
 """Bytes to lines, for any framing that has lines. It knows nothing of fields or JSON."""
 
-from typing import Final
-
-LF: Final = 10
-CR: Final = 13
+LF = 10
+CR = 13
 
 
 class LineReader:

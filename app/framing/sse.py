@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from adapters.errors import UpstreamError, malformed
 from adapters.json_values import decode
-from app.framing.events import Event, too_large
+from app.framing.events import Event, event_too_large
 from app.framing.json_events import json_event
 from app.framing.json_scanner import JsonScanner
 from app.framing.lines import LineReader
@@ -67,7 +67,7 @@ class SseParser:
         limit, is_clean = self._limit, self._is_clean
         for line in self._lines.feed(data):
             if len(line) > limit:
-                raise too_large(limit)
+                raise event_too_large(limit)
             # The three lines of a clean event are settled here, as `_read_line` would settle them.
             if is_clean:
                 if not line:
@@ -90,7 +90,7 @@ class SseParser:
             yield from self._read_line(line)
             is_clean = self._is_clean = self._data is None and self._owed is not PREFIX and self._is_eager
         if len(self._lines.unfinished) + len(self._data or b"") > limit:
-            raise too_large(limit)
+            raise event_too_large(limit)
 
     def close(self) -> Iterator[Event]:
         line = self._lines.close()
@@ -209,7 +209,7 @@ class SseParser:
             self._data = bytearray()
         self._data += piece
         if len(self._data) > self._limit:
-            raise too_large(self._limit)
+            raise event_too_large(self._limit)
 
     def _whole(self, event: Event, is_bare: bool = False) -> Iterator[Event]:
         """If strict, the event waits for its blank line, since only that shows it to be well framed."""

@@ -218,7 +218,7 @@ def _label(prefix: str, upstream: Json) -> str:
         return str(upstream["vendor"])
     if PROVIDERS[prefix].base_url:
         return prefix
-    *_, domain = _host(upstream.get("base_url")).split(".")[-2:-1] or [_host(upstream.get("base_url"))]
+    domain = _host(upstream.get("base_url")).split(".")[-2:][0]  # `example` of `api.example.com`.
     return domain if re.fullmatch(r"[a-z][\w-]{0,40}", domain, re.ASCII) else "compatible"
 
 

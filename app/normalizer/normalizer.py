@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable
 from typing import assert_never
 
-from msgspec.structs import astuple
-
 from adapters.deltas import (
     BlockEnd,
     BlockStart,
@@ -215,7 +213,7 @@ class Normalizer:
     def _name(self, names: Start) -> None:
         if self.has_output:
             return
-        answer_id, model, created, _ = astuple(names)  # They are as the vendor sent them, of any type.
+        answer_id, model, created = names.id, names.model, names.created  # A vendor may send any type.
         if isinstance(answer_id, str):
             self.start.id = self.start.id or answer_id
         if isinstance(model, str):

@@ -48,21 +48,21 @@ class Archive:
         terms = Terms(settings.keep, int(settings.max_bytes * NEARLY_FULL))
         try:
             async with asyncio.timeout(SECOND_CHANCE if self._outage.is_on else None):
-                answer, has_room = await answers.begin(self._store, opening, terms)
+                answer_id, has_room = await answers.begin(self._store, opening, terms)
         except StoreError as error:
             self._outage.note_failure(error)
             raise store_unavailable() from None
         except TimeoutError:
             raise store_unavailable() from None
-        if answer == transcript.id:
-            self.saver.transcripts[answer] = transcript
+        if answer_id == transcript.id:
+            self.saver.transcripts[answer_id] = transcript
             if head.is_background and not has_room:
                 transcript.stop(errors.store_full())
-        return answer
+        return answer_id
 
-    def cursor(self, answer: str, offset: int = 0) -> Cursor:
+    def cursor(self, answer_id: str, offset: int = 0) -> Cursor:
         self.start()
-        return Cursor(answer, offset, self.saver.transcripts.get(answer), self._poller)
+        return Cursor(answer_id, offset, self.saver.transcripts.get(answer_id), self._poller)
 
     def first_cursor(self, transcript: Transcript) -> Cursor:
         """For the client that asked, which gets the answer even if the store does not."""
@@ -70,18 +70,18 @@ class Archive:
         cursor.unlock(transcript.secret)
         return cursor
 
-    async def cancel(self, answer: str) -> None:
+    async def cancel(self, answer_id: str) -> None:
         """Stops the answer, here or on the worker that is writing it. Raises a 503."""
-        if transcript := self.saver.transcripts.get(answer):
+        if transcript := self.saver.transcripts.get(answer_id):
             transcript.stop(errors.cancelled())
         else:
-            await self._change(answers.cancel(self._store, answer))
+            await self._change(answers.cancel(self._store, answer_id))
 
-    async def delete(self, answer: str) -> None:
+    async def delete(self, answer_id: str) -> None:
         """For an answer that is over. Raises a 503."""
-        if transcript := self.saver.transcripts.get(answer):
+        if transcript := self.saver.transcripts.get(answer_id):
             transcript.lose()
-        await self._change(answers.delete(self._store, answer))
+        await self._change(answers.delete(self._store, answer_id))
 
     async def _change(self, step: Awaitable[None]) -> None:
         try:

@@ -22,8 +22,8 @@ PAST_THE_END = 10**12
 
 async def retrieve(archive: Archive, exchange: Exchange, path: Json) -> None:
     is_stream, events_had = read_query(exchange.url)
-    answer, secret = _parts_of(path["id"])
-    with archive.cursor(answer, 0 if is_stream else PAST_THE_END) as cursor:
+    answer_id, secret = _parts_of(path["id"])
+    with archive.cursor(answer_id, 0 if is_stream else PAST_THE_END) as cursor:
         await _open(cursor, secret, exchange)
         if is_stream:
             await Reader(cursor, exchange.sink, Splitter(events_had)).send()
@@ -33,8 +33,8 @@ async def retrieve(archive: Archive, exchange: Exchange, path: Json) -> None:
 
 async def cancel(archive: Archive, exchange: Exchange, path: Json) -> None:
     """It answers once the response has ended, which may be as `completed` after all."""
-    answer, secret = _parts_of(path["id"])
-    with archive.cursor(answer, PAST_THE_END) as cursor:
+    answer_id, secret = _parts_of(path["id"])
+    with archive.cursor(answer_id, PAST_THE_END) as cursor:
         await _open(cursor, secret, exchange)
         await _stop(archive, cursor, exchange)
         await _send_as_it_stands(archive, cursor, exchange)
@@ -43,15 +43,15 @@ async def cancel(archive: Archive, exchange: Exchange, path: Json) -> None:
 async def erase(archive: Archive, exchange: Exchange, response_id: str) -> bool:
     """Returns whether this client had such an answer. One that is still being written is cancelled first."""
     try:
-        answer, secret = _parts_of(response_id)
-        with archive.cursor(answer, PAST_THE_END) as cursor:
+        answer_id, secret = _parts_of(response_id)
+        with archive.cursor(answer_id, PAST_THE_END) as cursor:
             await _open(cursor, secret, exchange, only_background=False)
             await _stop(archive, cursor, exchange)
     except GatewayError as error:
         if error.status == 404:
             return False
         raise
-    await archive.delete(answer)
+    await archive.delete(answer_id)
     return True
 
 
@@ -62,11 +62,11 @@ async def _open(cursor: Cursor, secret: str, exchange: Exchange, only_background
     if not is_callers or (only_background and not head.is_background):
         raise errors.not_found()
     cursor.unlock(secret)
-    exchange.record.resumed = cursor.answer
+    exchange.record.resumed = cursor.answer_id
 
 
 async def _stop(archive: Archive, cursor: Cursor, exchange: Exchange) -> None:
-    await archive.cancel(cursor.answer)
+    await archive.cancel(cursor.answer_id)
     async with while_connected(exchange.sink):
         await cursor.wait_until_over()
 
@@ -74,8 +74,10 @@ async def _stop(archive: Archive, cursor: Cursor, exchange: Exchange) -> None:
 async def _send_as_it_stands(archive: Archive, at_end: Cursor, exchange: Exchange) -> None:
     """Sends the response from the last event or, if the answer has not ended, from the first."""
     if error := at_end.error:
-        return await exchange.sink.respond(failed_response(at_end.answer, at_end.secret, at_end.head, error))
-    with archive.cursor(at_end.answer, at_end.head.last_event if at_end.has_ended else 0) as cursor:
+        return await exchange.sink.respond(
+            failed_response(at_end.answer_id, at_end.secret, at_end.head, error)
+        )
+    with archive.cursor(at_end.answer_id, at_end.head.last_event if at_end.has_ended else 0) as cursor:
         cursor.unlock(at_end.secret)
         async with while_connected(exchange.sink):
             event = await cursor.read_event()

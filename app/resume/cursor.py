@@ -24,9 +24,9 @@ class Cursor(Follower):
 
     head: Head
 
-    def __init__(self, answer: str, offset: int, transcript: Transcript | None, poller: Poller) -> None:
+    def __init__(self, answer_id: str, offset: int, transcript: Transcript | None, poller: Poller) -> None:
         super().__init__(offset)
-        self.answer = answer
+        self.answer_id = answer_id
         self.secret = ""
         self._start = offset
         self._decrypter: Decrypter | None = None
@@ -69,7 +69,7 @@ class Cursor(Follower):
         """Call it before the first read, which leaves out `within` bytes. Version 0.2 had no secrets."""
         self.secret = secret
         if secret:
-            self._decrypter = Decrypter(body_cipher(self.answer, secret), self._start, within)
+            self._decrypter = Decrypter(body_cipher(self.answer_id, secret), self._start, within)
 
     async def read(self, write: Callable[[bytes], bool] | None = None) -> bytes:
         """The next bytes, which may be none. Raises if the answer has no more and has not ended.
@@ -133,7 +133,7 @@ class Cursor(Follower):
         """Returns False if the store failed."""
         transcript = self._transcript
         if not (page := transcript and transcript.page(self.offset)):
-            if not (page := await self._poller.read(self.answer, self.offset, within)):
+            if not (page := await self._poller.read(self.answer_id, self.offset, within)):
                 return False
             if transcript:  # The store only fills a gap here, and the transcript says when the answer ends.
                 page.state = "open" if page.piece else "lost"

@@ -8,11 +8,13 @@ from app.resume.head import Head
 from app.resume.responses import response_in
 
 
-def error_frames(answer: str, secret: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:
+def error_frames(answer_id: str, secret: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:
     """`last_events` are those that the client got last."""
     api = APIS[head.route].for_storing(secret, head.is_background)
-    return api.error_frames(error, StoredStream(answer, head.model, head.created, last_data_in(last_events)))
+    return api.error_frames(
+        error, StoredStream(answer_id, head.model, head.created, last_data_in(last_events))
+    )
 
 
-def failed_response(answer: str, secret: str, head: Head, error: GatewayError) -> bytes:
-    return response_in(error_frames(answer, secret, head, error, b""))
+def failed_response(answer_id: str, secret: str, head: Head, error: GatewayError) -> bytes:
+    return response_in(error_frames(answer_id, secret, head, error, b""))

@@ -17,7 +17,7 @@ ANSWER_ID = "[0-9a-f]{24}"
 
 
 class EventId(NamedTuple):
-    answer: str
+    answer_id: str
     offset: int
     within: int | None
 

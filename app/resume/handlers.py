@@ -57,7 +57,7 @@ class Resuming:
         work: Awaitable[None]
         if last_id := exchange.headers.get(LAST_EVENT_ID):
             last = EventId.parse(last_id)
-            work = self._join(last.answer, head, cipher, exchange, last)
+            work = self._join(last.answer_id, head, cipher, exchange, last)
         else:
             work = await self._claim(api, exchange, body, head, cipher)
         del body, asked  # A long stream should not hold a long prompt.
@@ -70,30 +70,30 @@ class Resuming:
         transcript = Transcript(exchange.record.id, new_secret(), head, self._settings)
         head.set_secret(transcript.secret, cipher)
         try:
-            answer = await self._archive.begin(transcript, self._whose_share(exchange.caller))
+            answer_id = await self._archive.begin(transcript, self._whose_share(exchange.caller))
         except GatewayError:
             if self._needs_the_store or head.is_background:
                 raise
             return self._generate(api, exchange, body)
-        if answer != transcript.id:
-            return self._join(answer, head, cipher, exchange)
+        if answer_id != transcript.id:
+            return self._join(answer_id, head, cipher, exchange)
         api = api.for_storing(transcript.secret, head.is_background)
         return self._write(api, exchange, body, transcript)
 
     async def _join(
-        self, answer: str, asked: Head, cipher: Cipher, exchange: Exchange, last: EventId | None = None
+        self, answer_id: str, asked: Head, cipher: Cipher, exchange: Exchange, last: EventId | None = None
     ) -> None:
         """Sends the answer to a request that was made before, from its start or after the event `last`."""
         exchange.body.release()
         splitter = Splitter(1, last.line) if last else Splitter()
-        with self._archive.cursor(answer, last.offset if last else 0) as cursor:
+        with self._archive.cursor(answer_id, last.offset if last else 0) as cursor:
             await cursor.open()
             if not asked.key or cursor.head.key != asked.key:
                 raise errors.not_found()
             if cursor.head.request != asked.request:
                 raise errors.key_reused()
             cursor.unlock(cursor.head.secret_for(cipher), (last and last.within) or 0)
-            exchange.record.resumed = cursor.answer
+            exchange.record.resumed = cursor.answer_id
             exchange.sink.headers["idempotent-replayed"] = "true"
             await Reader(cursor, exchange.sink, splitter).send_as_asked()
 

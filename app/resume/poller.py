@@ -20,10 +20,10 @@ class Poller:
         self._alarm = Alarm()
         self._wishes: list[Wish] = []
 
-    async def read(self, answer: str, offset: int, within: float = 0) -> Page | None:
+    async def read(self, answer_id: str, offset: int, within: float = 0) -> Page | None:
         """None if the store failed. The read waits at most `within` seconds for others to share its call."""
         page: asyncio.Future[Page | None] = asyncio.get_running_loop().create_future()
-        self._wishes.append(((answer, offset), page))
+        self._wishes.append(((answer_id, offset), page))
         self._alarm.ring_within(within)
         return await page
 

@@ -62,7 +62,7 @@ class Reader:
         except GatewayError as error:
             if sink.is_streaming:  # These frames have no id, since they are no part of the answer.
                 before = self._last_events or self._splitter.last_skipped
-                await sink.end(error_frames(cursor.answer, cursor.secret, cursor.head, error, before))
+                await sink.end(error_frames(cursor.answer_id, cursor.secret, cursor.head, error, before))
             raise
         await finish
 

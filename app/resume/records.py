@@ -15,8 +15,8 @@ HEADER = Struct(">QI?")
 OVERHEAD = HEADER.size + 28  # A nonce and a tag.
 
 
-def body_cipher(answer: str, secret: str) -> Cipher:
-    return Cipher("answer", answer, secret)
+def body_cipher(answer_id: str, secret: str) -> Cipher:
+    return Cipher("answer", answer_id, secret)
 
 
 def record(cipher: Cipher, plain: bytes, offset: int, is_last: bool) -> bytes:

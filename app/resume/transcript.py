@@ -30,8 +30,8 @@ class Follower:
 
 
 class Transcript:
-    def __init__(self, answer: str, secret: str, head: Head, settings: ResumeSettings) -> None:
-        self.id = answer
+    def __init__(self, answer_id: str, secret: str, head: Head, settings: ResumeSettings) -> None:
+        self.id = answer_id
         self.secret = secret
         self.head = head
         self.settings = settings
@@ -42,9 +42,9 @@ class Transcript:
         self.read_elsewhere_at = float("-inf")
         self.stop_reason: GatewayError | None = None
         self.is_over = asyncio.Event()  # It has ended, or has a `stop_reason`.
-        self._cipher = body_cipher(answer, secret)
+        self._cipher = body_cipher(answer_id, secret)
         self._open_record = bytearray()  # The latest events, which are not encrypted yet.
-        self._record_id = b"%b-0" % answer.encode()
+        self._record_id = b"%b-0" % answer_id.encode()
         self._tail = bytearray()  # The end of the body: the records that the store or a reader lacks.
         self._size = self._saved = 0
         self._is_head_saved = False

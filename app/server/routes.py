@@ -14,7 +14,7 @@ from adapters.errors import GatewayError
 from adapters.json_values import Json
 from app.accounting.accounts import Accounts
 from app.apis import CLIENT_APIS
-from app.apis.base import OPENAI, Dialect, Purpose
+from app.apis.base import OPENAI, Dialect, RoutePurpose
 from app.apis.forwarded.routes import FORWARDED_ROUTES, NOT_SERVED
 from app.apis.responses import CompactionApi
 from app.capture.keeper import FolderKeeper
@@ -54,7 +54,7 @@ def api_routes(settings: Settings, accounts: Accounts | None, worker: Worker) ->
     if settings.resume.keep:
         answer = Resuming(generate, settings, worker.archive).answer
     for api in CLIENT_APIS:
-        by_purpose: dict[Purpose, tuple[str, Handler]] = {
+        by_purpose: dict[RoutePurpose, tuple[str, Handler]] = {
             "answer": ("POST", partial(answer if api.is_resumable else generate, api)),
             "count": ("POST", partial(count, api)),
             "embed": ("POST", partial(handlers.embed, api)),

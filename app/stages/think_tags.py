@@ -10,7 +10,7 @@ OPENING, CLOSING = "<think>", "</think>"
 MAX_SPACE_BEFORE_TAG = 64
 
 
-class Stage(Enum):
+class Phase(Enum):
     START = auto()
     THINKING = auto()
     ANSWER = auto()
@@ -20,36 +20,36 @@ class Splitter:
     """The text of one choice."""
 
     def __init__(self, starts_open: bool) -> None:
-        self.untagged = Stage.THINKING if starts_open else Stage.ANSWER
-        self._stage = Stage.START
+        self.untagged = Phase.THINKING if starts_open else Phase.ANSWER
+        self._phase = Phase.START
         self._held = ""  # It may be the first part of a tag.
         self._after_tag = False  # The line ends that follow a tag are its layout.
 
     def split(self, text: str, choice: int) -> Iterator[Text | Reasoning]:
         text, self._held = self._held + text, ""
-        if self._stage is Stage.START:
+        if self._phase is Phase.START:
             visible = text[:MAX_SPACE_BEFORE_TAG].lstrip() + text[MAX_SPACE_BEFORE_TAG:]
             if visible.startswith(OPENING):
-                text, self._stage, self._after_tag = visible.removeprefix(OPENING), Stage.THINKING, True
+                text, self._phase, self._after_tag = visible.removeprefix(OPENING), Phase.THINKING, True
             elif OPENING.startswith(visible):
                 self._held = text
                 return
             else:
-                self._stage = self.untagged
-        if self._stage is Stage.THINKING:
+                self._phase = self.untagged
+        if self._phase is Phase.THINKING:
             thought, tag, text = text.partition(CLOSING)
             if not tag and (at := thought.rfind("<")) >= 0 and CLOSING.startswith(thought[at:]):
                 thought, self._held = thought[:at], thought[at:]
             yield Reasoning(self._trimmed(thought), choice)
             if tag:
-                self._stage, self._after_tag = Stage.ANSWER, True
+                self._phase, self._after_tag = Phase.ANSWER, True
         yield Text(self._trimmed(text), choice)
 
     def let_go(self, choice: int) -> Iterator[RawDelta]:
         held, self._held = self._held, ""
         if held:
-            stage = self.untagged if self._stage is Stage.START else self._stage
-            yield Reasoning(held, choice) if stage is Stage.THINKING else Text(held, choice)
+            phase = self.untagged if self._phase is Phase.START else self._phase
+            yield Reasoning(held, choice) if phase is Phase.THINKING else Text(held, choice)
 
     def _trimmed(self, text: str) -> str:
         if self._after_tag:
@@ -72,7 +72,7 @@ class ThinkTags:
                     yield from shown or (HeldOutput(delta.choice),)
                     continue
                 case Reasoning() if delta.text:  # The server has set the reasoning apart itself.
-                    self._splitters[delta.choice].untagged = Stage.ANSWER
+                    self._splitters[delta.choice].untagged = Phase.ANSWER
                 case CallPiece():
                     yield from self._splitters[delta.choice].let_go(delta.choice)
                 case End():

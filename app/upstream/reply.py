@@ -1,7 +1,6 @@
 """What an upstream answered, and which of it a client may see."""
 
 import re
-from typing import Final
 
 import httpx
 
@@ -12,12 +11,12 @@ from app.framing.detect import ErrorBody
 from app.upstream.body import Body, Cut, Inflated, Streamed
 from app.upstream.secrets import Secrets
 
-REQUEST_IDS: Final = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
-RATE_LIMIT: Final = re.compile(r"([a-z-]*rate-?limit|anthropic-(priority|fast)-)[a-z0-9-]*|retry-after(-ms)?")
-PRINTABLE: Final = re.compile(r"[ -~]{1,256}")
-MAX_MESSAGE_LENGTH: Final = 8000
+REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+RATE_LIMIT = re.compile(r"([a-z-]*rate-?limit|anthropic-(priority|fast)-)[a-z0-9-]*|retry-after(-ms)?")
+PRINTABLE = re.compile(r"[ -~]{1,256}")
+MAX_MESSAGE_LENGTH = 8000
 # If a reply with an error status fails with one of these codes, the client is given the status instead.
-UNREADABLE: Final = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
+UNREADABLE = ("upstream_malformed", "upstream_event_too_large", "upstream_response_too_large")
 
 
 class Reply:

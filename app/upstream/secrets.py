@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from typing import Any, Final
+from typing import Any
 
 # Shorter values are placeholders such as `none` or `EMPTY`, and to blot them out would garble messages.
-MIN_LENGTH: Final = 8
+MIN_LENGTH = 8
 # The start of a key is redacted from this length on. Less is mostly a prefix, such as `sk-ant-api03-`.
-MIN_CUT_LENGTH: Final = 16
-MAX_NAME_LENGTH: Final = 200
+MIN_CUT_LENGTH = 16
+MAX_NAME_LENGTH = 200
 # Text is searched this far past the place of its cut, which is room for any key in any spelling.
-OVERLAP: Final = 32 * 1024
-BLOT: Final = "\0"
+OVERLAP = 32 * 1024
+BLOT = "\0"
 
 
 class Secrets:

@@ -187,7 +187,7 @@ def _concerns(
         title = f"{formats.plural(recent.failed, 'request')} failed in the last {RECENT_MINUTES} minutes"
         yield Concern("warn", title, f"It was because {_cause(recent)}.", address("requests", failed="true"))
     if reload and reload.error:
-        detail = "The old ones stay until the fault is mended. It is named under Settings, below."
+        detail = "The old ones stay until the fault is fixed. It is named under Settings, below."
         yield Concern("warn", "New settings were refused", detail)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import Final, assert_never
+from typing import assert_never
 
 from adapters.deltas import (
     BlockEnd,
@@ -37,10 +37,10 @@ IN_EVERY_CHUNK = ("system_fingerprint", "service_tier")
 # Objects that OpenAI itself streams in pieces.
 STREAMED_OBJECTS = ("audio", "function_call")
 # Nearly every frame is prose of the first choice. This is what stands before and after its text.
-BEFORE_PROSE: Final = {
+BEFORE_PROSE = {
     kind: b'"choices":[{"index":0,"delta":{"%b":' % name.encode() for kind, name in PROSE_FIELDS.items()
 }
-AFTER_PROSE: Final = b'},"finish_reason":null}]}\n\n'
+AFTER_PROSE = b'},"finish_reason":null}]}\n\n'
 
 
 class ChatWriter(Writer):

@@ -66,7 +66,7 @@ class Answer:
 
     @property
     def has_all_finishes(self) -> bool:
-        return len(self.finishes) >= self.expected.answers
+        return len(self.finishes) >= self.expected.results
 
     def without_secrets(self, value: Any) -> Any:
         if isinstance(value, dict):

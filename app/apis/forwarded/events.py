@@ -22,9 +22,8 @@ class EventStream:
         self._parser = SseParser(answer.repairs, max_event_bytes)
         self._has_choices = False
         self._last_events = 0  # Each of several images has one.
-        self._halves: dict[
-            Any, str
-        ] = {}  # By choice, the first half of a surrogate pair that ended its text.
+        # By choice, the first half of a surrogate pair that ended its text.
+        self._halves: dict[Any, str] = {}
 
     def feed(self, data: bytes) -> Iterator[None]:
         return self._read(self._parser.feed(data))
@@ -99,7 +98,7 @@ class EventStream:
         answer.outputs += not RESULTS.isdisjoint(event)
         self._write(event, name)
         self._last_events += kind == self._route.last_event
-        answer.is_ended = self._last_events >= answer.expected.answers
+        answer.is_ended = self._last_events >= answer.expected.results
 
     def _put_whole(self, document: Json) -> None:
         kind = self._route.last_event

@@ -55,9 +55,8 @@ class Form(dict[str, Any]):
         pieces = []
         for part in parts:
             pieces += [f"--{boundary}\r\n".encode(), part.head(), *part.pieces, b"\r\n"]
-        return b"".join(
-            [*pieces, f"--{boundary}--\r\n".encode()]
-        ), f"multipart/form-data; boundary={boundary}"
+        pieces.append(f"--{boundary}--\r\n".encode())
+        return b"".join(pieces), f"multipart/form-data; boundary={boundary}"
 
 
 def read_form(pieces: list[bytes], content_type: str) -> Form:

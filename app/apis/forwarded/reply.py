@@ -43,7 +43,7 @@ class ReplyReader:
         self._content_type = content_type
         self._settings = settings
         self._opening = b""
-        self._content: Content | None = None if status == 200 else Refusal(status)
+        self._content: Content | None = None if status == 200 else ErrorReply(status)
 
     def read(self, data: bytes, is_clean: bool = True) -> Iterator[object]:
         """No `data` is the body's end. If that is not `is_clean`, the body was cut or given up on."""
@@ -74,7 +74,7 @@ class ReplyReader:
         answer, content_type = self._answer, self._content_type
         expected, is_object = answer.expected, OBJECT.match(opening)
         if PAGE.match(opening):
-            return Refusal(200)
+            return ErrorReply(200)
         events = EventStream(answer, self._settings.max_event_bytes) if expected.is_streamed else None
         if events and (is_object or EVENTS.match(opening)):
             return events
@@ -82,14 +82,14 @@ class ReplyReader:
             if AUDIO_TYPE.match(content_type):
                 return Audio(answer, content_type, events)
             is_text = WORDS.fullmatch(opening) or EVENTS.match(opening)
-            return Refusal(200) if is_text else Audio(answer, "application/octet-stream", events)
+            return ErrorReply(200) if is_text else Audio(answer, "application/octet-stream", events)
         if expected.is_text and not is_object:
             known_type = content_type if TEXT_TYPE.match(content_type) else "text/plain; charset=utf-8"
             return Whole(answer, known_type, events)
         return events or Whole(answer, None, None)
 
 
-class Refusal:
+class ErrorReply:
     def __init__(self, status: int) -> None:
         self._body = ErrorBody(status, "an answer")
 
@@ -155,9 +155,8 @@ class Whole:
         answer = self._answer
         if not body:
             raise truncated("the reply is empty")
-        is_list = (
-            body.startswith(b"[") and answer.expected.route.gives == "scores"
-        )  # As TEI's reranker gives.
+        # TEI's reranker gives a bare list.
+        is_list = body.startswith(b"[") and answer.expected.route.gives == "scores"
         event = json_event("message", b'{"results":%b}' % body if is_list else body, answer.repairs)
         if event.json is None:
             is_unfinished = body.startswith((b"{", b"[")) and not body.endswith((b"}", b"]"))

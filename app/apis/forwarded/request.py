@@ -29,10 +29,10 @@ class Expected:
         options = fields.get("stream_options")
         self.wants_usage = isinstance(options, dict) and options.get("include_usage") is True
         # How many choices or images there will be. Each of a list of prompts gets `n`.
-        self.answers = (_number(fields.get("n")) or 1) if route.gives in ("choices", "image") else 1
+        self.results = (_number(fields.get("n")) or 1) if route.gives in ("choices", "image") else 1
         match fields.get("prompt"):
             case [str() | list(), *_] as prompts if route.gives == "choices":
-                self.answers *= len(prompts)
+                self.results *= len(prompts)
 
 
 class ForwardedRequest:
@@ -84,7 +84,7 @@ class ForwardedRequest:
         if self.route.gives != "choices":
             return 0
         limit = _number(self.fields.get("max_tokens"))
-        return limit and limit * max(self.expected.answers, _number(self.fields.get("best_of")) or 1)
+        return limit and limit * max(self.expected.results, _number(self.fields.get("best_of")) or 1)
 
 
 def _is_set(fields: Json, name: str, value: object) -> bool:

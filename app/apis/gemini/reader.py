@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from adapters.gemini.spelling import camel, camel_name, listed
-from adapters.json_values import Json, non_null_except
+from adapters.json_values import Json, without_nulls
 from adapters.request import Conventions, HostedTool, Native, Request, Tool, ToolChoice
 from app.apis.gemini.generation import NAMES, Generation
 from app.apis.gemini.history import History
@@ -72,7 +72,7 @@ def read_request(given: Json, model: str, is_streamed: bool = False) -> tuple[Re
         Generation(body.generation_config),
     )
     unknown = {
-        name: value for name, value in non_null_except(given).items() if camel_name(name) not in READ_HERE
+        name: value for name, value in without_nulls(given).items() if camel_name(name) not in READ_HERE
     }
     params = unknown | _googles_own(body) | generation.params | history.params
     tools = [

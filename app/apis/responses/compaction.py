@@ -54,10 +54,10 @@ def left_by_compaction(items: list[Json]) -> Sequence[int]:
     if not triggers:
         return range(len(items))
     last = triggers[-1]
-    if not (answer := next((item for item in items[last:] if item.get("type") == "compaction"), None)):
+    if not (compacted := next((item for item in items[last:] if item.get("type") == "compaction"), None)):
         raise RequestError(f"A `{TRIGGER}` must be the last item of `input`.", "input")
     # OpenAI's own compaction leaves the user's messages beside its item.
-    roles = ("user",) if summary_in(answer) is None else ()
+    roles = ("user",) if summary_in(compacted) is None else ()
     kept = [at for at in range(last) if outlives_a_summary(items[at]) or items[at].get("role") in roles]
     return [*kept, *range(last + 1, len(items))]
 

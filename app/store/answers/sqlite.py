@@ -75,20 +75,20 @@ def read(database: Connection, now: float, places: Sequence[tuple[str, int]]) ->
     return [_page(database, now, *place) for place in places]
 
 
-def cancel(database: Connection, now: float, answer: str) -> None:
-    database.execute("UPDATE answers SET is_cancelled = 1 WHERE id = ?", (answer,))
+def cancel(database: Connection, now: float, answer_id: str) -> None:
+    database.execute("UPDATE answers SET is_cancelled = 1 WHERE id = ?", (answer_id,))
 
 
-def delete(database: Connection, now: float, answer: str) -> None:
-    database.execute("DELETE FROM answers WHERE id = ?", (answer,))
+def delete(database: Connection, now: float, answer_id: str) -> None:
+    database.execute("DELETE FROM answers WHERE id = ?", (answer_id,))
 
 
 def _sweep(database: Connection, now: float) -> None:
     swept = 0
-    for answer, size in database.execute(
+    for answer_id, size in database.execute(
         "SELECT id, size FROM answers WHERE expires <= ? LIMIT 500", (now,)
     ).fetchall():
-        delete(database, now, answer)
+        delete(database, now, answer_id)
         if (swept := swept + size) >= SWEPT_BYTES:
             break
 
@@ -100,17 +100,17 @@ def _share(database: Connection, client: str) -> int | None:
     return int(row[0]) if row else 0
 
 
-def _page(database: Connection, now: float, answer: str, offset: int) -> Page:
-    if not (row := database.execute(READ_STATE, (answer, now)).fetchone()):
+def _page(database: Connection, now: float, answer_id: str, offset: int) -> Page:
+    if not (row := database.execute(READ_STATE, (answer_id, now)).fetchone()):
         return Page("gone")
     head, size, lease_until, has_ended, is_lost = row
     if is_lost:
         return Page("lost", head)
     if not has_ended:
-        database.execute("UPDATE answers SET read_at = ? WHERE id = ?", (now, answer))
+        database.execute("UPDATE answers SET read_at = ? WHERE id = ?", (now, answer_id))
     page = bytearray()
     query = "SELECT end, bytes FROM pieces WHERE answer = ? AND end > ? ORDER BY end"
-    for end, piece in database.execute(query, (answer, offset)) if offset < size else ():
+    for end, piece in database.execute(query, (answer_id, offset)) if offset < size else ():
         page += piece[max(0, len(piece) - (end - offset)) :][: PAGE_BYTES - len(page)]
         if len(page) == PAGE_BYTES:
             break

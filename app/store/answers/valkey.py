@@ -10,10 +10,10 @@ from app.store.base import Scripts
 
 
 async def begin(scripts: Scripts, opening: Opening, terms: Terms) -> tuple[str, bool]:
-    answer, has_room = await scripts.run(
+    answer_id, has_room = await scripts.run(
         "answers/begin", (opening.id, opening.key, opening.client, terms), opening.head
     )
-    return answer.decode(), bool(has_room)
+    return answer_id.decode(), bool(has_room)
 
 
 async def save(scripts: Scripts, updates: Sequence[Update], terms: Terms) -> list[Receipt]:
@@ -31,9 +31,9 @@ async def read(scripts: Scripts, places: Sequence[tuple[str, int]]) -> list[Page
     return [Page(state, take(head), take(piece)) for state, head, piece in msgpack.decode(described)]
 
 
-async def cancel(scripts: Scripts, answer: str) -> None:
-    await scripts.run("answers/cancel", answer)
+async def cancel(scripts: Scripts, answer_id: str) -> None:
+    await scripts.run("answers/cancel", answer_id)
 
 
-async def delete(scripts: Scripts, answer: str) -> None:
-    await scripts.run("answers/delete", answer)
+async def delete(scripts: Scripts, answer_id: str) -> None:
+    await scripts.run("answers/delete", answer_id)
