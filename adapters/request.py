@@ -15,6 +15,7 @@ from adapters.tool_schema import object_schema
 Api = str  # The name of an API that clients speak, such as "chat".
 # How a client of Responses asks for compaction: on /responses/compact, or with a `compaction_trigger` item.
 Compaction = Literal["route", "trigger"]
+BETAS_HEADER = "anthropic-beta"  # In it, a request lists the betas of Claude that it uses.
 Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 # A piece of a URL that splits no escape. To unquote a long one whole would take fifty times its size.

@@ -17,9 +17,15 @@ def object_schema(schema: Json) -> Json:
     plain = non_null_except(plain, *NOT_AT_ROOT, "required") | {"type": "object", "properties": properties}
     if required:
         plain["required"] = required
-    if rules := {key: schema[key] for key in NOT_AT_ROOT if key != "$ref" and schema.get(key)}:
-        plain["description"] = f"{plain.get('description', '')}\n\n{as_text(rules)}".strip()
-    return plain
+    rules = {key: schema[key] for key in NOT_AT_ROOT if key != "$ref" and schema.get(key)}
+    return with_in_words(plain, rules)
+
+
+def with_in_words(schema: Json, keywords: Json) -> Json:
+    """The schema with these keywords in its description, where the model still reads them."""
+    if not keywords:
+        return schema
+    return schema | {"description": f"{schema.get('description', '')}\n\n{as_text(keywords)}".strip()}
 
 
 def _members(schema: Any, root: Json, seen: set[str], depth: int = 0) -> tuple[Json, list[str]]:

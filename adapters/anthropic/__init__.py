@@ -9,7 +9,7 @@ from adapters.anthropic.thinking import betas_for
 from adapters.base import Adapter, ModelPage, StreamReader, UpstreamRequest
 from adapters.json_values import Json, without_nulls
 from adapters.layout import Layout
-from adapters.request import Request
+from adapters.request import BETAS_HEADER, Request
 from adapters.translation.params import Params
 from adapters.translation.prefill import FORMS, Form
 
@@ -85,4 +85,4 @@ class Anthropic(Adapter):
 
 
 def _beta_header(body: Json) -> dict[str, str]:
-    return {"anthropic-beta": ",".join(betas)} if (betas := betas_for(body.get("thinking"))) else {}
+    return {BETAS_HEADER: ",".join(betas)} if (betas := betas_for(body.get("thinking"))) else {}

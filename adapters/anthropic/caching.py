@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from adapters.anthropic.messages import THINKING_BLOCKS
 from adapters.json_values import Json
 
 MARK = {"cache_control": {"type": "ephemeral"}}
-UNMARKABLE = ("thinking", "redacted_thinking")
 # From a mark, Claude looks back over this many blocks for what an earlier request wrote.
 LOOKBACK = 20
 
@@ -45,7 +45,11 @@ def _marked(content: Any) -> Any:
 def _takes_mark(block: Any) -> bool:
     if not isinstance(block, dict):
         return False
-    return block.get("type") not in UNMARKABLE and block.get("text") != "" and not block.get("defer_loading")
+    return (
+        block.get("type") not in THINKING_BLOCKS
+        and block.get("text") != ""
+        and not block.get("defer_loading")
+    )
 
 
 def _blocks(body: Json) -> Iterator[Json]:

@@ -2,6 +2,7 @@
 
 from adapters.anthropic import VERSION
 from adapters.json_values import Json
+from adapters.request import BETAS_HEADER
 
 RENAMED_BETAS = {"advanced-tool-use-2025-11-20": "tool-search-tool-2025-10-19"}
 
@@ -16,5 +17,5 @@ def cloud_body(body: Json, headers: dict[str, str], first_version: str, *in_path
 def cloud_betas(headers: dict[str, str], in_body: object = None) -> list[str]:
     """Those of the header, after any that a body lists."""
     listed = [beta for beta in in_body if isinstance(beta, str)] if isinstance(in_body, list) else []
-    asked = (beta.strip() for beta in (*listed, *headers.get("anthropic-beta", "").split(",")))
+    asked = (beta.strip() for beta in (*listed, *headers.get(BETAS_HEADER, "").split(",")))
     return list(dict.fromkeys(RENAMED_BETAS.get(beta, beta) for beta in asked if beta))

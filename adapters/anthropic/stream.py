@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from adapters.anthropic.billing import Meter
+from adapters.anthropic.messages import THINKING_BLOCKS
 from adapters.anthropic.native import NativeReader
 from adapters.base import StreamReader
 from adapters.billing import Bill
@@ -42,10 +43,9 @@ FINISH_REASONS: dict[str, FinishReason] = {
 }
 # A client of the Messages API gets these as its stop reason. Any other client gets an error.
 FAILURES = ("schema_enforcement_failed", "server_timeout")
-THINKING = ("thinking", "redacted_thinking")
 # The model's own work. Any other block, such as a server tool's or a compaction, is work that a retry would
 # repeat.
-BY_MODEL = ("text", "tool_use", *THINKING)
+BY_MODEL = ("text", "tool_use", *THINKING_BLOCKS)
 MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", "stop_reason")
 
 

@@ -7,6 +7,7 @@ from adapters.anthropic import Anthropic
 from adapters.anthropic.clouds import cloud_betas, cloud_body
 from adapters.base import Endpoint, UpstreamRequest, path_segment
 from adapters.json_values import Json
+from adapters.request import BETAS_HEADER
 from adapters.translation.params import Params
 
 FIRST_VERSION = "vertex-2023-10-16"
@@ -44,4 +45,4 @@ class VertexClaude(Anthropic):
 
 
 def _beta_header(headers: dict[str, str]) -> dict[str, str]:
-    return {"anthropic-beta": ",".join(betas)} if (betas := cloud_betas(headers)) else {}
+    return {BETAS_HEADER: ",".join(betas)} if (betas := cloud_betas(headers)) else {}

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from adapters.catalog.options import ToolSchemas
 from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Request, Tool
-from adapters.translation.schemas import lacks_items, restricted, rewritten, with_in_words
+from adapters.tool_schema import with_in_words
+from adapters.translation.schemas import lacks_items, restricted, rewritten
 
 # OpenAI compiles a pattern with Python's `re`, which lacks these forms of JavaScript's, and refuses any
 # lookaround in a strict tool.

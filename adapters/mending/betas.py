@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from adapters.base import UpstreamRequest
 from adapters.layout import REMOVED, edited
 from adapters.mending.hints import places_of
+from adapters.request import BETAS_HEADER
 
-HEADER = "anthropic-beta"
 REFUSED = re.compile(
     r"(unexpected|unknown|unsupported|invalid).{0,2000}anthropic.beta|invalid beta", re.I | re.S
 )
@@ -25,14 +25,14 @@ def betas_in(sent: UpstreamRequest) -> list[str]:
     """They are in the body if its layout has a place for them, and else in the header."""
     for _, listed in places_of("betas", sent):
         return [beta for beta in listed if isinstance(beta, str)] if isinstance(listed, list) else []
-    return [beta for listed in sent.headers.get(HEADER, "").split(",") if (beta := listed.strip())]
+    return [beta for listed in sent.headers.get(BETAS_HEADER, "").split(",") if (beta := listed.strip())]
 
 
 def with_betas(betas: list[str], sent: UpstreamRequest) -> UpstreamRequest:
     for path, _ in places_of("betas", sent):
         return replace(sent, fields=edited(sent.fields, path, lambda _: betas or REMOVED))
-    headers = {name: value for name, value in sent.headers.items() if name != HEADER}
-    return replace(sent, headers=headers | {HEADER: ",".join(betas)} if betas else headers)
+    headers = {name: value for name, value in sent.headers.items() if name != BETAS_HEADER}
+    return replace(sent, headers=headers | {BETAS_HEADER: ",".join(betas)} if betas else headers)
 
 
 def named_in(complaint: str, betas: list[str]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from adapters.mending import betas, bounds, wording
 from adapters.mending.hints import HINTS, REASONING, Asked, Place, digest, places_of
 from adapters.mending.mends import Change, Condition, Mend, with_change
 from adapters.replies.complaints import UNKNOWN_FIELD
+from adapters.request import BETAS_HEADER
 
 MIN_OUTPUT_LIMIT = 100  # A smaller bound is more likely misread than a model's limit.
 MIN_ROOM = 256  # With less room for an answer, the prompt is too long.
@@ -93,9 +94,9 @@ def _without_betas(complaint: str, sent: list[str]) -> list[Change]:
     If none is, it guesses, but only for requests with the same betas.
     """
     if named := betas.named_in(complaint, sent):
-        return [Change(betas.HEADER, betas=named)]
+        return [Change(BETAS_HEADER, betas=named)]
     is_unnamed = sent and "beta flag" in complaint
-    return [Change(betas.HEADER, betas=betas.suspects(sent), only_value=digest(sent))] if is_unnamed else []
+    return [Change(BETAS_HEADER, betas=betas.suspects(sent), only_value=digest(sent))] if is_unnamed else []
 
 
 class Diagnosis:

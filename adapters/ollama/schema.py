@@ -6,9 +6,9 @@ It silently forgets the others, so a parameter that is only a `$ref` would reach
 from typing import Any
 
 from adapters.errors import RequestError
-from adapters.json_values import MAX_NESTING, Json, as_text, encode, non_null_except
+from adapters.json_values import MAX_NESTING, Json, encode, non_null_except
 from adapters.request import Tool
-from adapters.tool_schema import object_schema, referred_to
+from adapters.tool_schema import object_schema, referred_to, with_in_words
 
 KEPT = ("type", "enum", "required", "description")
 SAY_NOTHING = ("$schema", "$id", "$defs", "definitions", "title", "discriminator")
@@ -59,6 +59,4 @@ class SchemaWriter:
                 plain[key] = value
             elif key not in (*SAY_NOTHING, "additionalProperties"):
                 in_words[key] = value
-        if in_words:
-            plain["description"] = f"{plain.get('description', '')}\n\n{as_text(in_words)}".strip()
-        return plain
+        return with_in_words(plain, in_words)

@@ -6,11 +6,10 @@ from typing import Any, Protocol, cast
 from msgspec.structs import replace
 
 from adapters.json_values import Json, decode, merged
-from adapters.request import Message, Parameters, Request, Tool
+from adapters.request import BETAS_HEADER, Message, Parameters, Request, Tool
 
 # A request that has one of these has said what it wants of all.
 ALTERNATIVES = (("max_tokens", "max_completion_tokens"), ("reasoning_effort", "thinking"))
-BETAS = "anthropic-beta"
 
 
 class Built(Protocol):
@@ -48,8 +47,8 @@ def with_defaults_in_original(request: Request, translate: Callable[[Request], B
         translate(replace(small, params=cast(Parameters, params))) for params in (without, own | defaults)
     )
     headers = request.headers
-    if betas := full.headers.get(BETAS):
-        headers = headers | {BETAS: ",".join(filter(None, (headers.get(BETAS), betas)))}
+    if betas := full.headers.get(BETAS_HEADER):
+        headers = headers | {BETAS_HEADER: ",".join(filter(None, (headers.get(BETAS_HEADER), betas)))}
     gained = _difference(decode(full.body), decode(plain.body))
     return replace(request, original=_filled(request.original, gained), headers=headers)
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from adapters.json_values import Json, as_text
+from adapters.json_values import Json
+from adapters.tool_schema import with_in_words
 
 SCHEMAS_BY_NAME = ("properties", "$defs")
 SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "allOf")
@@ -36,13 +37,6 @@ def _rewritten_within(value: Any, rewrite: Finish) -> Any:
     if isinstance(value, list):
         return [_rewritten_within(entry, rewrite) for entry in value]
     return rewritten(value, rewrite) if isinstance(value, dict) else value
-
-
-def with_in_words(schema: Json, keywords: Json) -> Json:
-    """The schema with these keywords in its description, where the model still reads them."""
-    if not keywords:
-        return schema
-    return schema | {"description": f"{schema.get('description', '')}\n\n{as_text(keywords)}".strip()}
 
 
 def lacks_items(schema: Json) -> bool:

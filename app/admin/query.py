@@ -1,6 +1,7 @@
 """A request's query and body. Whatever is wrong with either raises a 4xx that names it."""
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -85,7 +86,7 @@ async def json_body(request: Request, seconds: float) -> Json:
                 body += piece
                 if len(body) > MAX_BODY_BYTES:
                     raise GatewayError(413, "request_too_large", f"The body is over {MAX_BODY_BYTES} bytes.")
-        fields = load(bytes(body).removeprefix(b"\xef\xbb\xbf"))
+        fields = load(bytes(body).removeprefix(BOM_UTF8))
     except TimeoutError:
         raise GatewayError(408, "request_timeout", f"The body did not arrive within {seconds:g} s.") from None
     except ValueError as error:

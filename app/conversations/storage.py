@@ -26,7 +26,6 @@ from app.upstream.caller import Caller, whose_share
 Result = TypeVar("Result")
 
 SWEEP_INTERVAL = 5
-SECOND_CHANCE = 0.1  # A store that is known to be down gets this long to take a response.
 MANY = 32  # To derive this many keys takes about a millisecond.
 
 
@@ -83,7 +82,7 @@ class ClientsResponses:
         outcome: Outcome = "again"
         with suppress(GatewayError, TimeoutError):
             while outcome == "again":
-                async with asyncio.timeout(SECOND_CHANCE if self._storage.outage.is_on else None):
+                async with asyncio.timeout(self._storage.outage.timeout):
                     outcome = await self._ask(conversations.save(self._store, entry, self._terms))
         if outcome == "no_room":
             log.warning("response_not_stored", client=entry.client, bytes=entry.size)

@@ -22,10 +22,9 @@ from app.conversations.storage import ClientsResponses, Storage
 from app.encryption import new_secret
 from app.offload import offload_if
 from app.relay.job import Exchange, HeldBody
+from app.resume.handlers import Generate
 from app.settings.root import Settings
 from app.settings.server import ServerSettings
-
-Handle = Callable[[ClientApi, Exchange, Json], Awaitable[None]]
 
 # After an answer that took this share of `keep`, its chain is renewed again, so that they expire together.
 SLOW_ANSWER = 0.01
@@ -61,7 +60,12 @@ class Turns:
     """It stands before the handler that asks the model."""
 
     def __init__(
-        self, handle: Handle, settings: Settings, storage: Storage, accounts: Accounts | None, is_count: bool
+        self,
+        handle: Generate,
+        settings: Settings,
+        storage: Storage,
+        accounts: Accounts | None,
+        is_count: bool,
     ) -> None:
         """For a token count, it only puts the history in."""
         self._handle = handle

@@ -51,12 +51,7 @@ class Journal:
                     await self._send()
 
     async def poll(self) -> None:
-        try:
-            await self.save()
-        except StoreError as error:
-            self._outage.note_failure(error)
-        else:
-            self._outage.note_success()
+        await self._outage.watch(self.save())
 
     async def close(self) -> None:
         with suppress(StoreError):

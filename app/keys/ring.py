@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from app.store import keys
-from app.store.base import Store, StoreError
+from app.store.base import Store
 from app.store.keys.model import PAGE, Key, Stored
 from app.store.outage import Outage
 
@@ -100,12 +100,7 @@ class Keyring:
             self.was_read = True
 
     async def poll(self) -> None:
-        try:
-            await self.catch_up()
-        except StoreError as error:
-            self._outage.note_failure(error)
-        else:
-            self._outage.note_success()
+        await self._outage.watch(self.catch_up())
 
     async def _read_into(self, copy: Copy) -> bool:
         """Returns whether the copy now agrees with the store."""

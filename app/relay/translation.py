@@ -8,7 +8,7 @@ from adapters.base import Adapter, EmbeddingRequest, UpstreamRequest
 from adapters.errors import GatewayError, VendorError, unsupported
 from adapters.json_values import non_null_except
 from adapters.mending import apply_mends, find_mend, mended_adapter
-from adapters.request import Request
+from adapters.request import BETAS_HEADER, Request
 from adapters.translation.protections import protections_in
 from app.relay.clock import CLOCK
 from app.relay.commands import Refusal, Start
@@ -17,7 +17,6 @@ from app.routing.route import Route, Target
 from app.upstream.caller import Caller
 from app.upstream.upstream import Upstream
 
-BETAS = "anthropic-beta"
 # These choose the Anthropic account that a key is used for, so with the operator's key they are passed on
 # only if `forward_headers` lists them.
 ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
@@ -43,13 +42,15 @@ def request_for(target: Target, request: Asked, route: Route, caller: Caller) ->
 
 def _headers_for(upstream: Upstream, given: dict[str, str], caller: Caller) -> dict[str, str]:
     settings = upstream.settings
-    guarded = (BETAS,) if settings.use_client_key else (BETAS, *ACCOUNT_HEADERS)
+    guarded = (BETAS_HEADER,) if settings.use_client_key else (BETAS_HEADER, *ACCOUNT_HEADERS)
     headers = non_null_except(given, *(name for name in guarded if name not in settings.forward_headers))
     if upstream.adapter.has_betas_in_body:
-        forwarded = caller.headers.get(BETAS) if BETAS in settings.forward_headers else None
-        operators = settings.headers[BETAS].get_secret_value() if BETAS in settings.headers else None
-        if betas := ",".join(filter(None, (operators, forwarded, headers.get(BETAS)))):
-            headers[BETAS] = betas
+        forwarded = caller.headers.get(BETAS_HEADER) if BETAS_HEADER in settings.forward_headers else None
+        operators = (
+            settings.headers[BETAS_HEADER].get_secret_value() if BETAS_HEADER in settings.headers else None
+        )
+        if betas := ",".join(filter(None, (operators, forwarded, headers.get(BETAS_HEADER)))):
+            headers[BETAS_HEADER] = betas
     return headers
 
 
@@ -99,4 +100,4 @@ class Translation(Generic[Asked]):
 
 
 def _fingerprint(request: UpstreamRequest) -> int:
-    return hash((request.body, request.headers.get(BETAS)))
+    return hash((request.body, request.headers.get(BETAS_HEADER)))

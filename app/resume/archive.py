@@ -14,8 +14,6 @@ from app.store.answers.model import Opening, Terms
 from app.store.base import Store, StoreError
 from app.store.outage import Outage, store_unavailable
 
-# A store that is known to be down gets this long to show that it is back.
-SECOND_CHANCE = 0.1
 # A background response can be read only from the store, so none is begun in a store that is this full.
 NEARLY_FULL = 0.9
 
@@ -47,7 +45,7 @@ class Archive:
         opening = Opening(transcript.id, head.key, encode_head(head), client)
         terms = Terms(settings.keep, int(settings.max_bytes * NEARLY_FULL))
         try:
-            async with asyncio.timeout(SECOND_CHANCE if self._outage.is_on else None):
+            async with asyncio.timeout(self._outage.timeout):
                 answer_id, has_room = await answers.begin(self._store, opening, terms)
         except StoreError as error:
             self._outage.note_failure(error)

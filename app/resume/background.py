@@ -11,10 +11,9 @@ from app.resume import errors
 from app.resume.archive import Archive
 from app.resume.cursor import Cursor
 from app.resume.endings import failed_response
-from app.resume.frames import ANSWER_ID, Splitter
+from app.resume.frames import ANSWER_ID, Splitter, response_in
 from app.resume.head import owner_of
 from app.resume.reader import Reader, while_connected
-from app.resume.responses import response_in
 
 # A cursor at this offset gets an answer's head and state, and none of its body.
 PAST_THE_END = 10**12

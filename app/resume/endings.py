@@ -3,9 +3,8 @@
 from adapters.errors import GatewayError
 from app.apis import APIS
 from app.apis.base import StoredStream
-from app.resume.frames import last_data_in
+from app.resume.frames import last_data_in, response_in
 from app.resume.head import Head
-from app.resume.responses import response_in
 
 
 def error_frames(answer_id: str, secret: str, head: Head, error: GatewayError, last_events: bytes) -> bytes:

@@ -8,6 +8,8 @@ from another. Version 0.2 stored events without records, so its ids have no thir
 import re
 from typing import NamedTuple
 
+from msgspec import Raw, Struct, json
+
 from app.resume.errors import not_found
 
 END = b"\n\n"
@@ -51,6 +53,15 @@ def start_of_last(frames: bytes) -> int:
 
 def last_data_in(frames: bytes) -> bytes:
     return frames[start_of_last(frames) :].partition(b"\ndata: ")[2].partition(b"\n")[0]
+
+
+class ResponseEvent(Struct):
+    response: Raw = Raw()
+
+
+def response_in(events: bytes) -> bytes:
+    """For /v1/responses: the response that the last of these events carries."""
+    return bytes(json.decode(last_data_in(events), type=ResponseEvent).response)
 
 
 class Splitter:

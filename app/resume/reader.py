@@ -11,8 +11,7 @@ from app.relay.sink import Sink
 from app.resume import errors
 from app.resume.cursor import Cursor
 from app.resume.endings import error_frames
-from app.resume.frames import END, Splitter
-from app.resume.responses import response_in
+from app.resume.frames import END, Splitter, response_in
 
 
 @asynccontextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,6 @@ from app.relay.clock import CLOCK
 from app.server.room import Seat
 from app.settings.server import ServerSettings
 
-BOM = b"\xef\xbb\xbf"
 WIDE_BYTES = 16 * 2**20  # The limit on bytes in strings that hold an emoji is never lower than this.
 USUAL_MOST_BYTES: int = ServerSettings.model_fields["max_request_bytes"].default
 # Bytes and JSON values both take memory, so the shares of their two limits that a body uses may add up to no
@@ -77,7 +77,7 @@ async def _read(receive: Receive, limits: ServerSettings, seat: Seat) -> list[by
 
 def decode_body(pieces: list[bytes], limits: ServerSettings) -> Any:
     """Raises ValueError or a 413. `pieces` is emptied, so that the bytes are not held twice."""
-    content = b"".join(pieces).removeprefix(BOM)
+    content = b"".join(pieces).removeprefix(BOM_UTF8)
     pieces.clear()
     if b"\0" in content[:4]:  # UTF-16, which is how PowerShell saves a file.
         content = content.decode(json.detect_encoding(content)).encode()

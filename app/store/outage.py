@@ -1,11 +1,13 @@
 """Whether a store is answering, and what requests get while it is not."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from time import monotonic
 
 from adapters.errors import GatewayError
 from app.observability.log import log
 from app.store.base import StoreError
+
+SECOND_CHANCE = 0.1  # A store that is known to be down gets this long to show that it is back.
 
 
 class Outage:
@@ -20,6 +22,20 @@ class Outage:
     @property
     def seconds(self) -> float:
         return monotonic() - self._since if self.is_on else 0
+
+    @property
+    def timeout(self) -> float | None:
+        """For a call that a request waits for. While the store is up, its own timeout is enough."""
+        return SECOND_CHANCE if self.is_on else None
+
+    async def watch(self, call: Awaitable[None]) -> None:
+        """For a call that is made again and again. Its failure is noted, and not raised."""
+        try:
+            await call
+        except StoreError as error:
+            self.note_failure(error)
+        else:
+            self.note_success()
 
     def note_failure(self, error: StoreError) -> None:
         if not self.is_on:

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from adapters.gemini.contents import SIGNATURE
 from adapters.gemini.foreign import id_in
+from adapters.gemini.native import MEDIA
 from adapters.gemini.spelling import camel, listed
 from adapters.json_values import Json, as_text
 from adapters.request import Message, Native, Part, TextPart, ToolCall
-from app.apis.gemini.parts import MEDIA, read_media
+from app.apis.gemini.parts import read_media
 from app.apis.reading import checked, checked_each, simplest
 
 USERS_ROLES = ("", "user", "function", "tool")  # Older clients send results under the last two.

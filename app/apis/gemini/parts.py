@@ -6,13 +6,13 @@ from contextlib import suppress
 from msgspec import Struct
 
 from adapters.errors import RequestError
+from adapters.gemini.native import MEDIA
 from adapters.gemini.spelling import camel
 from adapters.json_values import Json
 from adapters.request import AudioPart, FilePart, ImagePart, Inline, Native, Part, TextPart
 from adapters.translation.parts import file_text, is_text
 from app.apis.reading import checked
 
-MEDIA = ("inlineData", "fileData")
 UPLOADS = "https://generativelanguage.googleapis.com/"  # Only Google can read these.
 AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
