@@ -20,7 +20,9 @@ class CancelScope:
                 self._task.cancel()
 
     def close(self) -> None:
-        """Lets go of the error, whose traceback may lead back here in a reference cycle."""
+        """Others may keep the error, and its traceback would hold the request in a reference cycle."""
+        if self._error:
+            self._error.__traceback__ = self._error.__context__ = None
         self._error = None
 
     def __enter__(self) -> None:

@@ -183,3 +183,14 @@ def test_vertex_keeps_the_price_of_a_model_that_the_gemini_api_sends_elsewhere(m
     }
     quotes = [Prices({}, upstreams).quote(name, "gemini-2.5-pro", 0, 10**6) for name in upstreams]
     assert quotes == pytest.approx([10, 3.75])
+
+
+async def test_the_price_for_a_request_is_an_estimate_if_it_broke():
+    flat = {"local/m": {"per_request": 0.002}}
+    line = await charged(attempt(error=truncated("cut")), prices=flat)
+    assert (line["cost_usd"], line["cost_estimated"]) == (0.002, True)
+
+
+async def test_a_failure_after_the_vendors_finish_keeps_its_exact_count():
+    finished = attempt(usage=Usage(5, 5), error=truncated("cut"), finish_reason="stop", output_size=400)
+    assert "cost_estimated" not in await charged(finished)

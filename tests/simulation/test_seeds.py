@@ -28,3 +28,8 @@ def test_the_promise_holds(first):
 
 def test_a_seed_always_gives_the_same_run():
     assert [run(seed) for seed in range(100)] == [run(seed) for seed in reversed(range(100))][::-1]
+
+
+@pytest.mark.parametrize("seed", [89038, 151307])
+def test_a_client_that_leaves_as_its_attempt_ends_is_freed(seed):
+    assert run(seed)["client_closed"]
