@@ -39,6 +39,7 @@ def gateway(shared_upstream):
         {upstream_table("a", url)}
         {upstream_table("b", url)}
         {upstream_table("claude", url, "anthropic")}
+        {upstream_table("named", url, more='headers.http-referer = "https://app.example"')}
         {upstream_table("held", url, more='stream.hold = "answer"')}
         [upstreams.azure]
         vendor = "azure"
@@ -325,6 +326,12 @@ def test_the_vendors_key_is_blotted_out_of_all_but_the_models_output(gateway, up
     upstream.play(dumps(reply))
     whole, [event, _] = post(gateway, "completions"), events_in(post(gateway, "completions", stream=True))
     assert whole.json() == event == reply | {"debug": ["[redacted]"]}
+
+
+def test_a_link_to_the_site_that_the_operator_names_in_a_header_stays_whole(gateway, upstream):
+    reply = {"data": [{"url": "https://app.example/images/1.png"}]}
+    upstream.play(dumps(reply))
+    assert post(gateway, "images/generations", "named/m").json() == reply
 
 
 STREAMS = [

@@ -25,6 +25,7 @@ class Answer:
         self.expected = expected
         self.repairs = repairs
         self.secrets = secrets
+        self._certain_secrets = secrets.certain
         self.content_type = "text/event-stream" if expected.is_streamed else "application/json"
         self.ready: list[bytes] = []  # For the client.
         self.outputs = 0  # It grows with each piece of model output.
@@ -69,14 +70,7 @@ class Answer:
         return len(self.finishes) >= self.expected.results
 
     def without_secrets(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                self.secrets.redact_within(name): inner if name in OUTPUT else self.without_secrets(inner)
-                for name, inner in value.items()
-            }
-        if isinstance(value, list):
-            return list(map(self.without_secrets, value))
-        return self.secrets.redact_within(value)
+        return self._certain_secrets.redact_within(value, sparing=OUTPUT)
 
     def facts(self) -> dict[str, Any]:
         """The fields of an `AttemptResult`."""
