@@ -54,6 +54,7 @@ class ModelRules(Struct, frozen=True):
     multimodal: bool = False  # DashScope serves these at another path, also for text alone.
     images: bool = True  # If it sees none, it gets a note in place of each.
     stop: bool = True  # If it takes no `stop`, the gateway applies that.
+    plain_parameters: bool = False  # It refuses a tool's parameter with a name such as `$top`.
     context_tokens: int | None = None  # Its window, as this upstream runs it.
 
     def nearest_effort(self, wanted: str) -> Effort:
@@ -92,3 +93,4 @@ class ModelOverride(BaseModel):
     context_tokens: PositiveInt | None = None
     images: bool | None = None
     stop: bool | None = None
+    plain_parameters: bool | None = None

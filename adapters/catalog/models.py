@@ -39,7 +39,7 @@ def _each(globs: str, rules: Rules) -> dict[str, Rules]:
 
 def _older_claude(limit: int, **rules: Any) -> ModelRules:
     limits: Json = {"budgets": (1024, 128_000), "max_output_tokens": limit, "output_limit": limit}
-    return ModelRules(sampling="without_thinking", **limits, **rules)
+    return ModelRules(sampling="without_thinking", plain_parameters=True, **limits, **rules)
 
 
 _CLAUDE = ModelRules(
@@ -50,6 +50,7 @@ _CLAUDE = ModelRules(
     max_output_tokens=128_000,
     output_limit=128_000,
     prefill=False,
+    plain_parameters=True,
 )
 _NEWEST_CLAUDE = replace(_CLAUDE, thinking_off="never", forced_tools=False, bound_thinking=True)
 

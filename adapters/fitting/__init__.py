@@ -11,6 +11,7 @@ from msgspec import Struct
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.options import Options
 from adapters.fitting.images import without_images
+from adapters.fitting.parameter_names import with_plain_parameters
 from adapters.fitting.stops import split_stops
 from adapters.fitting.tool_names import fitted_names, with_names
 from adapters.fitting.tool_schemas import with_fitted_schemas
@@ -20,6 +21,7 @@ from adapters.request import Request
 class Fitted(Struct):
     request: Request  # As the model sees it.
     clients_names: dict[str, str] = {}  # From the name that the model was given to the client's.
+    clients_parameters: dict[str, str] = {}  # The same for their parameters.
     stops: Sequence[str] = ()  # The sequences that the gateway has to apply.
     dropped: Sequence[str] = ()
 
@@ -35,6 +37,8 @@ def fit(request: Request, options: Options, rules: ModelRules, has_stop: bool, i
         if names := fitted_names(request.tools, options.tool_names):
             fitted.request = with_names(fitted.request, names)
             fitted.clients_names = {theirs: ours for ours, theirs in names.items()}
+        if rules.plain_parameters:
+            fitted.request, fitted.clients_parameters = with_plain_parameters(fitted.request)
         fitted.request = with_fitted_schemas(fitted.request, options.tool_schemas)
     if "stop" in request.params:
         most = options.max_stops if has_stop and rules.stop else 0

@@ -23,10 +23,10 @@ def fitted_names(tools: list[Tool | Native], form: ToolNames) -> dict[str, str]:
     if not (pattern := TAKEN.get(form)):
         return {}
     own = [tool.name for tool in tools if isinstance(tool, Tool)]
-    return {name: _fitted(name) for name in own if not pattern.fullmatch(name)}
+    return {name: plain_name(name) for name in own if not pattern.fullmatch(name)}
 
 
-def _fitted(name: str) -> str:
+def plain_name(name: str) -> str:
     """The end of a long name says what the tool does, so its middle goes. The hash keeps names apart."""
     plain = re.sub(r"[^A-Za-z0-9_]", "_", name)
     plain = plain if plain[:1].isalpha() else f"t_{plain}"

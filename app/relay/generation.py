@@ -97,6 +97,7 @@ class Generation(Job):
             model=target.model,
             request=fitted.request,
             clients_names=fitted.clients_names,
+            clients_parameters=fitted.clients_parameters,
             stops=fitted.stops,
             caller=exchange.caller,
             secrets=reply.secrets,

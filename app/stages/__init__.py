@@ -19,7 +19,7 @@ from app.stages.repetition import Repetition
 from app.stages.stop_sequences import StopSequences
 from app.stages.surrogates import SurrogateJoiner
 from app.stages.think_tags import ThinkTags
-from app.stages.tool_names import ClientsToolNames
+from app.stages.tool_names import ClientsParameterNames, ClientsToolNames
 
 
 def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
@@ -53,6 +53,8 @@ def _may_be_fenced(context: Context) -> bool:
 def ordered_stages(context: Context, repairs: Repairs) -> list[Stage[Delta]]:
     """In the order in which they apply."""
     stages: list[Stage[Delta]] = [ClientsToolNames(context.clients_names)] if context.clients_names else []
+    if context.clients_parameters:
+        stages.append(ClientsParameterNames(context.clients_parameters))
     if (request := context.request) and request.compaction:
         if not context.adapter.is_native(request):
             stages.append(Summary())

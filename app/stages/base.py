@@ -41,6 +41,7 @@ class Context(Struct, frozen=True, kw_only=True, dict=True):
     model: str = ""
     request: Request | None = None  # As the model saw it. None for a capture, which does not hold it.
     clients_names: Mapping[str, str] = {}  # From the name that the model was given to the client's.
+    clients_parameters: Mapping[str, str] = {}  # The same for their parameters.
     stops: Sequence[str] = ()  # The stop sequences that the vendor was not given.
     caller: Caller | None = None
     secrets: Secrets | None = None  # The credentials that went upstream.

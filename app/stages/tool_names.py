@@ -1,10 +1,16 @@
-"""Gives a call the client's own name for its tool, where the vendor had to be given another."""
+"""Gives a call the client's own names for its tool and parameters, where the vendor was given others."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from adapters.deltas import CallOpened, Delta
+from adapters.deltas import CallArguments, CallOpened, Delta, Finish
+from adapters.json_values import as_text
+
+# A new name is one word of up to 64 characters, and its hash sets it apart from any other.
+_FIRST_WORD = re.compile(r'"\w++', re.ASCII)
+_START_OF_A_STRING = re.compile(r'"\w{0,64}+\Z', re.ASCII)
 
 
 class ClientsToolNames:
@@ -19,3 +25,31 @@ class ClientsToolNames:
 
     def flush(self) -> Iterable[Delta]:
         return ()
+
+
+class ClientsParameterNames:
+    """Arguments still stream. Only the end of a piece waits, while it may be the start of a name."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = {as_text(new)[:-1]: as_text(own)[:-1] for new, own in names.items()}
+        self._held: dict[tuple[int, int], str] = {}  # By the call's number and choice.
+
+    def apply(self, deltas: Iterable[Delta]) -> Iterator[Delta]:
+        for delta in deltas:
+            if type(delta) is CallArguments:
+                if text := self._restored((delta.number, delta.choice), delta.text):
+                    yield replace(delta, text=text)
+                continue
+            if type(delta) is Finish:
+                yield from self.flush()
+            yield delta
+
+    def flush(self) -> Iterable[Delta]:
+        held, self._held = self._held, {}
+        return [CallArguments(number, text, choice) for (number, choice), text in held.items()]
+
+    def _restored(self, call: tuple[int, int], text: str) -> str:
+        text = self._held.pop(call, "") + text
+        if start := _START_OF_A_STRING.search(text):
+            text, self._held[call] = text[: start.start()], start[0]
+        return _FIRST_WORD.sub(lambda word: self._names.get(word[0], word[0]), text)

@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 
 from adapters.catalog.limits import LIMITS
 from adapters.catalog.presets import PRESETS
-from adapters.deltas import CallPiece, End, Finish, HeldOutput, Text
+from adapters.deltas import CallArguments, CallPiece, End, Finish, HeldOutput, Text
 from adapters.errors import RequestError
 from adapters.fitting.images import NOTE
-from adapters.fitting.tool_names import TAKEN, fitted_names
+from adapters.fitting.tool_names import TAKEN, fitted_names, plain_name
 from adapters.fitting.tool_schemas import fitted_schema
 from adapters.history.packed_ids import pack
 from adapters.request import Tool
 from app.apis import APIS
 from app.stages.stop_sequences import StopSequences
+from app.stages.tool_names import ClientsParameterNames
 from tests.support import gemini
 from tests.support.offline import adapter_for, sent_by
 from tests.support.outgoing import accepted, send
@@ -59,6 +60,33 @@ def test_a_tool_has_its_new_name_in_the_history_too(vendor):
     body = json.dumps(send(vendor, "m", messages=history, tools=[function(ODD)]).body)
     [new] = fitted_names([Tool(ODD)], "up_to_64").values()
     assert "21st.dev" not in body and body.count(new) >= 2
+
+
+def test_claude_gets_plain_names_for_parameters_in_the_schema_and_the_history():
+    tool = function("f", **{"$top": {"type": "integer"}, "a.b": {"$ref": "#/properties/$top"}})
+    tool["function"]["parameters"]["required"] = ["$top"]
+    made = {"id": "a", "type": "function", "function": {"name": "f", "arguments": '{"$top": 1, "a.b": 2}'}}
+    cut = made | {"id": "b", "function": {"name": "f", "arguments": '{"$top'}}
+    history = [*HI, {"role": "assistant", "tool_calls": [made, cut]}, result("a"), result("b")]
+    body, top = send("anthropic", "claude-opus-5", messages=history, tools=[tool]).body, plain_name("$top")
+    schema = body["tools"][0]["input_schema"]
+    assert schema["required"] == [top] and schema["properties"] == {
+        top: {"type": "integer", "description": '{"name":"$top"}'},
+        "a.b": {"$ref": f"#/properties/{top}"},
+    }
+    assert body["messages"][1]["content"][0]["input"] == {top: 1, "a.b": 2}
+    assert top not in json.dumps(send("vllm", "m", tools=[tool]).body)
+
+
+@given(st.text(), st.integers(1, 80), st.booleans())
+def test_a_parameters_own_name_comes_back_however_the_arguments_are_cut(name, size, is_cut_short):
+    def arguments(key):
+        return json.dumps({key: 1, "b": "cut"}, ensure_ascii=False)[: -2 if is_cut_short else None]
+
+    stage, text = ClientsParameterNames({plain_name(name): name}), arguments(plain_name(name))
+    pieces = [CallArguments(0, text[at : at + size]) for at in range(0, len(text), size)]
+    *restored, finish = stage.apply([*pieces, Finish("length")])
+    assert ("".join(piece.text for piece in restored), finish) == (arguments(name), Finish("length"))
 
 
 def test_a_forced_tool_has_its_new_name_and_an_unknown_server_gets_the_old_one():
@@ -163,6 +191,15 @@ def test_an_answer_with_several_choices_ends_once_all_have_stopped():
         Text("c", 1),
     ]
     assert list(stage.apply([Text("d"), Text(".", 1)]))[1:] == [Finish("stop", "stop_sequence", 1), End()]
+
+
+def test_a_limit_on_a_stop_sequence_counts_bytes():
+    assert send("moonshot", "m", stop=["海" * 11, "a" * 32]).body["stop"] == ["a" * 32]
+
+
+@pytest.mark.parametrize("model", ["o3", "gpt-5", "gpt-5.1", "gpt-5.2"])
+def test_no_stop_sequence_goes_to_a_model_that_refuses_them(model):
+    assert "stop" not in send("openai", model, stop=["END"]).body
 
 
 def test_of_two_sequences_in_one_piece_the_one_that_ends_first_counts():

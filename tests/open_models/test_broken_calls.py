@@ -24,6 +24,11 @@ def test_a_damaged_name_is_repaired_only_for_an_open_model(name):
     assert read("openai", body, request=request()).calls == [(name, "{}")]
 
 
+def test_a_held_call_that_the_limit_cut_before_its_arguments_is_not_sent_as_one_with_none():
+    got = answer(calls=[("save", "")], finish="length", hold="calls")
+    assert (got.calls, got.finish) == ([], "length")
+
+
 def test_other_names_are_not_guessed_at():
     assert answer(calls=[("functions.sav", "{}")]).calls == [("functions.sav", "{}")]
 

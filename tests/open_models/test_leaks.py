@@ -6,10 +6,14 @@ import tracemalloc
 
 import pytest
 
-from adapters.deltas import CallOpened, Text
+from adapters.deltas import BlockStart, CallOpened, End, Reasoning, Refusal, Text
 from adapters.history.packed_ids import unpack
 from adapters.request import Message, TextPart, ToolChoice
 from app.apis import APIS
+from app.repairs import Repairs
+from app.settings.stream import StreamSettings
+from app.stages.base import Context
+from app.stages.leaked_calls import LeakedCalls
 from tests.open_models.writing import WRITERS, answer, request, whole
 from tests.support.offline import adapter_for, build, pipeline_for, read
 from tests.support.protocols import STREAMS, Written, chat
@@ -160,6 +164,8 @@ NO_LEAKS = {
     "a longer fence around a shorter": {"text": f"````\n```\n{GLM}"},
     "a fence with an indented one in it": {"text": f"```md\n- So:\n    ```\n{GLM}"},
     "a fence with a quoted one in it": {"text": f"```md\n> ```\n{GLM}"},
+    "a fence of tildes": {"text": f"~~~\n{GLM}"},
+    "a fence with another's opener in it": {"text": f"```\n```xml\n{GLM}"},
     "a long fence": {"text": "So:\n" * 400 + "```\n" + "a = 1\n" * 400 + GLM},
     "brackets around it": {"text": f"[{GLM}]"},
     "bare JSON": {"text": '{"name": "save", "arguments": {}}'},
@@ -245,6 +251,34 @@ def test_markup_is_left_out_beside_the_same_native_calls_and_is_text_before_othe
     got = answer(QWEN, calls=[("save", '{"text": "b"}')])
     assert (got.text, got.calls) == (QWEN, [("save", '{"text": "b"}')])
     assert [type(delta) for delta in got.deltas if type(delta) in (Text, CallOpened)] == [Text, CallOpened]
+
+
+def test_markup_that_is_cut_short_is_text_beside_the_same_native_calls():
+    text = QWEN + "<tool_call>"
+    assert answer(text, calls=[("save", '{"text": "a"}')]).text == text
+
+
+@pytest.mark.parametrize("family", ["Qwen XML", "Mistral", "MiniMax M3"])
+def test_a_marker_is_seen_in_the_midst_of_plain_words(family):
+    got = answer("So far. " + WRITERS[family]([SAVE]), leaked_calls="lift")
+    assert (got.text, values(got)) == ("So far. ", [SAVE])
+
+
+def test_blanks_in_the_text_do_not_hide_a_leak_in_the_reasoning():
+    assert answer("\n\n", reasoning=QWEN, leaked_calls="lift").calls == LIFTED
+
+
+@pytest.mark.parametrize("after", [Refusal("No."), BlockStart(1, {}, is_text=True), Reasoning("Or not.")])
+def test_markup_that_other_output_follows_is_text(after):
+    context = Context(adapter=adapter_for("vllm"), settings=StreamSettings(), request=request())
+    deltas = [*LeakedCalls(context, Repairs(False)).apply([Text(QWEN), after, End()])]
+    assert deltas.index(Text(QWEN)) < deltas.index(after)
+
+
+def test_the_words_of_another_choice_do_not_close_a_fence_in_the_first():
+    events = [chunk("So:"), chunk("\n```\n"), chunk("```\n", index=1), chunk(QWEN, "stop")]
+    body = b"".join(events) + chunk(finish="stop", index=1) + DONE
+    assert not read("openai-compatible", body, choices=2, request=request(), leaked_calls="lift").calls
 
 
 def test_each_choice_is_judged_alone():

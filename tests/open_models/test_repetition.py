@@ -41,3 +41,7 @@ def test_a_loop_is_ended_early_in_reasoning_in_arguments_and_in_held_markup(hold
         got = answer(**written, cut=in_pieces, max_repetition=1000, hold=hold)
         assert (got.code, got.error.blames_model) == (LOOPS, True)
         assert len(got.text + got.reasoning + str(got.calls)) < 1400
+
+
+def test_calls_that_are_alike_are_no_loop():
+    assert not answer(calls=[("save", '{"text": "again"}')] * 20, cut=whole, max_repetition=200).code

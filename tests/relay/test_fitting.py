@@ -62,6 +62,21 @@ def test_a_call_comes_back_under_the_clients_name(world, leaks):
     assert call["function"]["name"] == LONG and LONG.encode() not in world.requests[0].body
 
 
+def test_arguments_come_back_under_the_clients_names_for_the_parameters(world):
+    def respond(sent):
+        top, _ = sent.json["tools"][0]["function"]["parameters"]["properties"]
+        pieces = [{"name": "f"}, *({"arguments": each} for each in json.dumps({top: 1, "plain": "a"}))]
+        said = b"".join(chunk(tool_calls=[{"index": 0, "function": piece}]) for piece in pieces)
+        return Script([said + chunk(finish="tool_calls") + DONE])
+
+    world.script(a=respond)
+    tool = {"name": "f", "parameters": {"properties": {"$top": {}, "plain": {}}}}
+    client = world.ask("a/claude-sonnet-4-5", stream=False, tools=[{"type": "function", "function": tool}])
+    [call] = json.loads(client.content)["choices"][0]["message"]["tool_calls"]
+    assert call["function"]["arguments"] == '{"$top": 1, "plain": "a"}'
+    assert b'"$top"' not in world.requests[0].body
+
+
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("stream", [True, False])
 def test_the_key_is_blotted_out_of_all_but_the_output(world, api, stream):
