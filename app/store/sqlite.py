@@ -75,7 +75,7 @@ class SqliteStore:
     def _read(self, work: Work[Result]) -> Result:
         """On a connection of its own, which sees one moment of the file and takes no lock from writers."""
         address = f"{Path(os.path.abspath(self._path or '')).as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, TIMEOUT, isolation_level=None, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=TIMEOUT, isolation_level=None, uri=True)) as database:
             database.execute("PRAGMA temp_store = MEMORY")  # A container may have no folder to sort in.
             database.execute("BEGIN")
             self._check_version(database)
@@ -143,7 +143,9 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     if path:
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)  # It may come to hold answers.
-    database = sqlite3.connect(os.path.abspath(path) if path else ":memory:", TIMEOUT, isolation_level=None)
+    database = sqlite3.connect(
+        os.path.abspath(path) if path else ":memory:", timeout=TIMEOUT, isolation_level=None
+    )
     try:
         _check_owner(database, path)
         database.execute("PRAGMA auto_vacuum = FULL")  # Expired answers give their space back.

@@ -341,7 +341,7 @@ async def test_a_worker_that_was_taken_for_killed_holds_its_places_again(tmp_pat
     one, two = [await start(place := Sqlite(tmp_path), team={"max_open_requests": 1}) for _ in range(2)]
     async with one.open_request():
         await one.usage()
-        with closing(sqlite3.connect(place.path, 20, isolation_level=None)) as database:
+        with closing(sqlite3.connect(place.path, timeout=20, isolation_level=None)) as database:
             database.execute("UPDATE living_workers SET lease_until = 0")
         await two.ask()
         await one.usage(), await one.usage()
@@ -379,7 +379,7 @@ async def test_a_backup_is_not_opened_with_the_log_of_the_file_that_it_replaced(
 async def test_a_damaged_row_is_an_outage_until_it_is_deleted(tmp_path, start):
     worker = await start(place := Sqlite(tmp_path), team={"budget_usd": 9})
     await worker.ask()
-    with closing(sqlite3.connect(place.path, 20, isolation_level=None)) as database:
+    with closing(sqlite3.connect(place.path, timeout=20, isolation_level=None)) as database:
         database.execute("UPDATE accounts SET state = x'c1'")
         assert await worker.ask() is None
         assert await is_unavailable(worker)

@@ -97,7 +97,7 @@ def traces_of_answers(store):
         query = (
             "SELECT (SELECT count(*) FROM answers) + (SELECT count(*) FROM pieces) + total FROM answer_bytes"
         )
-        with closing(sqlite3.connect(store.path, 20)) as database:
+        with closing(sqlite3.connect(store.path, timeout=20)) as database:
             return database.execute(query).fetchone()[0]
     return None
 

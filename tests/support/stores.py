@@ -49,7 +49,7 @@ class Sqlite(Memory):
 
     @contextmanager
     def hung(self):
-        with closing(sqlite3.connect(self.path, 20, isolation_level=None)) as database:
+        with closing(sqlite3.connect(self.path, timeout=20, isolation_level=None)) as database:
             database.execute("BEGIN IMMEDIATE")
             yield
 
