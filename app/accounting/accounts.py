@@ -18,7 +18,7 @@ from app.routing.route import Route, Target
 from app.settings.clients import Limits
 from app.settings.root import Settings
 from app.store.counts.model import NANO, NO_LIMIT, Counters, account_of
-from app.upstream.caller import Caller
+from app.upstream.caller import Caller, budget_check
 
 if TYPE_CHECKING:
     from app.accounting.prices import Prices
@@ -46,7 +46,7 @@ class Accounts:
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._clients = settings.clients
-        self._budgeted = {name for name, client in settings.clients.items() if client.has_budget}
+        self._has_budget = budget_check(settings)
         self._ledger = ledger
         self._prices = load_prices(settings)
         self._has_price = lru_cache(maxsize=4096)(partial(_has_price, self._prices))
@@ -65,7 +65,8 @@ class Accounts:
             return route
         priced = route.only(self._has_price)
         if not priced.targets:
-            key = None if caller.name in self._budgeted else caller.key_name
+            client = self._clients.get(caller.name or "")
+            key = None if client and client.has_budget else caller.key_name
             raise refusals.price_unknown(caller.name or "", key or "", map(_name, route.targets))
         return priced
 
@@ -105,7 +106,7 @@ class Accounts:
             now = asyncio.get_running_loop().time()
             for allowance in ticket.allowances:
                 obstacle = allowance.tally(now).obstacle(allowance.bounds, is_billed)
-                if obstacle and obstacle not in ("open", "reserved"):  # Those change from moment to moment.
+                if obstacle and obstacle not in ("open", "reserved"):  # These two clear at any moment.
                     raise refusals.past_limit(allowance, obstacle, now)
             yield
         finally:
@@ -165,9 +166,6 @@ class Accounts:
         if of_key:
             usage["key"] = {"name": caller.key_name, **of_key[0]}
         return usage
-
-    def _has_budget(self, caller: Caller) -> bool:
-        return caller.name in self._budgeted or bool(caller.key_limits and caller.key_limits.has_budget)
 
     def _allowances(self, caller: Caller) -> list[Allowance]:
         if not (caller.name and (of_client := self._ledger.of_clients.get(caller.name))):

@@ -12,7 +12,7 @@ from adapters.json_values import Json
 from adapters.request import Native, Request
 from app.routing.route import Route, Target
 from app.settings.root import Settings
-from app.upstream.caller import Caller
+from app.upstream.caller import Caller, budget_check
 
 # Such as OpenRouter's `models` and `preset`, LiteLLM's `fallbacks`, and the `model` of an advisor tool.
 NAMES_A_MODEL = re.compile(r"(\w+_)?(models?|fallbacks?)|model_?(id|name|list)|preset", re.IGNORECASE)
@@ -43,7 +43,7 @@ class BoundModels:
     """A client that is bound to models, or has a budget, may name no model but the request's own."""
 
     def __init__(self, settings: Settings) -> None:
-        self._budgeted = {name for name, client in settings.clients.items() if client.has_budget}
+        self._has_budget = budget_check(settings)
 
     def check(self, caller: Caller, request: Request | EmbeddingRequest) -> None:
         """Raises a 403."""
@@ -61,8 +61,7 @@ class BoundModels:
             raise GatewayError(403, "model_not_allowed", message, param=field)
 
     def _is_bound(self, caller: Caller) -> bool:
-        has_budget = caller.name in self._budgeted or bool(caller.key_limits and caller.key_limits.has_budget)
-        return has_budget or caller.models is not None or caller.client_models is not None
+        return caller.models is not None or caller.client_models is not None or self._has_budget(caller)
 
 
 def _field_naming_a_model(value: Any) -> str | None:

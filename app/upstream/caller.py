@@ -17,7 +17,7 @@ class Caller(Struct):
     headers: Mapping[str, str] = {}
     key: str | None = None  # The client key that it showed.
 
-    # Of an issued key:
+    # These are set only for an issued key:
     key_id: str | None = None
     key_name: str | None = None
     key_limits: Limits | None = None
@@ -40,6 +40,12 @@ class Caller(Struct):
         if key := self.key or self.vendor_key:
             return f"key:{hashlib.blake2s(key.encode(), digest_size=16, person=b'identity').hexdigest()}"
         return "anonymous"
+
+
+def budget_check(settings: Settings) -> Callable[[Caller], bool]:
+    """Tells whether a caller has a budget: its client's, or its own key's."""
+    names = {name for name, client in settings.clients.items() if client.has_budget}
+    return lambda caller: caller.name in names or bool(caller.key_limits and caller.key_limits.has_budget)
 
 
 def whose_share(settings: Settings) -> Callable[[Caller], str]:
