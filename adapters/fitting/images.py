@@ -42,7 +42,7 @@ def _with_notes_within(value: Any) -> Any:
 
 
 def _with_notes_for_gemini(value: Any) -> Any:
-    """Its parts have no type, and its names have two spellings."""
+    """Gemini's parts have no `type`, and its fields are in camel case or snake case."""
     if isinstance(value, list):
         return list(map(_with_notes_for_gemini, value))
     if not isinstance(value, dict):

@@ -37,7 +37,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, is_vertex: bool
     tools += _search(params)
     tool_config = _tool_config(request.tool_choice or ToolChoice(), functions)
     if functions and (len(tools) > 1 or request.vendor_params.get("tools")) and not is_vertex:
-        tool_config["includeServerSideToolInvocations"] = True  # Or the two kinds do not mix.
+        tool_config["includeServerSideToolInvocations"] = True  # Needed to mix functions with Google's tools.
     body = {
         "systemInstruction": contents.system(system),
         "contents": contents.of(turns),

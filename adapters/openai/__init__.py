@@ -31,7 +31,8 @@ class OpenAI(OpenAICompatible):
         if not self.other_protocol(request):
             return self
         is_native = self._responses.is_native(request) and self.prefers_responses(model)
-        # Chat Completions knows `stop`, and so also gives the usage of an answer that ends at one.
+        # With `stop`, Chat Completions is better: if the gateway had to cut the answer, it would get no
+        # usage.
         is_preferred = is_native and not (request.params.get("stop") or self._loop_began_in_chat(request))
         if is_preferred or self._needs_responses(request, model):
             return self._responses
@@ -54,7 +55,7 @@ class OpenAI(OpenAICompatible):
 
     @cached_property
     def _responses(self) -> Adapter:
-        """Neither API takes the other's reasoning state, and one Azure resource cannot read another's."""
+        """It has its own issuer, since reasoning state is valid only on the API and host that made it."""
         issuer = f"{self.endpoint.vendor}-responses@{urlsplit(self.endpoint.base_url).hostname}"
         return self.responses_adapter(dataclasses.replace(self.endpoint, issuer=issuer))
 

@@ -65,7 +65,7 @@ class Azure(OpenAI):
         return self.endpoint.url(f"/{path_segment(model)}{path}" if names_deployment else path)
 
     def models_request(self, cursor: str | None) -> None:
-        """Its list is of base models, and a request has to name a deployment."""
+        """None, since Azure lists base models, and a request has to name a deployment."""
 
     @cached_property
     def _entra(self) -> EntraTokens:

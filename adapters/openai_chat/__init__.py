@@ -41,7 +41,8 @@ class OpenAICompatible(OpenAIStyle):
         body = params.close(build_body(request, model, self.endpoint, params, is_native))
         url = self.url("/chat/completions", model)
         has_prefix = any(message.get("prefix") for message in body["messages"][-1:])
-        if has_prefix and self.endpoint.options.prefill == "deepseek":  # It heeds that only under /beta.
+        # DeepSeek continues a text only under /beta.
+        if has_prefix and self.endpoint.options.prefill == "deepseek":
             url = re.sub(r"(/v1|/beta)?(?=/chat/completions)", "/beta", url, count=1)
         return params.outgoing(url, body)
 

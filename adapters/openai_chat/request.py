@@ -35,7 +35,7 @@ def build_body(request: Request, model: str, endpoint: Endpoint, params: Params,
         request = replace(with_format_in_words(request, params), response_format=JsonFormat())
     params.drop(*options.drop_params)
     drop_rejected_sampling(params, options, rules)
-    if params.peek("n") == 1:  # Newer models refuse even that.
+    if params.peek("n") == 1:  # Newer models refuse `n`, even as 1.
         params.take("n")
     tools, choice = _offer(
         request.tools if is_native else [*params.functions()], request.tool_choice, endpoint

@@ -18,7 +18,7 @@ EMBEDDING_LAYOUT = Layout("user", "safety_identifier", "metadata", "service_tier
 
 
 class OpenAIStyle(Adapter):
-    """An adapter that derives from this has both routes."""
+    """The base of the adapters for Chat Completions and Responses, which share these two routes."""
 
     def url(self, path: str, model: str) -> str:
         return self.endpoint.url(path)
@@ -30,7 +30,7 @@ class OpenAIStyle(Adapter):
         return ModelPage.of({model["id"]: model for model in _data(payload)})
 
     def embedding_requests(self, request: EmbeddingRequest, model: str) -> list[UpstreamRequest]:
-        """Numbers are the default and all vendors have them, so base64 is never asked for."""
+        """It never asks for base64, since only plain numbers are supported by every vendor."""
         options = self.endpoint.options
         if not options.embeddings:
             return super().embedding_requests(request, model)

@@ -56,7 +56,7 @@ class TranslatedForm:
 
 class NativeForm(TranslatedForm):
     def item_start(self, item: Item, fields: Json) -> Iterable[RawDelta]:
-        if item.kind != "reasoning":  # Its fields are not final until it ends.
+        if item.kind != "reasoning":  # A reasoning item's fields are not final until it ends.
             yield BlockStart(item.number, _beside_content(item, fields), is_text=item.kind == "message")
 
     def item_event(self, item: Item, event: Json) -> Iterable[RawDelta]:

@@ -260,7 +260,7 @@ class Ledger:
                         replace(self._unconfirmed[0], now=loop.time(), wishes=[]), self._unconfirmed[1]
                     )
                 await self._send_new(waiting, bool(flushes))
-        except Exception as error:  # Whatever it is, accounting must go on.
+        except Exception as error:  # Not even a bug may end the task that reports.
             self._outage.note_failure(_as_store_error(error))
             self._settled_at = 0
             waiting, flushes = waiting + self._waiting, flushes + self._flushes

@@ -32,7 +32,7 @@ def serve(config: Path | None) -> None:
 
 def prepare(config: Path | None) -> tuple[Source, socket]:
     """All that can stop the start with a message."""
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until it serves. A changed file is noticed anyway.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the reloader has started.
     try:
         source = Source(config)
     except SettingsError as error:

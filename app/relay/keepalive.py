@@ -42,7 +42,7 @@ class KeepAlive:
         self._last_frame = CLOCK.now()
 
     def stop(self) -> None:
-        """Whoever ends the response sends what is still waiting."""
+        """Bytes that are still waiting are sent by the call that ends the response."""
         self._check_at(inf)
         if self._flusher:
             self._flusher.cancel()

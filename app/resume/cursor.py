@@ -135,7 +135,7 @@ class Cursor(Follower):
         if not (page := transcript and transcript.page(self.offset)):
             if not (page := await self._poller.read(self.answer_id, self.offset, within)):
                 return False
-            if transcript:  # The store only fills a gap here, and the transcript says when the answer ends.
+            if transcript:  # The store only fills a gap. The transcript says when the answer ends.
                 page.state = "open" if page.piece else "lost"
             elif page.head:
                 self.head = decode_head(page.head)

@@ -42,7 +42,7 @@ class Route(Struct, frozen=True):
 
     @property
     def settings(self) -> StreamSettings:
-        """Those that span attempts, such as `retries` and `total_timeout`, are the first target's."""
+        """The settings that span attempts, such as `retries` and `total_timeout`, are the first target's."""
         return self.targets[0].upstream.stream
 
     def only(self, is_wanted: Callable[[Target], bool]) -> "Route":

@@ -51,7 +51,7 @@ class ModelList:
         if not self._fetching and monotonic() >= self._expiry:
             self._fetching = asyncio.create_task(self._refresh())
             self._patience_ends = monotonic() + PATIENCE
-        if self._fetching and not (self._kept and self._kept.names):  # Else the old list serves meanwhile.
+        if self._fetching and not (self._kept and self._kept.names):  # An old list is served without a wait.
             await asyncio.wait([self._fetching], timeout=self._patience_ends - monotonic())
         return self._kept or Listing(error=_late(PATIENCE))
 

@@ -179,7 +179,7 @@ def usual_variable(vendor: str) -> str | None:
 
 
 def _letters(vendor: str) -> str:
-    """So that `LM Studio` and `llamacpp` name their presets."""
+    """Without case or separators, so that `LM Studio` and `llamacpp` find their presets."""
     return re.sub(r"[\s._-]", "", vendor.lower())
 
 

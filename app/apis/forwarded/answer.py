@@ -28,7 +28,7 @@ class Answer:
         self._certain_secrets = secrets.certain
         self.content_type = "text/event-stream" if expected.is_streamed else "application/json"
         self.ready: list[bytes] = []  # For the client.
-        self.outputs = 0  # It grows with each piece of model output.
+        self.outputs = 0  # Counts the pieces of model output.
         self.is_settled = False  # It is whole, though its usage may still follow.
         self.is_ended = False
 

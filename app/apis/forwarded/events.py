@@ -21,7 +21,7 @@ class EventStream:
         self._route = answer.expected.route
         self._parser = SseParser(answer.repairs, max_event_bytes)
         self._has_choices = False
-        self._last_events = 0  # Each of several images has one.
+        self._last_events = 0  # With several images, each has a last event.
         # By choice, the first half of a surrogate pair that ended its text.
         self._halves: dict[Any, str] = {}
 

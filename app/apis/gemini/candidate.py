@@ -142,7 +142,7 @@ class Candidate:
         return parts
 
     def _settle_part_fields(self) -> None:
-        """Their text never came, as when a stage has taken it out."""
+        """Sends the fields of a part whose text never came, as when a stage has taken it out."""
         if self._part_fields:
             self.add_prose(Text(""))
 

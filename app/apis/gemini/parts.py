@@ -32,7 +32,7 @@ def read_media(part: Json, param: str) -> Part:
     mime_type = media.mime_type.partition(";")[0].strip().lower()
     if media.file_uri.startswith(UPLOADS):
         return Native({"type": f"{kind} (an upload)"})
-    if mime_type.startswith("video/"):  # Its size counts in the estimate of the prompt.
+    if mime_type.startswith("video/"):  # The data is kept for the estimate of the prompt's tokens.
         return Native({"type": f"{kind} ({mime_type})", "mimeType": mime_type, "data": media.data})
     if kind == "fileData":
         return _by_address(media.file_uri, mime_type or mimetypes.guess_type(media.file_uri)[0] or "")

@@ -44,11 +44,11 @@ def _read_source(block: Json, kind: str, param: str) -> list[Part]:
         case {"type": "content"}:
             inner = checked(source.get("content"), list[Json], f"{param}.source.content")
             return [*_heading(block, "title", "context"), *read_parts(inner, f"{param}.source.content")]
-        case _:  # Such as a file that only Anthropic has.
+        case _:  # Such as a file that was uploaded to Anthropic.
             return [Native({"type": f"{kind} (source: {source.get('type')})"})]
     if kind == "image":
         return [ImagePart(url, extra=extra)]
-    # A title is no file name, and vendors tell the kind of a file by that.
+    # The title is not used as the file's name, since vendors tell a file's type by its name.
     return [*_heading(block, "title", "context"), FilePart(url, filename="document.pdf", extra=extra)]
 
 

@@ -62,7 +62,7 @@ class Body(Struct):
     metadata: Json = {}
     service_tier: str = "auto"
     vendor_params: Json | None = None
-    n: Annotated[int, Meta(ge=1, le=1)] = 1  # Adapters would take it for Chat Completions' field.
+    n: Annotated[int, Meta(ge=1, le=1)] = 1  # Not in this API, but adapters would heed it.
 
 
 class Function(Struct):

@@ -63,7 +63,7 @@ class Body(Struct):
     max_output_tokens: Positive | None = None
     top_logprobs: int = 0
     vendor_params: Json | None = None
-    # Adapters would take these for Chat Completions' fields.
+    # This API lacks these two, but adapters would heed them, so they are checked.
     n: Positive = 1
     max_tokens: Positive = 1
 

@@ -13,7 +13,7 @@ from app.relay.sink import Sink
 # The server's ASGI extension: it sends a piece of an open stream if that needs no wait, and says if it did.
 SEND_NOW = "ssegate.send_now"
 SendNow = Callable[[bytes], bool]
-# Another: it resets the connection.
+# Another extension, which resets the connection.
 RESET = "ssegate.reset"
 
 NO_BUFFERING = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]

@@ -19,7 +19,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, sock: socket.socket) -> None:
         self.is_open = True
         self.has_reply = False  # Whether any byte has come since the last request.
-        self.on_end: Callable[[Connection, bool], None] | None = None  # Is told whether it can serve again.
+        self.on_end: Callable[[Connection, bool], None] | None = None  # Is told whether it can be reused.
         self._sock = sock
         self._layers: list[Tls] = []  # Two, in a tunnel through a proxy that has TLS itself.
         self._handshake: asyncio.Future[None] | None = None

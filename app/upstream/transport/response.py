@@ -144,7 +144,7 @@ class Response(Body):
     def on_message_begin(self) -> None:
         if self._is_complete:
             raise ValueError("a second response to one request")
-        self.headers.clear()  # Those of an interim response.
+        self.headers.clear()  # Drops those of an interim response, such as `100 Continue`.
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # Else it is a trailer.
