@@ -39,9 +39,15 @@ def token_limits(request: Request) -> dict[str, int]:
     return {name: request.params[name] for name in LIMITS if name in request.params}
 
 
+def is_continuable(request: Request) -> bool:
+    """Several choices, a grammar's state and logprobs cannot be carried over to another generation."""
+    return not (request.params.get("n", 1) > 1 or request.response_format or request.params.get("logprobs"))
+
+
 def may_continue(request: Request, rules: ModelRules, form: Form) -> bool:
+    """Whether this model, told in this form, can write on from a text in answer to this request."""
     given = {**request.params, **request.vendor_params}
-    if not rules.prefill or request.response_format or _asks_to_think(given, rules) or given.get("echo"):
+    if not (rules.prefill and is_continuable(request)) or _asks_to_think(given, rules) or given.get("echo"):
         return False
     if request.tool_choice and request.tool_choice.mode == "required":
         return False

@@ -5,6 +5,7 @@ from adapters.deltas import token_count
 from adapters.errors import GatewayError, RequestError, VendorError
 from adapters.fitting import Fitted
 from adapters.request import Request
+from adapters.translation.prefill import is_continuable
 from app.apis.base import Writer
 from app.capture.keeper import Keeper
 from app.capture.recording import Recording
@@ -44,7 +45,7 @@ class Generation(Job):
         self._keeper = keeper
         self._counts_cost = counts_cost
         self._responder = Responder(writer, exchange.sink, request.stream)
-        self._may_continue = bool(route.settings.continuations) and _may_be_continued(request)
+        self._may_continue = bool(route.settings.continuations) and is_continuable(request)
         # What each attempt sent. It is kept until the attempt has output, since a refusal is read beside it.
         self._sent: dict[int, tuple[Translation[Request], UpstreamRequest]] = {}
 
@@ -145,11 +146,6 @@ class Generation(Job):
         """It will not be sent again, and a long stream should not hold a long prompt."""
         self._request = None
         self.exchange.body.release()
-
-
-def _may_be_continued(request: Request) -> bool:
-    """Several choices, a grammar's state and logprobs cannot be carried over to another generation."""
-    return not (request.params.get("n", 1) > 1 or request.response_format or request.params.get("logprobs"))
 
 
 def _translate(translation: Translation[Request], start: Start) -> tuple[Adapter, UpstreamRequest] | None:
