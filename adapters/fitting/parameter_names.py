@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from adapters.fitting.tool_names import plain_name
 from adapters.json_values import Json, as_text
 from adapters.request import Request, Tool, ToolCall
-from adapters.translation.schemas import rewritten, with_in_words
+from adapters.tool_schema import with_in_words
+from adapters.translation.schemas import rewritten
 
 TAKEN = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
