@@ -254,7 +254,7 @@ def test_markup_is_left_out_beside_the_same_native_calls_and_is_text_before_othe
 
 
 def test_markup_that_is_cut_short_is_text_beside_the_same_native_calls():
-    text = QWEN + "<tool_call>"
+    text = QWEN + "<seed:tool_call>"
     assert answer(text, calls=[("save", '{"text": "a"}')]).text == text
 
 
