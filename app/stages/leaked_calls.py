@@ -27,7 +27,7 @@ from app.repairs import Repair, Repairs
 from app.stages.base import Context
 from app.tools.markup.echoes import Echoes
 from app.tools.markup.finder import Finder
-from app.tools.markup.quotes import BATCH, ends_in_code
+from app.tools.markup.quotes import ends_in_code
 from app.tools.markup.run import Run
 from app.tools.offered import OfferedTools
 
@@ -118,21 +118,16 @@ class LeakedCalls:
         self._lifts = context.settings.leaked_calls == "lift"
         self._first = Watch(0, tools)
         self._watches = {0: self._first}
-        # While the first choice holds nothing back: the kind of its latest prose, and where to note more.
-        self._usual: Kind | None = None
-        self._unread: list[str] = []
+        self._usual: Kind | None = None  # The kind of the first choice's prose, while it is amid words.
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
         """Most events are a few plain words, and a call or a generator would cost more than the look."""
         if type(deltas) is list and len(deltas) == 1:
             delta = deltas[0]
             if type(delta) is self._usual and not delta.choice:
-                text, unread = delta.text, self._unread
-                # Every marker begins with one of these three.
-                if not (
-                    "<" in text or "[" in text or "]" in text or len(unread) > BATCH or len(text) > BATCH
-                ):
-                    unread.append(text)
+                text = delta.text
+                may_begin_marker = "<" in text or "[" in text or "]" in text
+                if not (may_begin_marker or "\n" in text or "`" in text or "~" in text):
                     return deltas
         return self._take_each(deltas)
 
@@ -143,8 +138,7 @@ class LeakedCalls:
                 yield delta
             else:
                 yield from self._take(delta)
-        self._usual = first.latest if first.finder.is_idle else None
-        self._unread = first.finder.quotes.unread
+        self._usual = first.latest if first.finder.is_amid_words else None
 
     def flush(self) -> Iterator[RawDelta]:
         for watch in self._watches.values():

@@ -5,6 +5,8 @@ import json
 import tracemalloc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from adapters.deltas import BlockStart, CallOpened, End, Reasoning, Refusal, Text
 from adapters.history.packed_ids import unpack
@@ -135,10 +137,13 @@ def test_markup_that_is_text_at_the_token_limit_still_finishes_as_length(text):
     assert answer(GLM, calls=[("save", '{"te')], finish="length", leaked_calls="lift").finish == "length"
 
 
-@pytest.mark.parametrize("length", range(118, 128))
-def test_a_fence_that_closes_is_seen_wherever_a_batch_of_text_ends(length):
-    before = "```\n" + "a" * length + "\n```\n" + "So.\n" * 300
-    assert answer(before + GLM, leaked_calls="lift").calls == LIFTED
+@given(st.lists(st.sampled_from(["```", "~~~", "`", "~", "\n", " ", "    ", ">", "a", "a b"])).map("".join))
+def test_what_counts_as_code_does_not_depend_on_the_cuts(before):
+    def by_character(text):
+        return [*before, GLM] if text else []
+
+    in_one, in_many = (answer(before + GLM, cut=cut, leaked_calls="lift") for cut in (whole, by_character))
+    assert (in_one.text, in_one.calls) == (in_many.text, in_many.calls)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _find_marker = one_of(MARKERS).search
 class Finder:
     def __init__(self, may_call: Callable[[str], bool]) -> None:
         self._may_call = may_call
-        self.quotes = Quotes()
+        self._quotes = Quotes()
         self.run: Run | None = None
         self._is_at_the_start = True
         self._released = 0  # How much of the run's text has been handed on.
@@ -31,17 +31,17 @@ class Finder:
         return bool(self._marker_start or (self.run and self._released < self.run.cursor.length))
 
     @property
-    def is_idle(self) -> bool:
-        """Then text with no marker in it need only be noted in `quotes`."""
-        return not (self._is_at_the_start or self.run or self._marker_start)
+    def is_amid_words(self) -> bool:
+        """Then text with no sign of a marker or of code, and no line break, need not be given to it."""
+        return not (self.run or self._marker_start) and self._quotes.is_amid_words
 
     def passes(self, text: str) -> bool:
         """Takes text that can be handed on as it is, which most is. If not, it is for `feed`."""
         if self._is_at_the_start:
             self._begin(text)
-        if not self.is_idle or _find_marker(text):
+        if self.run or self._marker_start or _find_marker(text):
             return False
-        self.quotes.add(text)
+        self._quotes.add(text)
         return True
 
     def feed(self, text: str) -> str:
@@ -79,7 +79,7 @@ class Finder:
         held, self._marker_start = self._marker_start, ""
         if run := self.run:
             held, self.run, self._released = run.cursor.text(self._released, run.cursor.length), None, 0
-        self.quotes.add(held)
+        self._quotes.add(held)
         return held
 
     def _begin(self, text: str) -> None:
@@ -87,7 +87,7 @@ class Finder:
         if text:
             self._is_at_the_start = False
             if text[0].isspace() or text[0] in _FIRST_CHARACTERS:
-                self.run = Run(self._may_call, self.quotes)
+                self.run = Run(self._may_call, self._quotes)
 
     def _scan(self, text: str, released: list[str]) -> str:
         """Reads up to a marker, and returns the text from there."""
@@ -96,13 +96,13 @@ class Finder:
         self._release(text[: marker.start()] if marker else text, released)
         if not marker:
             return ""
-        if self.quotes.quotes_marker():
+        if self._quotes.quotes_marker():
             self._release(marker[0][0], released)
             return text[marker.start() + 1 :]
         if marker[0] not in MARKERS:
             self._marker_start = marker[0]
             return ""
-        self.run = Run(self._may_call, self.quotes)
+        self.run = Run(self._may_call, self._quotes)
         self._starts_left -= 1
         return text[marker.start() :]
 
@@ -132,5 +132,5 @@ class Finder:
             self._released = position
 
     def _release(self, text: str, released: list[str]) -> None:
-        self.quotes.add(text)
+        self._quotes.add(text)
         released.append(text)

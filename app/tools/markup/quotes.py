@@ -4,12 +4,9 @@ import re
 
 _TOKENS = re.compile(r"`+|~+|\n|[^`~\n]+")
 _LONGEST_RUN = 64  # Longer runs of backticks count as this long.
-BATCH = 128  # So many pieces, of at most so many characters, may wait to be read.
 
 
 class Quotes:
-    """Text is read in batches, or when asked about, so that most events only add to `unread`."""
-
     def __init__(self) -> None:
         self.span = ""  # The run of backticks that opened a code span, unless it was stray.
         self._fence = ""  # The run that opened the code fence that the text is in.
@@ -21,23 +18,24 @@ class Quotes:
         self._margin = 0  # How far the line is indented. A tab or a `>` counts as four spaces.
         self._fence_margin = 0  # A run that is indented further is part of the code, and does not close it.
         self._line_closes_fence = False
-        self.unread: list[str] = []  # Always the same list, so a caller may keep it and append.
+        self._last_run = ""  # The backticks or tildes that end the text so far. More may follow.
+
+    @property
+    def is_amid_words(self) -> bool:
+        """Then text with no backtick, tilde or line break changes nothing, and need not be added."""
+        span_is_undecided = self.span and (self._span_is_empty or self._span_may_be_fence)
+        return not (self._last_run or self._line_is_blank or self._line_closes_fence or span_is_undecided)
 
     def add(self, text: str) -> None:
-        self.unread.append(text)
-        if len(self.unread) > BATCH or len(text) > BATCH:
-            self._read_batch()
-
-    def _read_batch(self) -> None:
-        text = "".join(self.unread)
-        before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text  # The run may go on.
-        self.unread[:] = [text[len(before_run) :][:_LONGEST_RUN]]
+        text = self._last_run + text
+        before_run = text.rstrip(text[-1]) if text.endswith(("`", "~")) else text
+        self._last_run = text[len(before_run) :][:_LONGEST_RUN]
         self._read(before_run)
 
     def quotes_marker(self) -> bool:
         """Whether a marker that comes next is surely inside code. If not, `span` may still be open."""
-        self._read("".join(self.unread))
-        self.unread.clear()
+        self._read(self._last_run)
+        self._last_run = ""
         is_for_markup = self._span_is_empty or self._span_quotes_markup
         return bool(self._fence or len(self.span) >= 3 or (self.span and is_for_markup))
 
