@@ -63,6 +63,7 @@ def test_the_cookie_stands_for_the_key_but_not_for_other_sites_or_to_renew_itsel
     own = {"sec-fetch-site": "same-origin"}
     assert http.post("/admin/api/keys", json=fields, headers=own).status_code == 201
     assert http.post("/admin/api/sign-in", headers=own).status_code == 401
+    assert http.post("/admin/api/sign-out", headers=NEIGHBOUR).status_code == 403
     http.post("/admin/api/sign-out", headers=own)
     assert http.get("/admin/api/keys").status_code == 401
 
@@ -79,7 +80,7 @@ def test_the_cookie_stands_for_the_key_but_not_for_other_sites_or_to_renew_itsel
 )
 def test_over_plain_http_the_origin_must_be_the_host(headers, wanted):
     guard = guard_with()
-    assert status(guard, session(guard) | headers, "POST") == wanted
+    assert {status(guard, session(guard) | headers, verb) for verb in ("POST", "PATCH", "DELETE")} == {wanted}
 
 
 def test_a_session_holds_on_any_replica_until_its_end_or_a_new_key(monkeypatch):
@@ -124,7 +125,10 @@ def test_a_script_with_the_old_key_locks_no_one_out():
     assert status(guard, AS_ADMIN) == 200
 
 
-@pytest.mark.parametrize(("address", "most"), [("2001:db8::{:x}", 0), ("2001:db8:{:x}::1", MAX_SOURCES)])
+@pytest.mark.parametrize(
+    ("address", "most"),
+    [("2001:db8::{:x}", 0), ("2001:db8:{:x}::1", MAX_SOURCES), ("::ffff:192.0.2.{}", MAX_SOURCES)],
+)
 def test_many_addresses_do_not_make_many_guesses(address, most):
     guard = guard_with()
     statuses = [status(guard, bearer(f"guess {n}"), address=address.format(n)) for n in range(200)]

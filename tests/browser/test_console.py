@@ -162,6 +162,7 @@ def test_a_key_is_issued_changed_and_revoked_by_keyboard(page, gateway, upstream
         lines = page.locator(".lines:visible pre").inner_text()
         assert all(part in lines for part in (own_words, secret, gateway.url, "both"))
         page.keyboard.press("ArrowRight")
+    page.get_by_label("Gemini CLI").check()
     save_pictures(page, "issued")
 
     page.get_by_role("link", name="Done").click()
@@ -216,7 +217,7 @@ def test_a_refused_form_says_why_and_keeps_what_was_typed(page, gateway):
     page.get_by_label("Name").fill("taken")
     page.get_by_label("Budget").fill("3")
     page.get_by_role("button", name="Issue the key").click()
-    expect(page.get_by_role("alert")).to_contain_text("already has a key named 'taken'")
+    expect(page.get_by_role("alert")).to_contain_text("A key named 'taken' is in use")
     expect(page.get_by_label("Name")).to_be_focused()
     expect(page.get_by_label("Budget")).to_have_value("3")
     save_pictures(page, "refused-form")
@@ -338,3 +339,15 @@ def test_every_view_fits_its_screen_and_loads_nothing_from_elsewhere(page, reque
         assert "That did not work" not in page.title()
         save_pictures(page, f"{state}-{name}")
     assert all(url.startswith(f"{gateway.url}/admin/") for url in asked)
+
+
+def test_the_views_say_so_while_the_store_is_down(page, empty):
+    sign_in(page, empty.url)
+    away = (file := empty.folder / "ssegate.db").rename(empty.folder / "away.db")
+    try:
+        for view in ("", "keys"):
+            page.goto(f"{empty.url}/admin/{view}")
+            expect(page.get_by_role("heading", level=1)).to_have_text("The store does not answer")
+            save_pictures(page, f"down-{name_of(view)}")
+    finally:
+        away.rename(file)
