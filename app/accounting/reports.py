@@ -12,7 +12,7 @@ from app.accounting import periods
 from app.offload import offload_if
 from app.store import counts
 from app.store.base import Store
-from app.store.counts.model import NANO, Counters, Labels, Row
+from app.store.counts.model import NANO, Counters, Labels, Row, Stretch
 
 DEFAULT_GROUPING = ("client", "model")
 MANY_ROWS = 1000
@@ -35,10 +35,11 @@ async def rows(store: Store, period: str, by: Sequence[str] = DEFAULT_GROUPING) 
     return await offload_if(len(stored) > MANY_ROWS, _as_rows, stored, period, by)
 
 
-async def stored_rows(store: Store, period: str, by: Sequence[str]) -> list[Row]:
-    return await counts.spend(
-        store, periods.days_of(period) if "day" in by else periods.as_stored(period), by
-    )
+async def stored_rows(
+    store: Store, period: str, by: Sequence[str], stretch: Stretch | None = None
+) -> list[Row]:
+    stored = periods.days_of(period) if "day" in by else periods.as_stored(period)
+    return await counts.spend(store, stored, by, stretch)
 
 
 def page(

@@ -1,6 +1,6 @@
 """The admin API. `openapi` describes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -11,14 +11,16 @@ from app.accounting import periods, reports
 from app.admin import openapi
 from app.admin.access import address_of, bearer_of, end_session, refuse_other_sites
 from app.admin.context import Admin, AdminRoute
-from app.admin.query import Query, cursor_of, json_body
+from app.admin.query import Query, json_body, usage_cursor
 from app.history import entries
 from app.keys.fields import STATES
 from app.observability.log import log
 from app.offload import offload
+from app.store.counts.model import Row, Stretch
 from app.store.keys.model import Key
 
 PAGING = ("limit", "after")
+ROWS_READ = 10_000  # Of usage, at once. Several pages share such a stretch, since a read may be slow.
 
 
 def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -73,10 +75,20 @@ async def list_usage(admin: Admin, request: Request) -> Response:
     query = Query(request, "period", "by", *PAGING)
     period = query.parsed("period", periods.parse, "month")
     by = query.parsed("by", reports.parse_grouping, ",".join(reports.DEFAULT_GROUPING))
-    after, limit = query.labels_after, query.limit
-    stored = await admin.reads.get((period, by), lambda: reports.stored_rows(admin.store, period, by))
+    (start, after), limit = query.usage_after(len(by)), query.limit
+
+    def read() -> Awaitable[list[Row]]:
+        stretch = Stretch(start, ROWS_READ)
+        return admin.reads.get(
+            (period, by, start), lambda: reports.stored_rows(admin.store, period, by, stretch)
+        )
+
+    stored = await read()
+    if len(stored) == ROWS_READ and sum(labels > after for labels, _ in stored) <= limit:
+        start = after  # This page reaches the end of the stretch, so the next one begins.
+        stored = await read()
     rows, last = await offload(reports.page, stored, period, by, after, limit)
-    return _page(rows, cursor_of(last) if last else None)
+    return _page(rows, usage_cursor(start, last) if last else None)
 
 
 async def list_requests(admin: Admin, request: Request) -> Response:

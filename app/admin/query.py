@@ -3,6 +3,7 @@
 import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TypeVar
 
 from msgspec import DecodeError, msgpack
@@ -58,13 +59,15 @@ class Query:
     def after(self) -> int | None:
         return self._number("after", LAST_POSITION, "the `next` of the page before")
 
-    @property
-    def labels_after(self) -> tuple[str, ...]:
-        """From an `after` that `cursor_of` has made."""
-        try:
-            return msgpack.decode(bytes.fromhex(self.text("after") or cursor_of(())), type=tuple[str, ...])
-        except (ValueError, DecodeError):
-            raise RequestError("`after` must be the `next` of the page before.", "after") from None
+    def usage_after(self, labels: int) -> tuple[tuple[str, ...], ...]:
+        """What `usage_cursor` was given, for rows with so many labels."""
+        if not (text := self.text("after")):
+            return (), ()
+        with suppress(ValueError, DecodeError):
+            start, last = msgpack.decode(bytes.fromhex(text), type=list[tuple[str, ...]])
+            if len(start) in (0, labels) and len(last) == labels:
+                return start, last
+        raise RequestError("`after` must be the `next` of the page before.", "after")
 
     def _number(self, name: str, most: int, wanted: str) -> int | None:
         if not (text := self.text(name)):
@@ -74,8 +77,9 @@ class Query:
         return int(text)
 
 
-def cursor_of(labels: tuple[str, ...]) -> str:
-    return msgpack.encode(labels).hex()
+def usage_cursor(start: tuple[str, ...], last: tuple[str, ...]) -> str:
+    """From the labels after which the stretch of rows began, and those of the page's last row."""
+    return msgpack.encode((start, last)).hex()
 
 
 async def json_body(request: Request, seconds: float) -> Json:

@@ -66,6 +66,13 @@ Row = tuple[tuple[str, ...], Counters]  # The labels that were asked for, and th
 SUMMARY_LABELS = ("day", "client", "model")
 
 
+class Stretch(NamedTuple):
+    """Some rows of spend that follow one another in the order of their labels."""
+
+    after: tuple[str, ...]  # Empty from the start.
+    rows: int
+
+
 class Second(Struct, array_like=True, gc=False):
     """What an account used within one second."""
 

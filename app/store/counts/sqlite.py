@@ -17,6 +17,7 @@ from app.store.counts.model import (
     Second,
     Spend,
     Standing,
+    Stretch,
     Tally,
     Verdicts,
     account_of,
@@ -184,10 +185,22 @@ def spent(database: Connection, now: float, asked: Sequence[tuple[str, Sequence[
     return [_spent(database, account, periods) for account, periods in asked]
 
 
-def spend(database: Connection, now: float, periods: Sequence[str], by: Sequence[str]) -> list[Row]:
+def spend(
+    database: Connection,
+    now: float,
+    periods: Sequence[str],
+    by: Sequence[str],
+    stretch: Stretch | None = None,
+) -> list[Row]:
     table = "spend_summary" if set(by) <= set(SUMMARY_LABELS) else "spend_details"
     labels = ", ".join("period" if label == "day" else f"[{label}]" for label in by)
     sums = ", ".join(f"sum({name})" for name in COUNTERS)
-    places = ", ".join("?" * len(periods))
-    query = f"SELECT {labels}, {sums} FROM {table} WHERE period IN ({places}) GROUP BY {labels}"
-    return [(row[: len(by)], Counters(*row[len(by) :])) for row in database.execute(query, periods)]
+    after, limit = stretch or ((), -1)
+    wanted = f"period IN ({_places(periods)})" + (f" AND ({labels}) > ({_places(after)})" if after else "")
+    query = f"SELECT {labels}, {sums} FROM {table} WHERE {wanted} GROUP BY {labels} ORDER BY {labels} LIMIT ?"
+    rows = database.execute(query, (*periods, *after, limit))
+    return [(row[: len(by)], Counters(*row[len(by) :])) for row in rows]
+
+
+def _places(values: Sequence[str]) -> str:
+    return ", ".join("?" * len(values))

@@ -7,7 +7,7 @@ from operator import itemgetter
 from msgspec import msgpack
 
 from app.store.base import Scripts
-from app.store.counts.model import SUMMARY_LABELS, Counters, Labels, Report, Row, Verdicts
+from app.store.counts.model import SUMMARY_LABELS, Counters, Labels, Report, Row, Stretch, Verdicts
 
 PAGE_ROWS = 2000
 
@@ -27,7 +27,10 @@ async def spent(scripts: Scripts, asked: Sequence[tuple[str, Sequence[str]]]) ->
     return msgpack.decode(await scripts.run("counts/spent", asked), type=list[int])
 
 
-async def spend(scripts: Scripts, periods: Sequence[str], by: Sequence[str]) -> list[Row]:
+async def spend(
+    scripts: Scripts, periods: Sequence[str], by: Sequence[str], stretch: Stretch | None = None
+) -> list[Row]:
+    """A hash has no order, so this reads all rows whatever the stretch."""
     book = "summary" if set(by) <= set(SUMMARY_LABELS) else "details"
     chosen = itemgetter(*map(Labels._fields.index, by))
     sums: dict[str | tuple[str, ...], Counters] = defaultdict(Counters)
