@@ -11,8 +11,9 @@ from app.admin.application import ROUTES
 from app.admin.throttle import MAX_GUESSES, MAX_SOURCES, Throttle
 from app.settings.base import SettingsError
 from app.settings.load import validated
-from tests.server.wire import ask, bearer
+from tests.server.wire import ask, bearer, events
 from tests.support.admin import ADMIN_KEY, AS_ADMIN, issue, listed
+from tests.support.gateway import wait_for
 
 NEIGHBOUR = {"origin": "http://wiki.example", "sec-fetch-site": "same-site"}
 
@@ -62,6 +63,9 @@ def test_the_cookie_stands_for_the_key_but_not_for_other_sites_or_to_renew_itsel
     assert "access-control-allow-origin" not in http.get("/admin/api/keys", headers=NEIGHBOUR).headers
     own = {"sec-fetch-site": "same-origin"}
     assert http.post("/admin/api/keys", json=fields, headers=own).status_code == 201
+    assert wait_for(lambda: [e["via"] for e in events(gateway, "admin") if e["key"] == "by cookie"]) == [
+        "console"
+    ]
     assert http.post("/admin/api/sign-in", headers=own).status_code == 401
     assert http.post("/admin/api/sign-out", headers=NEIGHBOUR).status_code == 403
     http.post("/admin/api/sign-out", headers=own)

@@ -40,7 +40,8 @@ def test_every_view_keeps_a_clients_text_as_text(gateway):
     for view in ("", *spend, "requests", f"requests/{line['request_id']}", "keys", f"keys/{key['id']}"):
         response = page(gateway, view)
         assert MARKUP in words(response) and "<script>" not in response.text, view
-        assert "script-src 'self';" in response.headers["content-security-policy"]
+        assert "script-src 'self';" in (policy := response.headers["content-security-policy"])
+        assert "frame-ancestors 'none'" in policy and response.headers["x-frame-options"] == "DENY"
     for view in (f"keys?search={MARKUP}&client={MARKUP}", f"requests?model={MARKUP}&error={MARKUP}"):
         assert "<script>" not in page(gateway, view).text
     rows = csv.DictReader(page(gateway, "spend.csv?by=tag").content.decode("utf-8-sig").splitlines())

@@ -121,10 +121,12 @@ async def test_a_client_cannot_make_a_line_huge(store):
     assert line["upstream"] == "a" and "dropped" not in line
 
 
-async def test_a_batch_whose_answer_was_lost_counts_once(store, monkeypatch):
+@pytest.mark.parametrize("has_arrived", [True, False])
+async def test_a_batch_whose_answer_was_lost_counts_once(store, monkeypatch, has_arrived):
     async def lose_the_answer(*given):
         monkeypatch.undo()
-        await history.save(*given)
+        if has_arrived:
+            await history.save(*given)
         raise StoreError
 
     writer = a_journal(store)

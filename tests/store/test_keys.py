@@ -13,7 +13,7 @@ from app.observability.log import log
 from app.settings.root import Settings
 from app.store import keys, open_store
 from app.store.base import StoreError
-from app.store.keys.model import PAGE, Key
+from app.store.keys.model import PAGE, Key, Stored
 from bench.crowd import add_keys, key_numbered
 from tests.support.stores import a_store
 
@@ -147,3 +147,17 @@ async def test_a_copy_that_agrees_with_the_store_is_not_read_anew(store):
         await keyring.catch_up()
         await keyring.catch_up()
     assert keyring._copy is copy
+
+
+async def test_a_changed_key_keeps_its_name(store):
+    await keys.add(store, key("a"))
+    [stored] = (await keys.changes(store, 0)).keys
+    assert await keys.replace(store, stored, replace(stored.key, expires_at=5))
+    assert await keys.add(store, key("a", secret="other")) == "name_taken"
+
+
+def test_an_old_key_that_goes_leaves_its_name_to_the_key_that_has_it_now():
+    copy, old, new = ring.Copy(), key("a"), key("a", secret="new")
+    for stored in (Stored(1, 1, old), Stored(2, 2, new), Stored(1, 3, replace(old, revoked_at=2))):
+        copy.put(stored)
+    assert copy.by_name["team"] == {"a": new}
