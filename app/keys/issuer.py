@@ -56,7 +56,7 @@ class Issuer:
         if added == "digest_taken":
             raise GatewayError(409, "digest_in_use", "The gateway already has that key.", param="digest")
         if added == "name_taken":
-            message = f"A key named {key.name!r} is in use in `{key.client}`. Revoke it, or take another name."
+            message = f"A key named {key.name!r} is in use in `{key.client}`. Revoke it, or use another name."
             raise GatewayError(409, "name_in_use", message, param="name")
         _log_change(log, "issued" if secret else "imported", key, terms=terms_of(key))
         return key, secret
