@@ -41,5 +41,5 @@ $(DEPLOY)/prometheus/usr/bin/promtool:
 $(DEPLOY)/rootfs.tar:
 	$(if $(shell command -v debootstrap),,$(error make test-image needs debootstrap on PATH, or an image in BASE))
 	mkdir -p $(DEPLOY) && rm -rf $(DEPLOY)/rootfs
-	debootstrap --variant=minbase --include=python3,python3-venv,python3-dev,ca-certificates trixie $(DEPLOY)/rootfs
+	debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates trixie $(DEPLOY)/rootfs
 	tar -C $(DEPLOY)/rootfs --exclude='*.deb' -cf $@.part . && rm -rf $(DEPLOY)/rootfs && mv $@.part $@
