@@ -1,6 +1,8 @@
 """JSON values as the gateway reads, tidies and writes them."""
 
+import gc
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -10,6 +12,7 @@ from adapters.json_text import without_lone_surrogates
 Json = dict[str, Any]
 
 MAX_NESTING = 128  # Of a client's JSON.
+CONTAINERS = frozenset((dict, list))
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
@@ -42,14 +45,13 @@ def load(source: bytes | str | msgspec.Raw, depth: int = 0) -> Any:
 
 def nests_deeper(value: Any, limit: int) -> bool:
     """Whether objects and arrays lie more than `limit` deep in a decoded value."""
-    if type(value) is not dict and type(value) is not list:
-        return False
-    if not limit:
-        return True
-    for member in value.values() if type(value) is dict else value:
-        if type(member) is not str and nests_deeper(member, limit - 1):
-            return True
-    return False
+    members = [value]
+    for _ in range(limit + 1):
+        # Both steps take a whole level at once, many times faster than a loop over its members would.
+        if not (level := [*compress(members, map(CONTAINERS.__contains__, map(type, members)))]):
+            return False
+        members = gc.get_referents(*level)
+    return True
 
 
 def without_surrogates(value: Any) -> Any:
