@@ -340,6 +340,24 @@ async def test_reads_are_poured_without_waking_the_task_until_the_taker_stops(ne
     assert (taken, await body.read()) == ([(b"a", None), (b"b", None)], b"c")
 
 
+@pytest.mark.parametrize("stops_by", ["saying so", "raising"])
+async def test_a_taker_may_cancel_the_task_that_pours(stops_by):
+    response = responses.Response(socket=None, on_end=None)
+    response.feed(CHUNKED)
+
+    def take(_):
+        pouring.cancel()
+        if stops_by == "raising":
+            raise LookupError
+        return False
+
+    pouring = asyncio.create_task(response.pour(take))
+    await asyncio.sleep(0)
+    response.feed(b"1\r\na\r\n")
+    with pytest.raises(asyncio.CancelledError):
+        await pouring
+
+
 async def test_the_pool_has_no_cap(network):
     url = await network.say(CHUNKED)
     await asyncio.gather(*(network.open(url) for _ in range(120)))

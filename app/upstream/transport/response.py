@@ -109,10 +109,11 @@ class Response(Body):
             data, self._unread = b"".join(self._pieces), 0
             self._pieces.clear()
             try:
-                if self._take(data):
+                if self._take(data) or news.done():  # What it read may have got its reader cancelled.
                     return
             except Exception as error:
-                news.set_exception(error)
+                if not news.done():
+                    news.set_exception(error)
                 self._news = news = None  # The error's traceback leads back here, and would close a cycle.
                 return
         news.set_result(None)
