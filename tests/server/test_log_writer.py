@@ -94,6 +94,8 @@ log.info("whole"), log_writer().flush()
 
 def test_forked_workers_keep_long_lines_whole_and_repeat_none_of_their_parents():
     script = """
+import warnings
+warnings.filterwarnings("ignore", ".*multi-threaded")  # The writer's thread, which a child starts anew.
 set_up_logging("json")
 log.info("parent")
 for _ in range(3):
