@@ -11,14 +11,17 @@ class LineReader:
         self.unfinished = bytearray()
         self._after_cr = False  # A CR ends its line at once; the LF that may follow is in the next read.
 
-    def feed(self, data: bytes) -> list[bytes]:
-        if not data:
-            return []
+    def without_cr(self, data: bytes) -> bytes:
+        """The next read, with LF for every line's end."""
+        if not (CR in data or (self._after_cr and data)):
+            return data
         if self._after_cr and data[0] == LF:
             data = data[1:]
         self._after_cr = data.endswith(b"\r")
-        if CR in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def split(self, data: bytes) -> list[bytes]:
+        """The lines that end in this piece of what `without_cr` gave."""
         lines = data.split(b"\n")
         tail = lines.pop()
         if lines and self.unfinished:

@@ -7,9 +7,10 @@ event whose data is a JSON object ends where that object closes. Other data wait
 import re
 from collections.abc import Generator, Iterator
 from enum import Enum, auto
+from typing import cast
 
 from adapters.errors import UpstreamError, malformed
-from adapters.json_values import decode
+from adapters.json_values import Json, decode
 from app.framing.events import Event, event_too_large
 from app.framing.json_events import json_event
 from app.framing.json_scanner import JsonScanner
@@ -17,10 +18,11 @@ from app.framing.lines import LineReader
 from app.repairs import Repair, Repairs
 
 DONE = b"[DONE]"
-OPENING_BRACE = ord("{")
 
 Steps = Generator[Event, None, int]  # Yields events, and returns how far into the line it has read.
 
+# An event as vendors nearly always frame it, with its name and its JSON. Or else, all up to a blank line.
+_USUAL_OR_OTHER = re.compile(rb"(?:event: ([\w.]+)\n)?data: (\{.*)\n\n|((?:.+\n?)++\n?|\n+)")
 _FIELD = re.compile(rb"([\w.-]*)(?:: ?|$)")
 _VALUE_START = re.compile(rb"[ \t]*((?:data: *)*)(?=\{|\[DONE\])")
 _GLUED_DATA = re.compile(rb"data: ?(?=\{)")
@@ -59,38 +61,23 @@ class SseParser:
         self._last: Event | None = None  # Whole, but its blank line has not come yet.
         self._owed: Owed = NOTHING
         self._is_at_start = True
-        self._is_eager = not repairs.strict
-        self._is_clean = self._is_eager  # No event is half read, so a line may take the short way.
+        self._is_between_events = not repairs.strict
         self.is_mid_event = False
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        limit, is_clean = self._limit, self._is_clean
-        for line in self._lines.feed(data):
-            if len(line) > limit:
-                raise event_too_large(limit)
-            # The three lines of a clean event are settled here, as `_read_line` would settle them.
-            if is_clean:
-                if not line:
-                    if self._name != "error":
-                        self._name, self._last, self._owed = "", None, NOTHING
-                        continue
-                elif (start := line[:7]) == b"data: {" and self._owed is NOTHING:
-                    try:
-                        payload = line[6:]
-                        event = self._last = Event(self._name or "message", payload, decode(payload))
-                    except (ValueError, RecursionError):
-                        pass
-                    else:
-                        self._name, self._owed, self._is_at_start = "", BLANK_LINE, False
-                        yield event
-                        continue
-                elif start == b"event: " and OPENING_BRACE not in line:
-                    self._name, self._is_at_start = line[7:].decode("utf-8", "replace"), False
+        data, fits = self._lines.without_cr(data), len(data) <= self._limit
+        for name, payload, other in _USUAL_OR_OTHER.findall(data):
+            # This gives what `_read_lines` would, in a third of the time.
+            if payload and fits and self._is_between_events:
+                try:
+                    event = Event(name.decode() or "message", payload, decode(payload))
+                except (ValueError, RecursionError):
+                    pass
+                else:
+                    self._is_at_start = False
+                    yield event
                     continue
-            yield from self._read_line(line)
-            is_clean = self._is_clean = self._data is None and self._owed is not PREFIX and self._is_eager
-        if len(self._lines.unfinished) + len(self._data or b"") > limit:
-            raise event_too_large(limit)
+            yield from self._read_lines(other or _framed(name, payload))
 
     def close(self) -> Iterator[Event]:
         line = self._lines.close()
@@ -110,6 +97,16 @@ class SseParser:
             self._repairs.note(Repair.UNTERMINATED_EVENT)
         elif self._owed is PREFIX:
             yield from self._end_event()
+
+    def _read_lines(self, data: bytes) -> Iterator[Event]:
+        for line in self._lines.split(data):
+            if len(line) > self._limit:
+                raise event_too_large(self._limit)
+            yield from self._read_line(line)
+        if len(self._lines.unfinished) + len(self._data or b"") > self._limit:
+            raise event_too_large(self._limit)
+        has_begun = self._lines.unfinished or self._name or self._last or self._data is not None
+        self._is_between_events = not (has_begun or self._repairs.strict) and self._owed is NOTHING
 
     def _read_line(self, line: bytes) -> Iterator[Event]:
         if self._json:
@@ -161,6 +158,10 @@ class SseParser:
         if line.startswith(DONE, start.end()):
             yield from self._whole(Event(self._name or "message", DONE))
             return start.end() + len(DONE)
+        # Most objects fill their line, and need no scan. To try each of many glued ones would take too long.
+        if at <= len(b"data: ") and (json := _if_json(payload := line[start.end() :])):
+            yield from self._whole(Event(self._name or "message", payload, json), is_bare)
+            return len(line)
         self._data, self._json = bytearray(), OpenJson(is_bare)
         return (yield from self._scan(self._json, line, start.end()))
 
@@ -230,6 +231,17 @@ class SseParser:
             yield json_event(name, last.data, self._repairs)
         elif last and self._repairs.strict:
             yield last
+
+
+def _framed(name: bytes, payload: bytes) -> bytes:
+    return b"%bdata: %b\n\n" % (name and b"event: %b\n" % name, payload)
+
+
+def _if_json(payload: bytes) -> Json | None:
+    try:
+        return cast(Json, decode(payload))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _skip_space(line: bytes, at: int) -> int:

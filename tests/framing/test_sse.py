@@ -123,5 +123,6 @@ def test_cuts_never_change_what_any_bytes_give(pieces, strict):
 
 def test_crlf_split_over_reads_is_one_line_end():
     lines = LineReader()
-    assert [lines.feed(data) for data in (b"a\r", b"\nb\r", b"\r", b"c")] == [[b"a"], [b"b"], [b""], []]
+    reads = (b"a\r", b"", b"\nb\r", b"\r", b"c")
+    assert [lines.split(lines.without_cr(data)) for data in reads] == [[b"a"], [], [b"b"], [b""], []]
     assert lines.close() == b"c"
