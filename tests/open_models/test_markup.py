@@ -1,5 +1,6 @@
 """Properties of the grammars: calls come back as they were written, and all other text byte for byte."""
 
+import gc
 import json
 import sys
 from itertools import pairwise
@@ -155,12 +156,14 @@ def steps_for(text):
         steps += 1
 
     found = Finder(NAMES.__contains__)
+    gc.disable()  # The finalizers of other tests' garbage would be counted too.
     sys.setprofile(count)
     try:
         found.feed(text)
         found.end()
     finally:
         sys.setprofile(None)
+        gc.enable()
     return steps
 
 
