@@ -38,7 +38,8 @@ class Pipeline:
         self._reader = translating.for_client(context.api)
         call_ids = CallIds(context.seed, endpoint.issuer, endpoint.max_state_bytes)
         is_native = self._reader is not translating
-        self.normalizer = Normalizer(self.repairs, call_ids, _call_rules(context), context.choices, is_native)
+        rules, secrets = _call_rules(context), context.secrets and context.secrets.certain
+        self.normalizer = Normalizer(self.repairs, call_ids, rules, context.choices, is_native, secrets)
         self.is_ended = False  # The answer is whole.
         self.broke_inside_held_text = False  # A stage could not yet tell what the last text was the start of.
         self.last_event: Event | None = None
@@ -209,8 +210,9 @@ class Pipeline:
                     deltas = reader.read_text(event.data, event.name)
                 else:
                     deltas = reader.read(event.json, event.name)
-                for stage in self._raw_stages:
-                    deltas = stage.apply(deltas)
+                if self._raw_stages:
+                    for stage in self._raw_stages:
+                        deltas = stage.apply(deltas)
                 if size > PIECE and self.events_per_turn:
                     self.backlog, self._pieces = events, in_pieces(deltas)
                     deltas = self._pieces.popleft()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 APP = Path(__file__).parents[1] / "app"
 LAYERS = [
-    *("errors", "repairs", "results", "estimates", "offload", "encryption", "settings"),
+    *("errors", "repairs", "results", "estimates", "offload", "encryption", "secrets", "settings"),
     *("framing", "tools", "normalizer", "upstream", "stages", "pipeline", "apis"),
     *("routing", "observability", "store", "accounting", "capture", "relay"),
     *("resume", "conversations", "keys", "history", "admin", "server", "doctor", "litellm", "cli"),

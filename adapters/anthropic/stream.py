@@ -86,7 +86,11 @@ class AnthropicReader(StreamReader):
     def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match payload.get("type", name):
             case "content_block_delta":
-                return self._continue_block(payload["index"], payload["delta"])
+                index, delta = payload["index"], payload["delta"]
+                if delta["type"] != "text_delta":
+                    return self._continue_block(index, delta)
+                self._text_length += len(text := delta["text"])
+                return (Text(text),)
             case "content_block_start":
                 return self._open_block(payload["index"], payload["content_block"])
             case "content_block_stop":
@@ -137,7 +141,8 @@ class AnthropicReader(StreamReader):
         block = self._blocks[index] = Block(fields, self._text_length)
         match block.kind:
             case "text":
-                return self._continue_block(index, {"type": "text_delta", "text": fields.get("text") or ""})
+                self._text_length += len(text := fields.get("text") or "")
+                return (Text(text),)
             case "thinking":
                 return (Reasoning(fields.get("thinking") or ""),)
             case "tool_use":
@@ -146,11 +151,8 @@ class AnthropicReader(StreamReader):
         return () if block.kind in BY_MODEL else (VendorToolRun(),)
 
     def _continue_block(self, index: Any, delta: Json) -> Sequence[RawDelta]:
+        """With anything but text."""
         kind = delta["type"]
-        if kind == "text_delta":
-            text = delta["text"]
-            self._text_length += len(text)
-            return (Text(text),)
         if kind == "thinking_delta" and index not in self._blocks:
             self._open_block(index, {"type": "thinking"})
         block = self._blocks[index]

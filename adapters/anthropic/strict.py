@@ -26,6 +26,8 @@ def can_enforce(wanted: JsonFormat, params: Params) -> bool:
 
 def within_limits(tools: list[Tool], wanted: JsonFormat | None, params: Params) -> list[Tool]:
     """The answer's format comes first, then the tools in order. Those past a limit are not strict."""
+    if not tools:
+        return tools
     used = _size(wanted.schema if wanted else None, tools=0)
     fitted = []
     for tool in tools:

@@ -91,4 +91,7 @@ def _with_defaults(request: Request, defaults: Json) -> Request:
 
 
 def _needs_chat(request: Request) -> bool:
-    return any(request.params.get(name) not in (None, "", NEUTRAL.get(name)) for name in CHAT_ONLY)
+    given = request.params.keys() & CHAT_ONLY
+    return bool(given) and any(
+        request.params.get(name) not in (None, "", NEUTRAL.get(name)) for name in given
+    )

@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from functools import cache
 from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
@@ -51,10 +52,16 @@ def checked_each(values: list[Any], shape: type[list[Shape]], param: str) -> lis
     shaped: list[Shape] = []
     try:
         for at in range(0, len(values), CHECKED_AT_ONCE):
-            shaped += msgspec.convert(values[at : at + CHECKED_AT_ONCE], shape)
+            shaped += msgspec.convert([values[at : at + CHECKED_AT_ONCE]], _box_of(shape)).values
     except msgspec.ValidationError:
         return checked(values, shape, param)  # It names the place in the whole list.
     return shaped
+
+
+@cache
+def _box_of(shape: type) -> Any:
+    """msgspec works out a struct's types once, but a list's on every call."""
+    return msgspec.defstruct("Box", [("values", shape)], array_like=True)
 
 
 def checked_params(fields: Json) -> Parameters:

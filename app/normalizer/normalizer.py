@@ -33,8 +33,10 @@ from adapters.deltas import (
 from adapters.errors import malformed, truncated
 from adapters.replies.vendor_errors import failed_finish
 from app.normalizer.calls import CallIds, Calls
+from app.normalizer.echoed_keys import blotted
 from app.normalizer.rules import CallRules, invalid_call
 from app.repairs import Repair, Repairs
+from app.secrets import Secrets
 
 MAX_CHOICES = 128
 # In a finish reason that no adapter knows, these say that the generation was broken off.
@@ -77,8 +79,15 @@ class Normalizer:
     """Appends to `ready`: a `Start`; output; then each choice's `Finish`, `Usage` if known, and `End`."""
 
     def __init__(
-        self, repairs: Repairs, call_ids: CallIds, rules: CallRules, choices: int = 1, is_native: bool = False
+        self,
+        repairs: Repairs,
+        call_ids: CallIds,
+        rules: CallRules,
+        choices: int = 1,
+        is_native: bool = False,
+        secrets: Secrets | None = None,
     ) -> None:
+        """The `secrets` are blotted out of all but the model's output."""
         self.ready: list[Delta] = []
         self.has_output = False  # Whether any has been put in `ready`.
         self.last_output = 0  # The number of the last event with output, also output that is held back.
@@ -93,6 +102,7 @@ class Normalizer:
         self.ready.append(self.start)
         self._repairs = repairs
         self._is_native = is_native
+        self._secrets = secrets
         self._call_ids = call_ids
         self._rules = rules
         self._expected_choices = choices
@@ -103,19 +113,18 @@ class Normalizer:
         """Take the deltas of one event."""
         event = self._event = self._event + 1
         for delta in deltas:
-            if type(delta) is Text or type(delta) is Reasoning or type(delta) is Refusal:
-                if type(delta.text) is not str:
-                    raise TypeError  # The pipeline reports it as a malformed event.
-                if delta.text:
-                    choice = self._choices.get(delta.choice) or self._choice(delta.choice)
-                    choice.last_output = self.last_output = event
-                    self.has_output = True
-                    self.output_size += len(delta.text) if delta.text.isascii() else _size(delta.text)
-                    if type(delta) is not Text:
-                        self.is_plain_text = False
-                    self.ready.append(delta)
-            else:
-                self._take(delta)
+            if type(delta) is not Text:
+                if type(delta) is not Reasoning and type(delta) is not Refusal:
+                    self._take(blotted(delta, self._secrets) if self._secrets else delta)
+                    continue
+                self.is_plain_text &= not delta.text
+            # What is no string raises here, and the pipeline reports a malformed event.
+            if size := len(delta.text.encode("utf-8", "replace")):
+                choice = self._choices.get(delta.choice) or self._choice(delta.choice)
+                choice.last_output = self.last_output = event
+                self.has_output = True
+                self.output_size += size
+                self.ready.append(delta)
 
     @property
     def finish_word(self) -> str | None:

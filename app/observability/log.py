@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -48,11 +49,7 @@ def command_log(log_format: str) -> FilteringBoundLogger:
 def set_log_format(log_format: str) -> None:
     is_terminal = bool(sys.stderr) and sys.stderr.isatty()
     is_text = log_format == "text" or (log_format == "auto" and is_terminal)
-    _processors[:] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("iso", key="time"),
-        _text_renderer(is_terminal) if is_text else _as_json,
-    ]
+    _processors[:] = [_stamped, _text_renderer(is_terminal) if is_text else _as_json]
 
 
 def write_line(level: str, event: str, fields: EventDict) -> None:
@@ -62,6 +59,12 @@ def write_line(level: str, event: str, fields: EventDict) -> None:
     for process in _processors:
         line = process(None, level, line)
     log_writer().write(line)
+
+
+def _stamped(_: object, level: str, fields: EventDict) -> EventDict:
+    """msgspec writes the time in RFC 3339 far more quickly than `isoformat` does."""
+    fields["level"], fields["time"] = level, msgspec.to_builtins(datetime.now(UTC))
+    return fields
 
 
 def _as_json(_: object, __: str, fields: EventDict) -> bytes:

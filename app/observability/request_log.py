@@ -2,7 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from time import monotonic
+
+from msgspec import Struct, to_builtins
 
 from adapters.errors import VendorError
 from adapters.json_values import Json, without_nulls
@@ -14,6 +17,53 @@ from app.results import AttemptResult, Charge
 NAME = re.compile(r"[\w.:\[\]-]{1,128}", re.ASCII)
 
 
+class Fields(Struct, omit_defaults=True, gc=False):
+    """In the order of the line. One that has no value is left out. docs/monitoring.md explains each."""
+
+    request_id: str | None = None
+    client: str | None = None
+    route: str | None = None
+    model: str | None = None
+    status: int | None = None
+    duration: float | None = None
+    attempts: int | None = None
+    client_request_id: str | None = None
+    key: str | None = None
+    user: str | None = None
+    tag: str | None = None
+    resumed: str | None = None
+    detached: bool = False
+
+    # Of the attempt that decided the outcome:
+    answered_model: str | None = None
+    upstream: str | None = None
+    upstream_request_id: str | None = None
+    upstream_status: int | None = None
+    content_type: str | None = None
+    finish_reason: str | None = None
+    vendor_finish_reason: str | None = None
+    service_tier: str | None = None
+    vendor_code: str | None = None
+    last_event: str | None = None
+    dropped: Sequence[str] | None = None
+    adjusted: Sequence[str] | None = None
+
+    # Of all attempts:
+    first_output: float | None = None
+    network_silence: float | None = None
+    content_silence: float | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    usage_partial: bool = False
+    account_refused: bool = False
+    repairs: dict[str, int] | None = None
+    capture: str | None = None
+    retried: list[str] | None = None
+    mended: list[str] | None = None
+    continuations: int | None = None
+    attempt_log: list[Json] | None = None
+
+
 def log_request(record: Record) -> Json:
     """Returns the line's fields."""
     level = "error" if record.bug else "warning" if record.error else "info"
@@ -22,35 +72,29 @@ def log_request(record: Record) -> Json:
 
 
 def request_line(record: Record) -> Json:
-    """A field that has no value is left out."""
-    fields: Json = {
-        "request_id": record.id,
-        "client": record.client,
-        "route": record.route,
-        "model": short(record.model),
-        "status": record.status,
-        "duration": _rounded(monotonic() - record.started),
-        "attempts": len(record.attempts),
-    }
+    attempts, duration = record.attempts, _rounded(monotonic() - record.started)
+    fields = Fields(
+        record.id, record.client, record.route, short(record.model), record.status, duration, len(attempts)
+    )
     if record.client_request_id or record.key or record.user or record.tag:
-        fields["client_request_id"] = short(record.client_request_id)
-        fields |= {"key": record.key, "user": record.user, "tag": record.tag}
-    if record.resumed or record.detached:
-        fields |= {"resumed": record.resumed, "detached": record.detached or None}
+        fields.client_request_id = short(record.client_request_id)
+        fields.key, fields.user, fields.tag = record.key, record.user, record.tag
+    fields.resumed, fields.detached = record.resumed, record.detached
     if last := record.last_attempt:
-        fields |= _of_last_attempt(last)
-        fields["first_output"] = (seconds := record.first_output) and _rounded(seconds)
-        fields |= _of_all_attempts(record.attempts)
-        if len(record.attempts) > 1:
-            fields |= _of_further_attempts(record.attempts, last)
-        if len(record.attempts) > 1 or record.charge:
-            fields["attempt_log"] = [_entry(record, attempt) for attempt in record.attempts]
+        _note_last_attempt(fields, last)
+        fields.first_output = (seconds := record.first_output) and _rounded(seconds)
+        _note_all_attempts(fields, attempts)
+        if len(attempts) > 1:
+            _note_further_attempts(fields, attempts, last)
+        if len(attempts) > 1 or record.charge:
+            fields.attempt_log = [_entry(record, attempt) for attempt in attempts]
+    line: Json = to_builtins(fields)
     if record.charge:
-        fields |= cost_fields(record.charge)
+        line |= cost_fields(record.charge)
     if record.error or record.path:
-        fields |= {"error": record.error, "bug": record.bug, "param": _if_a_name(record.param)}
-        fields["path"] = short(record.path)
-    return without_nulls(fields)
+        of_failure = {"error": record.error, "bug": record.bug, "param": _if_a_name(record.param)}
+        line |= without_nulls(of_failure | {"path": short(record.path)})
+    return line
 
 
 def cost_fields(charge: Charge) -> Json:
@@ -66,49 +110,41 @@ def cost_fields(charge: Charge) -> Json:
     return fields
 
 
-def _of_last_attempt(attempt: AttemptResult) -> Json:
-    return {
-        "answered_model": attempt.answered_model or (attempt.finish_reason and short(attempt.model)),
-        "upstream": attempt.upstream,
-        "upstream_request_id": attempt.request_id,
-        "upstream_status": attempt.status,
-        "content_type": attempt.content_type,
-        "finish_reason": attempt.finish_reason,
-        "vendor_finish_reason": attempt.finish_word if attempt.finish_word != attempt.finish_reason else None,
-        "service_tier": attempt.bill and attempt.bill.tier,
-        "vendor_code": attempt.error and _vendor_code(attempt),
-        "last_event": attempt.last_event,
-        "dropped": attempt.dropped or None,
-        "adjusted": attempt.adjusted or None,
-    }
+def _note_last_attempt(fields: Fields, attempt: AttemptResult) -> None:
+    fields.answered_model = attempt.answered_model or (attempt.finish_reason and short(attempt.model))
+    fields.upstream, fields.upstream_request_id = attempt.upstream, attempt.request_id
+    fields.upstream_status, fields.content_type = attempt.status, attempt.content_type
+    fields.finish_reason, fields.last_event = attempt.finish_reason, attempt.last_event
+    fields.dropped, fields.adjusted = attempt.dropped or None, attempt.adjusted or None
+    if attempt.finish_word != attempt.finish_reason:
+        fields.vendor_finish_reason = attempt.finish_word
+    if attempt.bill:
+        fields.service_tier = attempt.bill.tier
+    if attempt.error:
+        fields.vendor_code = _vendor_code(attempt)
 
 
-def _of_all_attempts(attempts: list[AttemptResult]) -> Json:
+def _note_all_attempts(fields: Fields, attempts: list[AttemptResult]) -> None:
     """Tokens are summed, since a failed attempt may be billed too."""
-    fields: Json = {"network_silence": 0, "content_silence": 0}
     for attempt in attempts:
-        fields["network_silence"] = max(fields["network_silence"], _rounded(attempt.network_silence))
-        fields["content_silence"] = max(fields["content_silence"], _rounded(attempt.content_silence))
+        fields.network_silence = max(fields.network_silence or 0, _rounded(attempt.network_silence))
+        fields.content_silence = max(fields.content_silence or 0, _rounded(attempt.content_silence))
         if attempt.usage:
-            fields["prompt_tokens"] = fields.get("prompt_tokens", 0) + attempt.prompt_tokens
-            fields["completion_tokens"] = fields.get("completion_tokens", 0) + attempt.completion_tokens
-            if attempt.error:
-                fields["usage_partial"] = True
-        if attempt.error and attempt.is_account_refused:
-            fields["account_refused"] = True
+            fields.prompt_tokens = (fields.prompt_tokens or 0) + attempt.prompt_tokens
+            fields.completion_tokens = (fields.completion_tokens or 0) + attempt.completion_tokens
+        if attempt.error:
+            fields.usage_partial |= bool(attempt.usage)
+            fields.account_refused |= attempt.is_account_refused
         if attempt.repairs:
-            fields["repairs"] = dict(Counter(fields.get("repairs")) + Counter(attempt.repairs))
+            fields.repairs = dict(Counter(fields.repairs) + Counter(attempt.repairs))
         if attempt.capture:
-            fields["capture"] = attempt.capture
-    return fields
+            fields.capture = attempt.capture
 
 
-def _of_further_attempts(attempts: list[AttemptResult], last: AttemptResult) -> Json:
-    return {
-        "retried": [f"{attempt.upstream}: {attempt.outcome}" for attempt in attempts if attempt is not last],
-        "mended": [f"{attempt.upstream}: {name}" for attempt in attempts for name in attempt.mended] or None,
-        "continuations": sum(attempt.purpose == "continuation" for attempt in attempts) or None,
-    }
+def _note_further_attempts(fields: Fields, attempts: list[AttemptResult], last: AttemptResult) -> None:
+    fields.retried = [f"{each.upstream}: {each.outcome}" for each in attempts if each is not last]
+    fields.mended = [f"{each.upstream}: {name}" for each in attempts for name in each.mended] or None
+    fields.continuations = sum(each.purpose == "continuation" for each in attempts) or None
 
 
 def _entry(record: Record, attempt: AttemptResult) -> Json:

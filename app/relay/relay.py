@@ -43,15 +43,13 @@ class Relay:
             exchange.sink.headers["x-ssegate-upstream"] = route.targets[0].upstream.name
         self._scheduler = Scheduler(route, policy, now)
         self._on_timer()
-        listener = asyncio.create_task(self._listen())
+        stop_watching = exchange.sink.watch(self._on_interruption)
         try:
             while self._tasks or not self._last_command:
                 await self._wait()
             await self._respond(self._last_command)
-        except BaseException:
-            listener.cancel()  # Otherwise it ends with the response.
-            raise
         finally:
+            stop_watching()
             self._attempts.clear()  # They refer back to this relay.
 
     async def _wait(self) -> None:
@@ -60,11 +58,6 @@ class Relay:
             await self._wakeup
         except asyncio.CancelledError:
             self._on_stop(shutting_down())
-
-    async def _listen(self) -> None:
-        if error := await self._job.exchange.sink.interruption():
-            self._job.exchange.record.note_error(error)
-            self._on_stop(error)
 
     async def _respond(self, command: Finish | Fail) -> None:
         record = self._job.exchange.record
@@ -116,6 +109,10 @@ class Relay:
 
     def _on_timer(self) -> None:
         self._tell(self._scheduler.on_timer, CLOCK.now())
+
+    def _on_interruption(self, error: GatewayError) -> None:
+        self._job.exchange.record.note_error(error)
+        self._on_stop(error)
 
     def _on_stop(self, error: GatewayError) -> None:
         self._tell(self._scheduler.on_stop, error, CLOCK.now())

@@ -1,6 +1,8 @@
 """Where a response goes: to a client's connection, to the store, or to one of the doctor's commands."""
 
+import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from adapters.errors import GatewayError
 from app.apis.base import Dialect, Writer
@@ -20,6 +22,15 @@ class Sink(ABC):
     @abstractmethod
     async def interruption(self) -> GatewayError | None:
         """Returns when the response is over or, sooner, with the reason why it is no longer wanted."""
+
+    def watch(self, on_stop: Callable[[GatewayError], None]) -> Callable[[], object]:
+        """Passes an `interruption` to `on_stop`. Returns the function that ends the watch."""
+
+        async def listen() -> None:
+            if error := await self.interruption():
+                on_stop(error)
+
+        return asyncio.create_task(listen()).cancel
 
     def commit(self) -> None:  # noqa: B027
         """Model output follows. A sink that stores the answer keeps it from here on."""

@@ -18,19 +18,14 @@ from app.resume.frames import END, Splitter, response_in
 async def while_connected(sink: Sink) -> AsyncIterator[None]:
     """The client's leaving, or the gateway's shutdown, ends the block with a `GatewayError`."""
     scope = CancelScope()
-
-    async def watch() -> None:
-        if error := await sink.interruption():
-            scope.cancel(error)
-
-    watcher = asyncio.create_task(watch())
+    stop_watching = sink.watch(scope.cancel)
     try:
         with scope:
             yield
     except asyncio.CancelledError:
         raise shutting_down() from None
     finally:
-        watcher.cancel()
+        stop_watching()
         scope.close()
 
 

@@ -18,7 +18,8 @@ from app.offload import LARGE_BODY_BYTES, offload_if
 from app.relay.job import Exchange
 from app.resume.handlers import KEY, LAST_EVENT_ID
 from app.server.access import Access
-from app.server.http.sink import RESET, SEND_NOW, AsgiSink
+from app.server.http.line import LINE, Line
+from app.server.http.sink import AsgiSink
 from app.server.intake import read_body, read_json
 from app.server.room import Seat
 from app.server.worker import Worker
@@ -67,8 +68,8 @@ class Gate:
     async def serve(
         self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        extensions = scope.get("extensions", {})
-        sink = AsgiSink(receive, send, extensions.get(SEND_NOW), route.dialect)
+        line = scope.get("extensions", {}).get(LINE) or Line()
+        sink = AsgiSink(receive, send, line, route.dialect)
         sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
         seat = None
         self._worker.begin_request()
@@ -80,7 +81,7 @@ class Gate:
             seat = self._worker.room.enter(share, bool(share), self._limits)
             exchange = Exchange(caller, headers, sink, record, url, seat)
             if route.has_body:
-                await self._handle(route, exchange, await self._read(route, exchange, receive, seat))
+                await self._handle(route, exchange, await self._read(route, exchange, receive, line, seat))
             else:
                 await route.handler(exchange, scope.get("path_params", {}))
         except (Exception, asyncio.CancelledError) as failure:
@@ -93,7 +94,7 @@ class Gate:
                 seat.leave()
             record.status = sink.status
             self._worker.end_request(record)
-        await sink.break_off_if_unended(extensions.get(RESET))
+        await sink.break_off_if_unended()
 
     def _admit(
         self, route: ApiRoute, method: str, url: Url, headers: dict[str, str], record: Record
@@ -110,7 +111,9 @@ class Gate:
         record.client, record.key, record.tag = caller.name, caller.key_name, tag_of(headers)
         return caller
 
-    async def _read(self, route: ApiRoute, exchange: Exchange, receive: Receive, seat: Seat) -> Json:
+    async def _read(
+        self, route: ApiRoute, exchange: Exchange, receive: Receive, line: Line, seat: Seat
+    ) -> Json:
         """While its body comes, a request counts among its client's open ones. Then its handler admits it."""
         headers, place = exchange.headers, None
         if self._accounts:
@@ -118,7 +121,7 @@ class Gate:
             may_take_long = float(headers.get("content-length", "inf")) > LARGE_BODY_BYTES
             place = await self._accounts.take_place(exchange.caller, not may_resume, may_take_long)
         try:
-            pieces = await read_body(receive, headers, self._limits, seat)
+            pieces = await read_body(receive, headers, self._limits, seat, line.has_whole_request)
             if route.has_form(headers):
                 return await offload_if(seat.is_large(), read_form, pieces, headers["content-type"])
             return await read_json(pieces, self._limits, seat.is_large())

@@ -43,14 +43,16 @@ async def read_json(pieces: list[bytes], limits: ServerSettings, is_large: bool)
 
 
 async def read_body(
-    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, seat: Seat
+    receive: Receive, headers: Mapping[str, str], limits: ServerSettings, seat: Seat, has_arrived: bool
 ) -> list[bytes]:
-    """The body's bytes are added to `seat`."""
+    """The body's bytes are added to `seat`. One that `has_arrived` at the server needs no timer."""
     if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
     seat.check_room(announced, limits)
     if headers.get("content-encoding", "").lower() not in ("", "identity"):
         raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
+    if has_arrived:
+        return await _read(receive, limits, seat)
     scope = CancelScope()
     timer = CLOCK.call_at(CLOCK.now() + limits.request_timeout, lambda: scope.cancel(too_slow(limits)))
     try:

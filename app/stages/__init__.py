@@ -3,7 +3,7 @@
     adapter -> raw stages -> normalizer -> ordered stages -> writer
 
 A raw stage sees the pieces as the vendor cut them. An ordered stage sees numbered calls, and one finish at
-the end. An attempt has only the stages that its context calls for, so most have only one.
+the end. An attempt has only the stages that its context calls for, so most have none.
 """
 
 from adapters.deltas import Delta, RawDelta
@@ -11,7 +11,6 @@ from app.repairs import Repairs
 from app.stages.base import Context, Stage
 from app.stages.compaction import Summary, VendorsCompaction
 from app.stages.cumulative import CumulativeText
-from app.stages.echoed_keys import EchoedKeys
 from app.stages.json_fence import JsonFence
 from app.stages.kept_thoughts import KeptThoughts
 from app.stages.leaked_calls import LeakedCalls, watches_for_leaks
@@ -26,8 +25,6 @@ def raw_stages(context: Context, repairs: Repairs) -> list[Stage[RawDelta]]:
     """In the order in which they apply."""
     options = context.adapter.endpoint.options
     stages: list[Stage[RawDelta]] = [CumulativeText()] if options.cumulative_text else []
-    if context.secrets:
-        stages.append(EchoedKeys(context.secrets.certain))
     if _may_be_fenced(context):
         stages.append(JsonFence())
     if options.think_tags != "off":

@@ -9,10 +9,10 @@ from msgspec import Struct
 from adapters.base import Adapter
 from adapters.deltas import Delta
 from adapters.request import Api, Request
+from app.secrets import Secrets
 from app.settings.stream import StreamSettings
 from app.tools.offered import NO_TOOLS, OfferedTools
 from app.upstream.caller import Caller
-from app.upstream.secrets import Secrets
 
 Deltas = TypeVar("Deltas")
 

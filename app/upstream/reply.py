@@ -8,8 +8,8 @@ from adapters.errors import GatewayError, UpstreamError, VendorError, malformed,
 from adapters.json_values import Json, load, without_nulls
 from adapters.replies.vendor_errors import vendor_error
 from app.framing.detect import ErrorBody
+from app.secrets import Secrets
 from app.upstream.body import Body, Cut, Inflated, Streamed
-from app.upstream.secrets import Secrets
 
 REQUEST_IDS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 RATE_LIMIT = re.compile(r"([a-z-]*rate-?limit|anthropic-(priority|fast)-)[a-z0-9-]*|retry-after(-ms)?")

@@ -11,13 +11,13 @@ import httpx
 from adapters.base import UpstreamRequest
 from adapters.errors import UpstreamError, truncated
 from app.errors import UpstreamTimeoutError, unreachable
+from app.secrets import Secrets
 from app.settings.root import DEMO, Settings
 from app.settings.stream import StreamSettings
 from app.settings.upstream import UpstreamSettings
 from app.upstream import demo
 from app.upstream.caller import Caller
 from app.upstream.reply import Reply
-from app.upstream.secrets import Secrets
 from app.upstream.transport import ON_SENT, Transport
 from app.upstream.transport.proxies import port_of
 

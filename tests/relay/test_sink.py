@@ -1,6 +1,7 @@
 import asyncio
 
 from app.apis.base import OPENAI
+from app.server.http.line import Line
 from app.server.http.sink import AsgiSink
 
 
@@ -9,7 +10,7 @@ class SlowClient:
 
     def __init__(self):
         self.content, self.is_reading = b"", asyncio.Event()
-        self.sink = AsgiSink(None, self._send, None, OPENAI)
+        self.sink = AsgiSink(None, self._send, Line(), OPENAI)
 
     async def _send(self, message):
         if "body" in message:

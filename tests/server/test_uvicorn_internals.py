@@ -18,7 +18,7 @@ from app.server.http.protocol import Protocol
 from app.server.http.server import Server
 
 ROOT = Path(__file__).parents[2]
-PROTOCOL = "cycle headers loop parser pipeline retire transport url _unset_keepalive_if_required"
+PROTOCOL = "cycle flow headers loop parser pipeline retire transport url _unset_keepalive_if_required"
 CYCLE = """chunked_encoding disconnected expected_content_length keep_alive message_event more_body
     response_complete response_started scope waiting_for_100_continue"""
 USED = {

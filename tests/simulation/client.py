@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.json import decode, encode
 
-from app.server.http.sink import SEND_NOW
+from app.server.http.line import LINE, Line
 
 NOTE = {"name": "note", "parameters": {"type": "object", "properties": {"from": {"type": "integer"}}}}
 
@@ -175,7 +175,7 @@ class Client:
 
     async def ask(self, application):
         self._loop, self._is_over = asyncio.get_running_loop(), asyncio.Event()
-        self.started = self._loop.time()
+        self.started, self._line = self._loop.time(), Line(self._send_now, has_whole_request=True)
         headers = {"host": "localhost", "content-type": "application/json"} | self.headers
         path, _, query = self._address.partition("?")
         scope = {
@@ -184,7 +184,7 @@ class Client:
             "path": path,
             "query_string": query.encode(),
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
-            "extensions": {SEND_NOW: self._send_now},
+            "extensions": {LINE: self._line},
         }
         timer = self.leaves_after is not None and self._loop.call_later(self.leaves_after, self._leave)
         send = partial(self._send)
@@ -215,6 +215,7 @@ class Client:
     def _leave(self):
         if not self._is_over.is_set():
             self.left_at = self._loop.time()
+            self._line.note_lost()
             self._is_over.set()
 
     def _stalled_for(self):

@@ -1,6 +1,6 @@
 import pytest
 
-from app.upstream.secrets import Secrets
+from app.secrets import Secrets
 
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyzABC"
 

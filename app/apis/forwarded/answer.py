@@ -12,7 +12,7 @@ from adapters.replies.vendor_errors import failed_finish
 from app.apis.forwarded.request import Expected
 from app.normalizer.normalizer import BROKEN_OFF
 from app.repairs import Repair, Repairs
-from app.upstream.secrets import Secrets
+from app.secrets import Secrets
 
 # The fields in which these routes give their result. An object with none of them may be an error.
 RESULTS = frozenset(("choices", "text", "delta", "data", "results", "audio", "b64_json"))

@@ -9,22 +9,17 @@ from adapters.errors import GatewayError
 from app.apis.base import Dialect
 from app.errors import client_left
 from app.relay.sink import Sink
-
-# The server's ASGI extension: it sends a piece of an open stream if that needs no wait, and says if it did.
-SEND_NOW = "ssegate.send_now"
-SendNow = Callable[[bytes], bool]
-# Another extension, which resets the connection.
-RESET = "ssegate.reset"
+from app.server.http.line import Line
 
 NO_BUFFERING = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
 
 
 class AsgiSink(Sink):
-    def __init__(self, receive: Receive, send: Send, send_now: SendNow | None, dialect: Dialect) -> None:
+    def __init__(self, receive: Receive, send: Send, line: Line, dialect: Dialect) -> None:
         super().__init__(dialect)
         self._receive = receive
         self._send = send
-        self._send_now = send_now
+        self._line = line
         self._buffer = b""
         self._sending = asyncio.Lock()
         self._is_done = False
@@ -34,6 +29,12 @@ class AsgiSink(Sink):
             pass  # It is a body that the route has no use for, such as a GET's empty one.
         return None if self._is_done else client_left()
 
+    def watch(self, on_stop: Callable[[GatewayError], None]) -> Callable[[], object]:
+        if not self._line.has_whole_request:  # Only a task can read the rest, and so come to a hang-up.
+            return super().watch(on_stop)
+        self._line.watch(lambda: on_stop(client_left()))
+        return self._line.stop_watching
+
     async def respond(self, body: bytes, status: int = 200, content_type: str = "application/json") -> None:
         await self._send(self._start(status, content_type, (b"content-length", b"%d" % len(body))))
         self.status = status
@@ -41,7 +42,7 @@ class AsgiSink(Sink):
         self._is_done = True
 
     def write(self, frames: bytes) -> bool:
-        if self.status and not self._buffer and self._send_now and self._send_now(frames):
+        if self.status and not self._buffer and self._line.send_now(frames):
             return True
         self.is_streaming = True
         self._buffer += frames
@@ -64,10 +65,10 @@ class AsgiSink(Sink):
             await self._send_buffer(more_body=False)
         self._is_done = True
 
-    async def break_off_if_unended(self, reset: Callable[[], None] | None) -> None:
+    async def break_off_if_unended(self) -> None:
         """So that no client takes the start of a response for the whole. Any ASGI server would close."""
-        if reset and self.status and not self._is_done:
-            reset()
+        if not self._is_done and self.status and self._line.reset:
+            self._line.reset()
             await self.interruption()  # Until uvicorn has noticed, it would log a response that never ended.
 
     async def _send_buffer(self, more_body: bool) -> None:

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.server.http.client_socket import ClientSocket
-from app.server.http.sink import RESET, SEND_NOW
+from app.server.http.line import LINE, Line
 
 
 class BaseProtocol(HttpToolsProtocol):
@@ -23,7 +23,7 @@ class BaseProtocol(HttpToolsProtocol):
 
     # Instances share the keys of their dicts only up to 30 attributes, and uvicorn's class has nearly that
     # many. Ours are slots, since an unshared dict would cost over a kilobyte for each connection.
-    __slots__ = ("_is_last_request", "_served", "socket")
+    __slots__ = ("_is_last_request", "_line", "_served", "socket")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -78,6 +78,8 @@ class BaseProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+            if self.cycle is self._served:
+                self._line.has_whole_request = True
             if self._is_last_request:
                 super().shutdown()
 
@@ -104,15 +106,17 @@ class BaseProtocol(HttpToolsProtocol):
         if self._served and not self._served.response_complete:
             self._served.disconnected = True
             self._served.message_event.set()
+            self._line.note_lost()
         super().connection_lost(exc)
         self._unset_keepalive_if_required()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
         has_chunks = cycle.scope["http_version"] == "1.1"
-        send_now: Any = self.socket.send_chunk if has_chunks else self.socket.send_plain
-        reset: Any = self.socket.abort if has_chunks else self.socket.reset
-        cycle.scope["extensions"] = {SEND_NOW: send_now, RESET: reset}
+        send_now = self.socket.send_chunk if has_chunks else self.socket.send_plain
+        reset = self.socket.abort if has_chunks else self.socket.reset
+        self._line = Line(send_now, reset, self.flow.resume_reading, not cycle.more_body)
+        cycle.scope["extensions"] = {LINE: self._line}  # type: ignore[dict-item]
         self.socket.expect_response(has_body=cycle.scope["method"] != "HEAD")
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
 

@@ -92,9 +92,7 @@ def _credentials(proxy: httpx.URL) -> Headers:
 
 
 def _head(method: bytes, target: bytes, headers: Headers) -> bytes:
-    lines = [b"%b %b HTTP/1.1" % (method, target)]
-    lines += [name + b": " + value for name, value in headers]
-    lines.append(b"\r\n")
+    lines = [b"%b %b HTTP/1.1" % (method, target), *map(b": ".join, headers), b"\r\n"]
     head = b"\r\n".join(lines)
     if not head.count(b"\r") == head.count(b"\n") == len(lines):
         raise ValueError("a header holds a line break")
