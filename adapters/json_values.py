@@ -15,6 +15,7 @@ MAX_NESTING = 128  # Of a client's JSON.
 CONTAINERS = frozenset((dict, list))
 
 encode = msgspec.json.Encoder().encode
+encode_lines = msgspec.json.Encoder().encode_lines
 decode = msgspec.json.Decoder().decode
 
 

@@ -77,6 +77,10 @@ class SseParser:
                     self._is_at_start = False
                     yield event
                     continue
+            elif other == b"data: [DONE]\n\n" and fits and self._is_between_events:
+                self._is_at_start = False
+                yield Event("message", DONE)
+                continue
             yield from self._read_lines(other or _framed(name, payload))
 
     def close(self) -> Iterator[Event]:

@@ -119,7 +119,7 @@ class Normalizer:
                     continue
                 self.is_plain_text &= not delta.text
             # What is no string raises here, and the pipeline reports a malformed event.
-            if size := len(delta.text.encode("utf-8", "replace")):
+            if size := len(delta.text.encode()):
                 choice = self._choices.get(delta.choice) or self._choice(delta.choice)
                 choice.last_output = self.last_output = event
                 self.has_output = True

@@ -25,7 +25,7 @@ from adapters.deltas import (
     VendorFields,
 )
 from adapters.errors import GatewayError
-from adapters.json_values import Json, encode
+from adapters.json_values import Json, encode, encode_lines
 from app.apis.base import Writer
 from app.apis.chat.completion import completion
 from app.apis.chat.shapes import PROSE_FIELDS, indexed, names, usage_fields
@@ -61,13 +61,18 @@ class ChatWriter(Writer):
         self._frames: list[bytes] = []
 
     def write(self, deltas: Iterable[Delta]) -> bytes:
+        kind: type = Text
+        run: list[str] = []  # Pieces of prose of one kind, which are written together.
         for delta in deltas:
             if (type(delta) is Text or type(delta) is Reasoning) and not (delta.choice or self._riders):
-                if not self._choices:
-                    self._open_choices(1)
-                self._frames += (self._prefix, BEFORE_PROSE[type(delta)], encode(delta.text), AFTER_PROSE)
+                if type(delta) is not kind:
+                    self._write_run(kind, run)
+                    kind = type(delta)
+                run.append(delta.text)
             else:
+                self._write_run(kind, run)
                 self._write(delta)
+        self._write_run(kind, run)
         frames, self._frames = self._frames, []
         return joined(frames)
 
@@ -86,6 +91,15 @@ class ChatWriter(Writer):
 
     def whole(self, deltas: Iterable[Delta]) -> bytes:
         return encode(completion(self._head, deltas))
+
+    def _write_run(self, kind: type, run: list[str]) -> None:
+        """Writes a frame for each piece, and empties the run."""
+        if run:
+            if not self._choices:
+                self._open_choices(1)
+            before = self._prefix + BEFORE_PROSE[kind]
+            self._frames += (before, encode_lines(run)[:-1].replace(b"\n", AFTER_PROSE + before), AFTER_PROSE)
+            run.clear()
 
     def _write(self, delta: Delta) -> None:
         match delta:  # Each case takes time to rule out, so those of every answer come first.

@@ -47,13 +47,13 @@ class Tls:
     def decrypt(self, data: bytes) -> bytes:
         """What came before a closure or an error is returned too."""
         self._incoming.write(data)
-        plain = b""
+        records = []
         try:
             if not self.is_ready:
                 self._ssl.do_handshake()
                 self.is_ready = True
             while self._incoming.pending and not self.was_closed:  # OpenSSL takes one record at a time.
-                plain += (record := self._ssl.read(MAX_RECORD))
+                records.append(record := self._ssl.read(MAX_RECORD))
                 self.was_closed = not record
             if self._unsent:
                 self.write(b"")
@@ -65,7 +65,7 @@ class Tls:
             self.error = error.with_traceback(None)
         if self._outgoing.pending:
             self._send(self._outgoing.read())
-        if plain and not self._has_had_data:
+        if (plain := b"".join(records)) and not self._has_had_data:
             self._keep_session()
         return plain
 
