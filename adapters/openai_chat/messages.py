@@ -15,6 +15,9 @@ LOST_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_valida
 
 def chat_message(message: Message, endpoint: Endpoint, takes_foreign_parts: bool) -> Json:
     role, content = message.role, message.content
+    is_plain = type(content) is str and not (message.calls or message.extra) and message.reasoning is None
+    if is_plain and role in ("user", "assistant") and endpoint.options.replay_reasoning != "always":
+        return {"role": role, "content": content}  # As most of a long history is.
     if role == "developer" and not endpoint.options.developer_role:
         role = "system"
     fields: Json = {"role": role, "content": content}

@@ -107,7 +107,9 @@ def check_for_error(fields: Json, alone: bool = False) -> None:
         raise vendor_error(fields)
     if error := (fields.get("x_groq") or {}).get("error"):
         raise vendor_error(error)
+    if not alone:
+        return
     has_message = any(isinstance(fields.get(name), str) for name in ("message", "msg", "error_msg"))
     is_typed_otherwise = "type" in fields and "code" not in fields and "error" not in str(fields["type"])
-    if alone and (has_message or "detail" in fields) and not is_typed_otherwise:
+    if (has_message or "detail" in fields) and not is_typed_otherwise:
         raise vendor_error(fields)

@@ -136,10 +136,12 @@ class Params:
         for name in names:
             if name in HELD_APART and getattr(self._request, name):
                 raise unsupported(name, self._vendor)
-            if isinstance(value := self._left.get(name), Native):
+            if name not in self._left:
+                continue
+            if isinstance(value := self._left.pop(name), Native):
                 what = f"`{name}` of type {value.kind}" if "type" in value.fields else None
                 raise unsupported(name, self._vendor, what)
-            if name in self._left and self._left.pop(name) != NEUTRAL.get(name):
+            if value != NEUTRAL.get(name):
                 if name in CHANGES_MEANING or asks_for_protection(name, value):
                     raise unsupported(name, self._vendor)
                 self.name_dropped(name)

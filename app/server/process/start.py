@@ -22,7 +22,7 @@ from app.settings.source import Source
 GC_THRESHOLDS = (20_000, 10, 100)
 # glibc maps fresh pages for each large allocation, until it has once freed a larger block. So one of this
 # size is made and freed at the start, and long prompts then reuse memory.
-REUSED_BLOCK = 2 * 2**20
+REUSED_BLOCK = 4 * 2**20
 
 
 def listen(server: ServerSettings) -> socket.socket:

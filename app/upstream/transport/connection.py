@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from app.upstream.transport.response import Ending, Response
-from app.upstream.transport.tls import Tls, TlsPeer
+from app.upstream.transport.tls import Send, Tls, TlsPeer
 
 WRITE_STEP = 256 * 1024
 TLS_WRITE_STEP = 64 * 1024  # A TLS buffer keeps its greatest size for as long as the connection lives.
@@ -57,15 +57,16 @@ class Connection(asyncio.Protocol):
     async def _send(self, head: bytes, body: bytes) -> None:
         self._has_unsent, write = True, self._writer()
         step = TLS_WRITE_STEP if self._layers else WRITE_STEP
+        view = memoryview(body)  # Its slices copy nothing.
         for start in range(0, len(body) or 1, step):
-            if start:
+            if start and not start % WRITE_STEP:
                 await asyncio.sleep(0)  # Other streams have their turns, and an early refusal is read.
             if not self.is_open or self._tcp.is_closing():
                 return
-            write((b"" if start else head) + body[start : start + step])
+            write(view[start : start + step] if start else head + view[:step])
         self._has_unsent = False
 
-    def _writer(self) -> Callable[[bytes], None]:
+    def _writer(self) -> Send:
         return self._layers[-1].write if self._layers else partial(_write_if_open, self._tcp)
 
     def _release(self, keeps_alive: bool) -> None:
@@ -131,6 +132,6 @@ class Connection(asyncio.Protocol):
             self._layers.pop().close()
 
 
-def _write_if_open(tcp: asyncio.Transport, data: bytes) -> None:
+def _write_if_open(tcp: asyncio.Transport, data: bytes | memoryview) -> None:
     if not tcp.is_closing():
         tcp.write(data)

@@ -10,6 +10,8 @@ from contextlib import suppress
 
 MAX_RECORD = 16 * 1024
 
+Send = Callable[[bytes | memoryview], None]
+
 
 class TlsPeer:
     """One host, and the session that spares its next connection the check of a certificate chain."""
@@ -21,7 +23,7 @@ class TlsPeer:
 
 
 class Tls:
-    def __init__(self, peer: TlsPeer, send: Callable[[bytes], None]) -> None:
+    def __init__(self, peer: TlsPeer, send: Send) -> None:
         """`send` takes the encrypted bytes. The first call of `decrypt` begins the handshake."""
         self.is_ready = False
         self.was_closed = False  # By the peer's closure alert, which no one on the way can forge.
@@ -35,13 +37,13 @@ class Tls:
         self._unsent = b""
         self._has_had_data = False
 
-    def write(self, data: bytes) -> None:
-        self._unsent += data
+    def write(self, data: bytes | memoryview) -> None:
+        if self._unsent:
+            data, self._unsent = self._unsent + data, b""
         try:
-            self._ssl.write(self._unsent)
-            self._unsent = b""
+            self._ssl.write(data)
         except ssl.SSLWantReadError:
-            pass  # The peer is renegotiating, so the bytes wait for the next read.
+            self._unsent = bytes(data)  # The peer is renegotiating, so the bytes wait for the next read.
         self._send(self._outgoing.read())
 
     def decrypt(self, data: bytes) -> bytes:
