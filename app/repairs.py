@@ -27,6 +27,8 @@ class Repair(StrEnum):
 class Repairs:
     """Counts the repairs of one reply or, if strict, refuses the first."""
 
+    __slots__ = ("counts", "strict")
+
     def __init__(self, strict: bool = False) -> None:
         self.strict = strict
         self.counts: dict[str, int] = {}

@@ -7,6 +7,8 @@ CR = 13
 class LineReader:
     """LF, CRLF and CR each end a line (WHATWG 9.2.5). UTF-8 never has these bytes inside a character."""
 
+    __slots__ = ("_after_cr", "unfinished")
+
     def __init__(self) -> None:
         self.unfinished = bytearray()
         self._after_cr = False  # A CR ends its line at once; the LF that may follow is in the next read.

@@ -12,6 +12,8 @@ from app.repairs import Repair, Repairs
 class CallIds:
     """Gives each call of an answer an id of its own, with the state that goes with it."""
 
+    __slots__ = ("_seed", "_taken", "issuer", "max_state_bytes")
+
     def __init__(self, seed: str, issuer: str, max_state_bytes: int) -> None:
         self.issuer = issuer
         self.max_state_bytes = max_state_bytes

@@ -59,8 +59,10 @@ GRAVITY: tuple[FinishReason | None, ...] = (
 class Choice:
     """Times here are the numbers of events, counted from 1."""
 
-    def __init__(self, calls: Calls) -> None:
-        self.calls = calls
+    __slots__ = ("calls", "first_finish", "last_finish", "last_output", "reason", "word")
+
+    def __init__(self) -> None:
+        self.calls: Calls | None = None  # Most answers have none.
         self.reason: FinishReason | None = None
         self.word = ""
         self.last_output = self.first_finish = self.last_finish = 0
@@ -150,13 +152,19 @@ class Normalizer:
         if index not in self._choices:
             if not 0 <= operator.index(index) < MAX_CHOICES:
                 raise malformed(f"a choice's index is not a number below {MAX_CHOICES}")
-            self._choices[index] = Choice(Calls(index, self._call_ids, self._rules, self._repairs))
+            self._choices[index] = Choice()
         return self._choices[index]
+
+    def _calls(self, index: int) -> Calls:
+        choice = self._choice(index)
+        if choice.calls is None:
+            choice.calls = Calls(index, self._call_ids, self._rules, self._repairs)
+        return choice.calls
 
     def _take(self, delta: RawDelta) -> None:
         match delta:
             case CallPiece():
-                calls = self._choice(delta.choice).calls
+                calls = self._calls(delta.choice)
                 if delta.name or delta.arguments:
                     self._note_other_output(delta.choice)
                 self._put_output(calls.add(delta))
@@ -169,13 +177,13 @@ class Normalizer:
             case End():
                 self._terminate()
             case State():
-                self._choice(delta.choice).calls.keep_state(delta.block)
+                self._calls(delta.choice).keep_state(delta.block)
                 if not self._is_native:  # Native blocks hold their own state.
                     self.ready.append(delta)
             case HeldOutput():
                 self._choice(delta.choice).last_output = self.last_output = self._event
             case StateMayFollow():
-                self._choice(delta.choice).calls.wait_for_the_end()
+                self._calls(delta.choice).wait_for_the_end()
             case VendorToolRun():
                 self._note_other_output(delta.choice)
                 self.has_output = self.has_run_tools = True
@@ -193,7 +201,7 @@ class Normalizer:
             case BlockStart():
                 self.is_plain_text &= delta.is_text
                 if self._rules.holds_calls:
-                    self._choice(0).calls.block = delta.number
+                    self._calls(0).block = delta.number
                 self.ready.append(delta)
             case NativeEvent():
                 if delta.is_output:
@@ -202,7 +210,7 @@ class Normalizer:
                 self.ready.append(delta)
             case BlockEnd():
                 if self._rules.holds_calls:
-                    self._put_output(self._choice(0).calls.end_block(delta.number))
+                    self._put_output(self._calls(0).end_block(delta.number))
                 self.ready.append(delta)
             case Text() | Reasoning() | Refusal():
                 raise AssertionError("`feed` takes prose itself")
@@ -247,7 +255,7 @@ class Normalizer:
         if unfinished := [choice for choice in self._choices.values() if not choice.reason]:
             if any(not choice.last_output for choice in unfinished):
                 raise truncated("the stream ended with no answer in it")
-            if any(choice.calls.any_unfinished() for choice in unfinished):
+            if any(choice.calls and choice.calls.any_unfinished() for choice in unfinished):
                 raise truncated("the stream ended inside a tool call's arguments")
             self._repairs.note(Repair.MISSING_FINISH_REASON)
         self._end()

@@ -9,6 +9,8 @@ from adapters.errors import GatewayError
 class CancelScope:
     """Inside `with scope:`, `cancel` raises its error from whatever is awaited. So does any later `with`."""
 
+    __slots__ = ("_error", "_task")
+
     def __init__(self) -> None:
         self._task: asyncio.Task[object] | None = None
         self._error: GatewayError | None = None

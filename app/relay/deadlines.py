@@ -15,6 +15,8 @@ GRACE = 1.0
 class Deadline:
     """`total_timeout`, which runs over all the attempts of a request."""
 
+    __slots__ = ("_seconds", "at")
+
     def __init__(self, seconds: float, now: float) -> None:
         self.at = now + seconds
         self._seconds = seconds

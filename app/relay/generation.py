@@ -145,6 +145,7 @@ class Generation(Job):
     def _release_prompt(self) -> None:
         """It will not be sent again, and a long stream should not hold a long prompt."""
         self._request = None
+        self._sent.clear()
         self.exchange.body.release()
 
 

@@ -46,18 +46,15 @@ class Relay:
         stop_watching = exchange.sink.watch(self._on_interruption)
         try:
             while self._tasks or not self._last_command:
-                await self._wait()
+                self._wakeup = asyncio.get_running_loop().create_future()
+                try:
+                    await self._wakeup
+                except asyncio.CancelledError:
+                    self._on_stop(shutting_down())
             await self._respond(self._last_command)
         finally:
             stop_watching()
             self._attempts.clear()  # They refer back to this relay.
-
-    async def _wait(self) -> None:
-        self._wakeup = asyncio.get_running_loop().create_future()
-        try:
-            await self._wakeup
-        except asyncio.CancelledError:
-            self._on_stop(shutting_down())
 
     async def _respond(self, command: Finish | Fail) -> None:
         record = self._job.exchange.record

@@ -11,6 +11,8 @@ from app.settings.stream import StreamSettings
 
 
 class Responder:
+    __slots__ = ("_sink", "_stream", "is_streamed", "writer")
+
     def __init__(self, writer: Writer, sink: Sink, is_streamed: bool) -> None:
         self.is_streamed = is_streamed
         self.writer = writer

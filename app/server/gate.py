@@ -68,13 +68,13 @@ class Gate:
     async def serve(
         self, route: ApiRoute, record: Record, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        line = scope.get("extensions", {}).get(LINE) or Line()
+        line = scope.get(LINE) or Line()
         sink = AsgiSink(receive, send, line, route.dialect)
         sink.headers |= dict.fromkeys(route.dialect.request_id_headers, record.id)
         seat = None
         self._worker.begin_request()
         try:
-            headers = headers_of(scope)
+            headers, scope["headers"] = headers_of(scope), []  # A long stream should not hold them twice.
             url = Url(scope["path"], scope.get("path_params", {}), scope["query_string"])
             caller = self._admit(route, scope["method"], url, headers, record)
             share = self._whose_share(caller)

@@ -117,5 +117,5 @@ class Handlers:
 async def prepare_and_run(prepare: Callable[[Exchange, Json], Work], exchange: Exchange, body: Json) -> None:
     """`prepare` does all that takes time in proportion to the body, and may be run in a thread."""
     work = await offload_if(exchange.body.is_large(), prepare, exchange, body)
-    del body  # A long stream should not hold a long prompt.
+    del body, prepare  # A long stream should not hold a long prompt.
     await work()

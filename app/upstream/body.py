@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from typing import ClassVar, cast
 
@@ -26,8 +26,11 @@ class Body(httpx.AsyncByteStream, ABC):
     async def read(self) -> bytes:
         """The bytes that have arrived, or none at a clean end. Raises `Cut`."""
 
-    async def pour(self, take: Callable[[bytes], bool]) -> None:
+    def pour(self, take: Callable[[bytes], bool]) -> Awaitable[None]:
         """Give `take` the next read. A body may call it again and again, for as long as it returns True."""
+        return self._pour_once(take)
+
+    async def _pour_once(self, take: Callable[[bytes], bool]) -> None:
         take(await self.read())
 
     def close(self, is_finished: bool = False) -> None:

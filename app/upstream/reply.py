@@ -20,6 +20,8 @@ UNREADABLE = ("upstream_malformed", "upstream_event_too_large", "upstream_respon
 
 
 class Reply:
+    __slots__ = ("body", "headers", "request_id", "secrets", "status")
+
     def __init__(self, response: httpx.Response, secrets: Secrets) -> None:
         self.status = response.status_code
         self.headers = {

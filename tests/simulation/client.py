@@ -184,7 +184,7 @@ class Client:
             "path": path,
             "query_string": query.encode(),
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],
-            "extensions": {LINE: self._line},
+            LINE: self._line,
         }
         timer = self.leaves_after is not None and self._loop.call_later(self.leaves_after, self._leave)
         send = partial(self._send)

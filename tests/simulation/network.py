@@ -53,7 +53,7 @@ class Network(httpx.AsyncBaseTransport):
             if socket.was_refused:
                 raise unreachable("cannot connect") from None
             raise
-        return httpx.Response(response.status, headers=response.headers, stream=response)
+        return response.for_httpx()
 
 
 class Socket:

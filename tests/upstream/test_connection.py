@@ -351,7 +351,10 @@ async def test_a_taker_may_cancel_the_task_that_pours(stops_by):
             raise LookupError
         return False
 
-    pouring = asyncio.create_task(response.pour(take))
+    async def poured():
+        await response.pour(take)
+
+    pouring = asyncio.create_task(poured())
     await asyncio.sleep(0)
     response.feed(b"1\r\na\r\n")
     with pytest.raises(asyncio.CancelledError):

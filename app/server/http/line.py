@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 
-LINE = "ssegate.line"  # The name of the ASGI extension.
+from adapters.errors import GatewayError
+from app.errors import client_left
+
+LINE = "ssegate.line"  # Its key in the ASGI scope.
 
 
 class Line:
@@ -22,12 +25,12 @@ class Line:
         self.keep_reading = keep_reading  # Only a socket that is being read shows that its client has left.
         self.has_whole_request = has_whole_request  # All of its body has arrived.
         self._is_lost = False
-        self._on_lost: Callable[[], None] | None = None
+        self._on_lost: Callable[[GatewayError], None] | None = None
 
-    def watch(self, on_lost: Callable[[], None]) -> None:
+    def watch(self, on_lost: Callable[[GatewayError], None]) -> None:
         """`on_lost` is called if the connection ends before the response does, and at once if it has."""
         if self._is_lost:
-            on_lost()
+            on_lost(client_left())
         else:
             self._on_lost = on_lost
             self.keep_reading()
@@ -39,4 +42,4 @@ class Line:
         """For the server."""
         self._is_lost = True
         if self._on_lost:
-            self._on_lost()
+            self._on_lost(client_left())

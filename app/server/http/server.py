@@ -21,13 +21,21 @@ KEEP_ALIVE = 75
 LAST_FRAMES = 1.0
 
 
+class LeanProtocol(Protocol):
+    """It adds nothing. From 3.13 on, Python keeps room in an instance's dict for each attribute that the
+    code of its own class sets, even for a slot. For `Protocol`, that would cost 800 bytes a connection.
+    """
+
+    __slots__ = ()
+
+
 class Server(BaseServer):
     def __init__(self, app: ASGIApp, limits: Callable[[], ServerSettings]) -> None:
         """`limits` gives the settings of the moment, which a reload may change."""
         config = uvicorn.Config(
             app,
             loop="uvloop",
-            http=partial(Protocol, limits),  # type: ignore[arg-type]
+            http=partial(LeanProtocol, limits),  # type: ignore[arg-type]
             ws="none",
             interface="asgi3",
             lifespan="on",

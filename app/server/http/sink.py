@@ -32,7 +32,7 @@ class AsgiSink(Sink):
     def watch(self, on_stop: Callable[[GatewayError], None]) -> Callable[[], object]:
         if not self._line.has_whole_request:  # Only a task can read the rest, and so come to a hang-up.
             return super().watch(on_stop)
-        self._line.watch(lambda: on_stop(client_left()))
+        self._line.watch(on_stop)
         return self._line.stop_watching
 
     async def respond(self, body: bytes, status: int = 200, content_type: str = "application/json") -> None:

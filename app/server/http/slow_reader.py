@@ -9,6 +9,8 @@ CHECKS = 4  # In one `client_read_timeout`.
 
 
 class SlowReaderWatch:
+    __slots__ = ("_limits", "_timer", "_transport")
+
     def __init__(self, transport: asyncio.Transport, limits: Callable[[], ServerSettings]) -> None:
         self._transport = transport
         self._limits = limits

@@ -116,7 +116,7 @@ class BaseProtocol(HttpToolsProtocol):
         send_now = self.socket.send_chunk if has_chunks else self.socket.send_plain
         reset = self.socket.abort if has_chunks else self.socket.reset
         self._line = Line(send_now, reset, self.flow.resume_reading, not cycle.more_body)
-        cycle.scope["extensions"] = {LINE: self._line}  # type: ignore[dict-item]
+        cycle.scope[LINE] = self._line  # type: ignore[literal-required]
         self.socket.expect_response(has_body=cycle.scope["method"] != "HEAD")
         super()._start_asgi_task(cycle, app if has_chunks else partial(_without_chunks, cycle, app))
 

@@ -41,7 +41,7 @@ class Transport(httpx.AsyncBaseTransport):
         head = pool.dialer.head_of(request)
         connect_timeout, on_sent = request.extensions["timeout"]["connect"], request.extensions.get(ON_SENT)
         response = await pool.ask(head, request.read(), connect_timeout, on_sent)
-        return httpx.Response(response.status, headers=response.headers, stream=response)
+        return response.for_httpx()
 
     async def aclose(self) -> None:
         for pool in self._pools.values():

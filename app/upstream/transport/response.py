@@ -1,10 +1,11 @@
 """One HTTP/1.1 response: parsed as its bytes arrive, and held until its reader takes them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 
 import httptools
+import httpx
 
 from adapters.errors import malformed, truncated
 from app.upstream.body import LINGER, READ_STEP, Body, Cut
@@ -23,7 +24,8 @@ class Response(Body):
     def __init__(self, socket: asyncio.Transport, on_end: Callable[[bool], None]) -> None:
         """`on_end` is told whether the upstream offers to keep the connection."""
         self.status = 0  # Set once the headers are in.
-        self.headers: list[tuple[bytes, bytes]] = []
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._is_delimited = False  # By a length or by chunks.
         self._loop = asyncio.get_running_loop()
         self._socket = socket
         self._on_end = on_end
@@ -51,6 +53,11 @@ class Response(Body):
                 raise truncated("the connection broke before a reply came")
             await self._wait()
 
+    def for_httpx(self) -> httpx.Response:
+        """Call it once, after `begin`. The headers move to the result, so that no long stream keeps them."""
+        headers, self._headers = self._headers, []
+        return httpx.Response(self.status, headers=headers, stream=self)
+
     async def read(self) -> bytes:
         if self._steps:
             await asyncio.sleep(0)
@@ -70,12 +77,9 @@ class Response(Body):
             self._unread = 0
         return self._steps.pop()
 
-    async def pour(self, take: Callable[[bytes], bool]) -> None:
+    def pour(self, take: Callable[[bytes], bool]) -> Awaitable[None]:
         """The socket's callback calls `take`, since waking a task for each event costs a tenth more."""
-        if self._steps or self._pieces or self._ending:
-            take(await self.read())
-        else:
-            await self._wait(take)
+        return self._pour_once(take) if self._steps or self._pieces or self._ending else self._wait(take)
 
     def _wait(self, take: Callable[[bytes], bool] | None = None) -> asyncio.Future[None]:
         self._take, self._news = take, self._loop.create_future()
@@ -134,22 +138,23 @@ class Response(Body):
 
     @property
     def ends_with_connection(self) -> bool:
-        is_delimited = any(
-            name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower())
-            for name, value in self.headers
-        )
-        return bool(self.status) and not is_delimited
+        return bool(self.status) and not self._is_delimited
 
     # For the parser.
 
     def on_message_begin(self) -> None:
         if self._is_complete:
             raise ValueError("a second response to one request")
-        self.headers.clear()  # Drops those of an interim response, such as `100 Continue`.
+        self._headers, self._is_delimited = (
+            [],
+            False,
+        )  # Those of an interim response, such as a 100.
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # Else it is a trailer.
-            self.headers.append((name.strip().lower(), value.strip()))
+            self._headers.append((name := name.strip().lower(), value.strip()))
+            if name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value.lower()):
+                self._is_delimited = True
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:
