@@ -42,6 +42,7 @@ FINISH_REASONS: dict[str, FinishReason] = {
     "function_call": "function_call",
 }
 FAILURES = ("insufficient_system_resource", "malformed_function_call")
+BARE_CHOICE = {"index": 0, "logprobs": None, "finish_reason": None}  # As OpenAI sends it, less its delta.
 
 
 class ChatReader(StreamReader):
@@ -71,7 +72,14 @@ class ChatReader(StreamReader):
             usage = self._read_chunk_fields(payload, deltas) or usage
         is_whole_answer = not self._has_deltas and choices and "message" in choices[0]
         for choice in choices or ():
-            self._read_choice(choice, deltas)
+            delta = choice.pop("delta", None)
+            # Nearly every chunk is a piece of the first choice's text, and nothing else.
+            is_bare = delta and choice == BARE_CHOICE and len(delta) == 1
+            if is_bare and type(text := delta.get("content")) is str:
+                self._has_deltas = True
+                deltas.append(Text(text))
+            else:
+                self._read_choice(choice, delta, deltas)
         if usage and self._usage:
             deltas.append(self._usage)
         if is_whole_answer and not self._has_deltas and payload.get("object") != "chat.completion.chunk":
@@ -108,12 +116,12 @@ class ChatReader(StreamReader):
             self._note_usage(usage, self._reasoning_counted_apart)
         return usage
 
-    def _read_choice(self, choice: Json, deltas: list[RawDelta]) -> None:
+    def _read_choice(self, choice: Json, delta: Json | None, deltas: list[RawDelta]) -> None:
         index = choice.pop("index", None) or 0
         if type(index) is not int:
             raise malformed("a choice's index is not a number")
         word = choice.pop("finish_reason", None)
-        if (delta := choice.pop("delta", None)) is not None:
+        if delta is not None:
             self._has_deltas = True
         elif not self._has_deltas:  # Beside deltas, `message` and `text` only say the same again.
             delta = _as_delta(choice)
