@@ -10,7 +10,7 @@ from adapters.errors import GatewayError, RequestError, UpstreamError, VendorErr
 from app.errors import InternalError, LostRaceError
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
-from app.relay.commands import Refusal, Report, Start
+from app.relay.commands import MendableRefusal, Report, Start
 from app.relay.deadlines import Deadline, Deadlines
 from app.results import AttemptResult
 from app.upstream.caller import Caller
@@ -47,7 +47,7 @@ class Attempt:
         self.facts: dict[str, Any] = {}  # The fields of `AttemptResult` that only the reply's reader knows.
         # These become the `Report` for the scheduler, which explains each.
         self.is_committed = self.is_empty = self.is_declined = False
-        self.refusal: Refusal | None = None
+        self.refusal: MendableRefusal | None = None
         self.prefill = start.prefill
 
         self._caller = caller

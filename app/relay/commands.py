@@ -19,7 +19,7 @@ class Prefill(Struct, frozen=True):
     unsent: Sequence[Delta] = ()  # All of it, if the client gets the answer only once it is whole.
 
 
-class Refusal(Struct, frozen=True):
+class MendableRefusal(Struct, frozen=True):
     """A vendor refused a request, and `mend` may cure that.
 
     The two numbers are hashes of the request before and after the mend, by which the scheduler notices mends
@@ -38,7 +38,7 @@ class Report(Struct, frozen=True, kw_only=True):
     is_committed: bool = False  # The client has some of its output, or the vendor has run a tool.
     is_empty: bool = False  # Its answer is whole, but has no output, and another try may give some.
     is_declined: bool = False  # Its target cannot take a prefill, so nothing was sent.
-    refusal: Refusal | None = None
+    refusal: MendableRefusal | None = None
     prefill: Prefill | None = None  # Its answer so far, if that could be continued.
 
 

@@ -10,7 +10,7 @@ from adapters.errors import GatewayError, too_large
 from app.apis.embeddings import Batch, EmbeddingWriter
 from app.offload import offload_if
 from app.relay.attempt import Attempt
-from app.relay.commands import Refusal
+from app.relay.commands import MendableRefusal
 from app.relay.deadlines import Deadlines
 from app.relay.job import Exchange, Job
 from app.relay.mend_memory import MendMemory
@@ -64,7 +64,7 @@ class Embedding(Job):
         done = self._done[attempt.target]
         missing = ((at, request) for at, request in enumerate(outgoing) if at not in done)
         meter = Meter(attempt.deadlines, attempt.target.upstream.stream.max_response_bytes)
-        failures: list[tuple[Reply | None, Refusal | None]] = []
+        failures: list[tuple[Reply | None, MendableRefusal | None]] = []
 
         async def work() -> None:
             for at, request in missing:

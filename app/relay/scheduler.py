@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from adapters.errors import GatewayError, UpstreamError
 from app.errors import LostRaceError
-from app.relay.commands import Cancel, Command, Fail, Finish, Prefill, Refusal, Report, Start, Win
+from app.relay.commands import Cancel, Command, Fail, Finish, MendableRefusal, Prefill, Report, Start, Win
 from app.relay.deadlines import Deadline
 from app.results import Purpose
 from app.routing.health import Admission
@@ -53,7 +53,7 @@ class Scheduler:
         self._is_committed = self._is_over = False
         self._stopped: GatewayError | None = None
         self._break: Break | None = None
-        self._mends: dict[Target, tuple[Refusal, ...]] = {}
+        self._mends: dict[Target, tuple[MendableRefusal, ...]] = {}
 
     def on_timer(self, now: float) -> list[Command]:
         """It is also the first event."""
@@ -114,7 +114,7 @@ class Scheduler:
             _, attempt = self._running.popitem()
             self._policy.breakers[attempt.target].release(attempt.admission)
 
-    def _may_mend(self, target: Target, refusal: Refusal, now: float) -> bool:
+    def _may_mend(self, target: Target, refusal: MendableRefusal, now: float) -> bool:
         if self._stopped or self._break or now >= self.total.at:
             return False
         earlier = self._mends.get(target, ())

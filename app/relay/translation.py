@@ -11,7 +11,7 @@ from adapters.mending import apply_mends, find_mend, mended_adapter
 from adapters.request import BETAS_HEADER, Request
 from adapters.translation.protections import protections_in
 from app.relay.clock import CLOCK
-from app.relay.commands import Refusal, Start
+from app.relay.commands import MendableRefusal, Start
 from app.relay.mend_memory import MendMemory
 from app.routing.route import Route, Target
 from app.upstream.caller import Caller
@@ -84,14 +84,14 @@ class Translation(Generic[Asked]):
             outgoing = replace(outgoing, dropped=[*outgoing.dropped, *lost])
         return apply_mends(outgoing, self._mends, self.request) if self._mends else outgoing
 
-    def refusal(self, error: GatewayError, sent: UpstreamRequest) -> Refusal | None:
+    def refusal(self, error: GatewayError, sent: UpstreamRequest) -> MendableRefusal | None:
         """None unless the request can be mended."""
         if not (self._may_mend and isinstance(error, VendorError)):
             return None
         if not (mend := find_mend(error, sent, self.request)):
             return None
         mended = _fingerprint(apply_mends(sent, [mend], self.request)) if mend.changes else hash(mend)
-        return Refusal(mend, _fingerprint(sent), mended)
+        return MendableRefusal(mend, _fingerprint(sent), mended)
 
     def confirm(self) -> None:
         """The target has given output, so the mends were right."""

@@ -7,7 +7,7 @@ import pytest
 from adapters.errors import bad_answer, truncated
 from adapters.replies.vendor_errors import vendor_error
 from app.errors import UpstreamTimeoutError, client_left
-from app.relay.commands import Cancel, Fail, Finish, Prefill, Refusal, Report, Start, Win
+from app.relay.commands import Cancel, Fail, Finish, MendableRefusal, Prefill, Report, Start, Win
 from app.relay.scheduler import MAX_MENDS, Scheduler
 from app.routing.health import Health
 from app.routing.names import Routing
@@ -52,7 +52,7 @@ def cut(text="", is_committed=True):
 
 
 def refused(mend, before, after):
-    return Report(error=vendor_error("No.", 400), refusal=Refusal(mend, before, after))
+    return Report(error=vendor_error("No.", 400), refusal=MendableRefusal(mend, before, after))
 
 
 def test_of_two_outputs_at_one_instant_the_first_wins():
