@@ -48,7 +48,9 @@ async def opened(rig: Rig, protocol: str, streams: int) -> float:
 async def held(rig: Rig, protocol: str, streams: int) -> float:
     before = rig.process.memory_bytes()
     async with held_open(rig, protocol, streams):
-        return (rig.process.memory_bytes() - before) / streams / 1024
+        growth = rig.process.memory_bytes() - before
+    rig.upstream.hang_up()
+    return growth / streams / 1024
 
 
 @asynccontextmanager

@@ -24,6 +24,7 @@ class Upstream:
         self._expected: list[tuple[Reply, int]] = []
         self.faults: dict[bytes, bytes] = {}  # By a path's first part: all that is ever sent there.
         self.faulty_calls = 0
+        self.transports: set[asyncio.Transport] = set()
 
     async def listen(self, tls: bool = False) -> asyncio.Server:
         loop = asyncio.get_running_loop()
@@ -31,6 +32,11 @@ class Upstream:
         server = await loop.create_server(lambda: Connection(self), "127.0.0.1", 0, backlog=4096, ssl=context)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         return server
+
+    def hang_up(self) -> None:
+        """For the connections that a gateway keeps idle. Several gateways would use up the open files."""
+        for transport in list(self.transports):
+            transport.close()
 
     def ticket(self, reply: Reply, least_bytes: int) -> str:
         """A request that holds this text, and is long enough, gets `reply`."""
@@ -54,8 +60,10 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._upstream.transports.add(self._transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._upstream.transports.discard(self._transport)
         if self._playing:
             self._playing.cancel()
 
