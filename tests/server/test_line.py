@@ -1,6 +1,8 @@
 """How a request learns that its client has left. uvicorn is real, and each test chooses the reads."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 import uvicorn
@@ -159,3 +161,20 @@ async def test_a_request_that_cleans_up_late_does_not_end_the_watch_of_the_next(
     stop_watching()
     await socket.hang_up()
     assert [request.stops for request in socket.requests] == [[], ["client_closed"]]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+async def test_a_lost_connection_is_freed_with_the_requests_that_waited_on_it(socket, count):
+    await socket.bring(raw_request() * count)
+    socket.requests[0].watch()
+    await socket.hang_up()
+    assert [request.stops for request in socket.requests] == [["client_closed"]]
+    gc.disable()
+    try:
+        protocol = weakref.ref(socket.protocol)
+        del socket.protocol
+        socket.may_end.set()
+        await settle()
+        assert protocol() is None
+    finally:
+        gc.enable()

@@ -109,6 +109,9 @@ class BaseProtocol(HttpToolsProtocol):
             self._line.note_lost()
         super().connection_lost(exc)
         self._unset_keepalive_if_required()
+        if self.pipeline:  # These never begin, and they would stay in a reference cycle with their bodies.
+            self.pipeline.clear()
+            self.cycle = self._served  # type: ignore[assignment]
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._served = cycle
