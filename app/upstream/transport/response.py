@@ -145,10 +145,8 @@ class Response(Body):
     def on_message_begin(self) -> None:
         if self._is_complete:
             raise ValueError("a second response to one request")
-        self._headers, self._is_delimited = (
-            [],
-            False,
-        )  # Those of an interim response, such as a 100.
+        self._headers.clear()  # Drops those of an interim response, such as `100 Continue`.
+        self._is_delimited = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # Else it is a trailer.
