@@ -12,6 +12,7 @@ from adapters.errors import UpstreamError
 from app.upstream import transport
 from app.upstream.body import READ_STEP, Cut
 from app.upstream.transport import response as responses
+from app.upstream.transport.tls import Tls, TlsPeer
 
 pytestmark = pytest.mark.anyio
 
@@ -30,6 +31,7 @@ WHOLE = {
     "chunks with an extension and a trailer": CHUNKED + b"2;x=y\r\nhe\r\n3\r\nllo\r\n0\r\nx-a: b\r\n\r\n",
     "a body that ends with the connection": b"HTTP/1.0 200 OK\r\n\r\nhello",
     "interim responses": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nx-a: b\r\n\r\n" + HELLO,
+    "no length but an interim one": b"HTTP/1.1 103 Hints\r\nContent-Length: 0\r\n\r\n" + OK + b"\r\nhello",
     "an encoding that is not chunks": OK + b"Transfer-Encoding: identity\r\n\r\nhello",
     "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
 }
@@ -304,15 +306,38 @@ async def test_tls_that_closes_on_a_waiting_reader_loses_nothing_and_is_whole_on
     assert count == sum(sizes)
 
 
-async def test_a_large_request_arrives_whole_over_tls(network, trusted_tls):
+@pytest.mark.parametrize("is_secure", [False, True])
+async def test_a_large_request_arrives_whole(network, trusted_tls, is_secure):
     content = bytes(range(251)) * 20_000
 
     async def respond(reader, writer):
         writer.write(HELLO if await reader.readexactly(len(content)) == content else b"wrong")
 
-    url = await network.serve(respond, trusted_tls)
+    url = await network.serve(respond, trusted_tls if is_secure else None)
     assert [await network.fetch(url, content=content) for _ in range(2)] == [b"hello"] * 2
     assert network.connections == 1
+
+
+async def test_what_is_written_during_a_handshake_follows_it_once_and_in_order(certificate, tls):
+    """A renegotiation holds writes back in the same way."""
+    to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
+    server = tls.wrap_bio(to_server, to_client, server_side=True)
+    client = Tls(TlsPeer(ssl.create_default_context(cafile=certificate), "127.0.0.1"), to_server.write)
+    client.write(memoryview(b"one "))
+    client.write(memoryview(b"two "))
+    with pytest.raises(ssl.SSLWantReadError):
+        server.do_handshake()
+    client.decrypt(to_client.read())
+    assert server.read() == b"one two "
+    client.write(memoryview(b"three"))
+    assert server.read() == b"three"
+
+
+async def test_a_pour_after_the_end_does_not_wait(network):
+    body, taken = await network.open(await network.say(HELLO)), []
+    assert [await body.read(), await body.read()] == [b"hello", b""]
+    await asyncio.wait_for(body.pour(taken.append), 10)
+    assert taken == [b""]
 
 
 @pytest.mark.parametrize("stops_by", ["saying so", "raising"])
