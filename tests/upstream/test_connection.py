@@ -5,6 +5,7 @@ import ssl
 import struct
 import threading
 from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
@@ -12,6 +13,7 @@ from adapters.errors import UpstreamError
 from app.upstream import transport
 from app.upstream.body import READ_STEP, Cut
 from app.upstream.transport import response as responses
+from app.upstream.transport.connection import WRITE_STEP, Connection
 from app.upstream.transport.tls import Tls, TlsPeer
 
 pytestmark = pytest.mark.anyio
@@ -316,6 +318,17 @@ async def test_a_large_request_arrives_whole(network, trusted_tls, is_secure):
     url = await network.serve(respond, trusted_tls if is_secure else None)
     assert [await network.fetch(url, content=content) for _ in range(2)] == [b"hello"] * 2
     assert network.connections == 1
+
+
+async def test_other_tasks_have_turns_while_a_large_request_is_written():
+    tcp, connection = Mock(is_closing=lambda: False), Connection(None)
+    connection.connection_made(tcp)
+    asking = asyncio.create_task(connection.ask(b"head", b"x" * 3 * WRITE_STEP))
+    for turn in (1, 2, 3):
+        await asyncio.sleep(0)
+        assert tcp.write.call_count == turn
+    connection.data_received(HELLO)
+    assert (await asking).status == 200
 
 
 async def test_what_is_written_during_a_handshake_follows_it_once_and_in_order(certificate, tls):
