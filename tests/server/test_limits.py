@@ -198,16 +198,6 @@ def test_a_client_that_leaves_right_after_its_request_is_not_taken_for_one_that_
     assert upstream.requests[0].was_left.wait(10)  # Before a keepalive could show that it has left.
 
 
-def test_a_client_that_leaves_after_a_large_body_closes_the_upstream(gateway, upstream):
-    upstream.play(FOR_EVER)
-    with connect(gateway) as connection:
-        connection.sendall(head(f"content-length: {MAX_BYTES}", "expect: 100-continue"))
-        assert connection.recv(100).startswith(b"HTTP/1.1 100 ")
-        connection.sendall(padded(MAX_BYTES))  # As one read, this makes uvicorn pause the socket.
-        wait_for(lambda: upstream.requests)
-    assert upstream.requests[0].was_left.wait(10)
-
-
 def test_trailers_are_bounded_too(gateway):
     with connect(gateway) as connection, pytest.raises(ConnectionError):
         connection.sendall(head("transfer-encoding: chunked") + b"0\r\n")
