@@ -115,17 +115,16 @@ class Normalizer:
         """Take the deltas of one event."""
         event = self._event = self._event + 1
         for delta in deltas:
-            if type(delta) is not Text:
-                if type(delta) is not Reasoning and type(delta) is not Refusal:
-                    self._take(blotted(delta, self._secrets) if self._secrets else delta)
-                    continue
-                self.is_plain_text &= not delta.text
+            if type(delta) is not Text and type(delta) is not Reasoning and type(delta) is not Refusal:
+                self._take(blotted(delta, self._secrets) if self._secrets else delta)
             # What is no string raises here, and the pipeline reports a malformed event.
-            if size := len(delta.text.encode()):
+            elif size := len(delta.text.encode()):
                 choice = self._choices.get(delta.choice) or self._choice(delta.choice)
                 choice.last_output = self.last_output = event
                 self.has_output = True
                 self.output_size += size
+                if type(delta) is not Text:
+                    self.is_plain_text = False
                 self.ready.append(delta)
 
     @property

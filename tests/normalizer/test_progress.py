@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from adapters.errors import UpstreamError
 from app.apis import APIS
 from tests.support import gemini
 from tests.support.aws import encode_frame
@@ -104,3 +105,13 @@ def test_a_relays_own_word_for_the_finish_is_kept():
     assert json.loads(writer.whole(deltas))["choices"][0]["native_finish_reason"] == "STOP"
     assert b'"STOP"' in (frames := writer.write(deltas))
     assert b"eos" not in frames
+
+
+@pytest.mark.parametrize(
+    "event", [chunk(reasoning=5), chunk(refusal=["no"]), chunk(reasoning="r", index=200)]
+)
+def test_prose_that_is_refused_leaves_the_text_before_it_fit_to_continue(event):
+    pipeline = pipeline_for("openai-compatible")
+    with pytest.raises(UpstreamError) as raised:
+        pipeline.feed(chunk("a") + event)
+    assert (raised.value.code, pipeline.normalizer.is_plain_text) == ("upstream_malformed", True)
