@@ -157,3 +157,21 @@ def test_a_bad_request_names_its_field(fields, param):
     with pytest.raises(RequestError) as refusal:
         writer(**fields)
     assert refusal.value.param == param and param in refusal.value.message
+
+
+def test_prose_that_is_written_together_gives_the_frames_that_it_gives_piece_by_piece():
+    events = [
+        *(chunk(reasoning=text) for text in ("r\n", "s")),
+        *map(chunk, ("a\n\n", "\u2028", '"')),
+        chunk("b", own="rides"),
+        chunk("c"),
+        chunk("d", "stop", index=1),
+        chunk(reasoning="t"),
+        chunk("e"),
+    ]
+    deltas = read(
+        "openai-compatible", sse({"created": 7, "choices": []}) + b"".join(events) + STOP + DONE
+    ).deltas
+    one_by_one, frames = writer(), writer().write(deltas)
+    assert frames == b"".join(one_by_one.write([delta]) for delta in deltas)
+    assert {"own": "rides", "content": "b"} in [each["choices"][0]["delta"] for each in chunks_of(frames)]

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.errors import UpstreamError
+from app.framing import sse
 from app.framing.lines import LineReader
 from app.framing.sse import SseParser
 from app.repairs import Repairs
@@ -126,3 +127,40 @@ def test_crlf_split_over_reads_is_one_line_end():
     reads = (b"a\r", b"", b"\nb\r", b"\r", b"c")
     assert [lines.split(lines.without_cr(data)) for data in reads] == [[b"a"], [], [b"b"], [b""], []]
     assert lines.close() == b"c"
+
+
+USUAL = b'data: {"a":1}\n\n'
+# Each leaves the parser in another state when the next read begins.
+BEGINNINGS = [
+    b"",
+    USUAL,
+    b": ",
+    b"event: e\n",
+    b"data: x\n",
+    b'data: {"t":"\n\n',
+    b'data: {"b":2}\n',
+    b'{"b":2}\n\n',
+    USUAL + b'{"b":2}\n',
+]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("beginning", BEGINNINGS)
+def test_an_event_that_fills_a_read_is_read_as_it_is_byte_by_byte(beginning, strict):
+    for event in (USUAL, b"event: f\n" + USUAL, b"data: [DONE]\n\n"):
+        for ending in (b"", b'{"b":2}\n', b"event: error\n\n"):
+            reads = (beginning, event, ending)
+            assert parse(*reads, strict=strict) == parse(*bytewise(b"".join(reads)), strict=strict)
+
+
+def test_the_limit_is_on_each_event_of_a_read():
+    large = b'data: {"a":"%b"}\n\n' % (b"x" * 100)
+    assert parse(USUAL * 20, large, limit=100) == (messages(A) * 20, {}, "upstream_event_too_large")
+
+
+def test_glued_events_are_not_each_decoded_with_the_rest_of_their_line(monkeypatch):
+    sizes, decode = [], sse.decode
+    monkeypatch.setattr(sse, "decode", lambda data: sizes.append(len(data)) or decode(data))
+    body = b'data: {"a":1}' * 200 + b"\n\n"
+    assert parse(body) == (messages(A) * 200, {"glued_events": 199}, None)
+    assert sum(sizes) < 5 * len(body)

@@ -115,3 +115,7 @@ def test_prose_that_is_refused_leaves_the_text_before_it_fit_to_continue(event):
     with pytest.raises(UpstreamError) as raised:
         pipeline.feed(chunk("a") + event)
     assert (raised.value.code, pipeline.normalizer.is_plain_text) == ("upstream_malformed", True)
+
+
+def test_prose_is_measured_in_bytes():
+    assert fed("openai-compatible", chunk("a你", reasoning="🌍")).output_size == 8
