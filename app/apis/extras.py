@@ -111,6 +111,8 @@ def grow(into: Json, fields: Json) -> None:
             into[name].append(value)
         elif isinstance(value, dict) and isinstance(into.setdefault(name, {}), dict):
             grow(into[name], value)
+        elif isinstance(into.get(name), Pieces):
+            into[name] = value
         else:
             gather(into, {name: value})
 

@@ -267,3 +267,8 @@ def test_half_a_character_in_googles_own_fields_does_not_break_the_answer():
     assert json.dumps([code["executableCode"]["code"], call["functionCall"]["args"]["city"]]) == json.dumps(
         ["\ufffd"] * 2
     )
+
+
+def test_a_finish_reason_that_is_no_word_is_a_malformed_reply():
+    body = event({"text": "a"}) + event({"text": "b"}, finishReason={"word": "STOP"})
+    assert b"upstream_malformed" in written("gemini", body)

@@ -227,3 +227,13 @@ def test_sources_and_a_vendors_own_fields_come_beside_the_ending():
     assert (
         message_for("openai", chunk("a", annotations=cited) + STOP)["vendor_fields"]["annotations"] == cited
     )
+
+
+def test_a_held_calls_unknown_fields_wait_for_its_block():
+    opening = {"type": "tool_use", "id": "toolu_1", "name": "get_weather", "input": {}}
+    body = anthropic_message(anthropic_block(0, opening, arguments('{"city"') | NOVEL, arguments(':"Oslo"}')))
+    frames = accept()[1].write(read("anthropic", body, api="messages", hold="calls").deltas)
+    assert by_the_sdk(frames)["content"] == [use()]
+    assert [event["delta"] for event in events_in(frames) if "novel" in event.get("delta", ())] == [
+        arguments("") | NOVEL
+    ]

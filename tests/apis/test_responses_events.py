@@ -24,8 +24,24 @@ from adapters.deltas import (
 from adapters.errors import truncated
 from tests.support.gateway import Gateway
 from tests.support.properties import words
-from tests.support.responses import WEATHER, accept, check_sequence, events_for, events_in, result_of
-from tests.support.samples import PNG, anthropic_block, anthropic_message, anthropic_stream, chunk, typed
+from tests.support.responses import (
+    WEATHER,
+    accept,
+    check_sequence,
+    events_for,
+    events_in,
+    response_for,
+    result_of,
+)
+from tests.support.samples import (
+    DONE,
+    PNG,
+    anthropic_block,
+    anthropic_message,
+    anthropic_stream,
+    chunk,
+    typed,
+)
 
 SDK_EVENT = TypeAdapter(ResponseStreamEvent)
 TOKEN = {"token": "é", "logprob": -0.5, "bytes": None, "top_logprobs": []}
@@ -261,3 +277,8 @@ def test_the_sdk_runs_a_signed_tool_loop_through_the_gateway(upstream):
     assert upstream.requests[1].json["messages"][1]["content"] == [thinking, use]
     assert (second.output_text, second.usage.total_tokens) == ("It is sunny.", 8)
     assert refused.status_code == 400 and "No." in refused.json()["error"]["message"]
+
+
+def test_a_vendors_field_that_changes_its_type_has_its_last_value():
+    body = chunk("a", novel="text") + chunk("b", novel=[{"kind": 1}]) + chunk(finish="stop") + DONE
+    assert response_for("openai-compatible", body)["vendor_fields"]["novel"] == [{"kind": 1}]

@@ -84,7 +84,7 @@ class Candidate:
     def add_fields(self, fields: Json) -> None:
         """Some models put a finish on every frame, so that waits until the answer is known to be whole."""
         fields = dict(fields)
-        if word := fields.pop("finishReason", None):
+        if (word := fields.pop("finishReason", None)) and isinstance(word, str):
             self._googles_words.add(word)
         if any(name in self._fields and self._fields[name] != value for name, value in fields.items()):
             self._ready.append(self._entry([]))

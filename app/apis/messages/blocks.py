@@ -22,18 +22,24 @@ class Blocks:
         self._events = events
         self._number: int | None = None  # Of the open block, if it is Claude's.
         self._indexes: dict[int, int] = {}
+        self._early: dict[int, list[NativeEvent]] = {}  # Of blocks that wait, as that of a held call does.
         self._is_withdrawn = False  # The last block was, so the next one has its index.
 
     def start(self, block: BlockStart) -> None:
         self.open(block.fields)
         self._number, self._indexes[block.number] = block.number, self.index
+        for native in self._early.pop(block.number, ()):
+            self.pass_on(native, block.number)
 
     def go_on(self, block: BlockStart) -> None:
         """A continuation's first block fills the text that the break left open."""
         self._number, self._indexes[block.number] = block.number, self.index
 
     def pass_on(self, native: NativeEvent, number: int) -> None:
-        self._events.append(native.event | {"index": self._indexes[number]})
+        if number in self._indexes:
+            self._events.append(native.event | {"index": self._indexes[number]})
+        else:
+            self._early.setdefault(number, []).append(native)
 
     def end(self, block: BlockEnd) -> None:
         if self._number in (block.number, None):
