@@ -338,6 +338,9 @@ def test_reasoning_that_cannot_be_turned_off_keeps_its_other_levels():
         "Malformed input request: #/PARENT: extraneous key [stray] is not permitted",
         'json: unknown field "stray"',
         "Unrecognized key: stray",
+        "Unknown field in PARENT: stray",
+        "PARENT contains unsupported keys: stray",
+        "Unknown parameters stray in PARENT",
     ],
 )
 @pytest.mark.parametrize(
