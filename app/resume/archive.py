@@ -38,11 +38,11 @@ class Archive:
         if self.saver.transcripts:
             await self.saver.save_all()
 
-    async def begin(self, transcript: Transcript, client: str) -> str:
+    async def begin(self, transcript: Transcript) -> str:
         """The id of the answer that has the transcript's key: its own, or an earlier one's. Raises a 503."""
         self.start()
         head, settings = transcript.head, transcript.settings
-        opening = Opening(transcript.id, head.key, encode_head(head), client)
+        opening = Opening(transcript.id, head.key, encode_head(head), transcript.client)
         terms = Terms(settings.keep, int(settings.max_bytes * NEARLY_FULL))
         try:
             async with asyncio.timeout(self._outage.timeout):

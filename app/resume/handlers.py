@@ -67,10 +67,11 @@ class Resuming:
         self, api: ClientApi, exchange: Exchange, body: Json, head: Head, cipher: Cipher
     ) -> Awaitable[None]:
         """Asks the store who has the key, and returns the work that follows from that."""
-        transcript = Transcript(exchange.record.id, new_secret(), head, self._settings)
+        client = self._whose_share(exchange.caller)
+        transcript = Transcript(exchange.record.id, new_secret(), head, self._settings, client)
         head.set_secret(transcript.secret, cipher)
         try:
-            answer_id = await self._archive.begin(transcript, self._whose_share(exchange.caller))
+            answer_id = await self._archive.begin(transcript)
         except GatewayError:
             if self._needs_the_store or head.is_background:
                 raise

@@ -1,7 +1,7 @@
 """Copies a worker's transcripts to the store: all of them in one call, so an event costs the store little."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from time import monotonic
@@ -89,9 +89,15 @@ class Saver:
                 self._due.add(transcript)
 
     def _hold_on(self) -> None:
-        """The store is down. What waits in memory for it is held to the same `max_bytes` and `keep`."""
-        unsaved = 0
+        """The store is down. What waits in memory for it is held to the same `max_bytes` and `keep`.
+
+        The client that holds the most comes last, so that it cannot crowd another's answer out.
+        """
+        held: Counter[str] = Counter()
         for transcript in self.transcripts.values():
+            held[transcript.client] += transcript.unsaved_bytes
+        unsaved = 0
+        for transcript in sorted(self.transcripts.values(), key=lambda each: held[each.client]):
             if unsaved + transcript.unsaved_bytes > transcript.settings.max_bytes:
                 transcript.lose()
             unsaved += transcript.unsaved_bytes

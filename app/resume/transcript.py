@@ -30,8 +30,11 @@ class Follower:
 
 
 class Transcript:
-    def __init__(self, answer_id: str, secret: str, head: Head, settings: ResumeSettings) -> None:
+    def __init__(
+        self, answer_id: str, secret: str, head: Head, settings: ResumeSettings, client: str = ""
+    ) -> None:
         self.id = answer_id
+        self.client = client  # Whose share of the room it takes.
         self.secret = secret
         self.head = head
         self.settings = settings
