@@ -7,6 +7,7 @@ from adapters.base import EmbeddingRequest, UpstreamRequest
 from adapters.billing import bill_for_tokens
 from adapters.deltas import Usage
 from adapters.errors import GatewayError, too_large
+from adapters.json_values import encode
 from app.apis.embeddings import Batch, EmbeddingWriter
 from app.offload import offload_if
 from app.relay.attempt import Attempt
@@ -21,6 +22,8 @@ from app.upstream.documents import read_document
 from app.upstream.reply import Reply
 
 BATCHES_AT_ONCE = 4
+# Some vendors take a request's settings once for each input, so a small request could become a huge one.
+MAX_REPEATED_BYTES = 8 * 2**20
 
 
 class Embedding(Job):
@@ -32,7 +35,9 @@ class Embedding(Job):
         route: Route,
         mends: MendMemory,
     ) -> None:
+        """Raises a 413."""
         super().__init__(exchange)
+        _check_repeated_size(request)
         self._request = request
         self._writer = writer
         self._route = route
@@ -93,6 +98,16 @@ class Embedding(Job):
         )
         attempt.deadlines.note_read(has_output=True)
         return batch
+
+
+def _check_repeated_size(request: EmbeddingRequest) -> None:
+    size, count = len(encode([request.params, request.vendor_params])), len(request.inputs)
+    if size * (count - 1) > MAX_REPEATED_BYTES:
+        message = (
+            f"`vendor_params` and the fields beside `input` take {size} bytes. Repeated for {count} inputs, "
+            f"that is over the limit of {MAX_REPEATED_BYTES}. Send fewer inputs."
+        )
+        raise GatewayError(413, "request_too_large", message)
 
 
 def _outgoing(translation: Translation[EmbeddingRequest], target: Target) -> list[UpstreamRequest]:
