@@ -104,8 +104,15 @@ def malformed(message: str) -> UpstreamError:
     return upstream_error("upstream_malformed", message)
 
 
+def past_limit(code: str, message: str) -> UpstreamError:
+    """For a reply that is larger than the gateway takes. Any client can ask for one."""
+    error = upstream_error(code, message)
+    error.blames_request = True
+    return error
+
+
 def too_large(limit: int) -> UpstreamError:
-    return upstream_error("upstream_response_too_large", f"the reply is larger than {limit} bytes")
+    return past_limit("upstream_response_too_large", f"the reply is larger than {limit} bytes")
 
 
 def truncated(message: str) -> UpstreamError:

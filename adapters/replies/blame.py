@@ -49,13 +49,15 @@ FLAGGED = any_of(
     r"\brequest\b.{0,20}\b(flagged|violates)|(blocked|rejected) by.{0,20}(guardrail|moderation|safety)",
     r"content.(policy|management|filter(ed)?\s*$)|requires moderation|invalid.prompt|safety.check.type",
     r"(inappropriate|sensitive|unsafe|prohibited).(content|words?)|new_sensitive|data.?inspection.?failed",
-    r"敏感|违规|不安全",
+    r"censorship|敏感|违规|不安全",
 )
+# A server that the request names, and that the vendor calls on. Its refusals are not the vendor's own.
+THIRD_PARTY = any_of(r"(fetch|download|retriev)\w*.{0,30}\b(url|image|media)|media.urls|mcp.server")
 # What a request may refer to, and the vendor may not find or may not be allowed to read.
 REFERRED_TO = any_of(
     r"(\b|_)(files?|thread|container|vector.store|item|conversation|cached.?contents?|skill)(\b|_)",
     r"previous.response|(response|prompt) with id|user.profile|\b(gs|s3)://|storage\.objects",
-    r"(fetch|download|retriev)\w*.{0,30}\b(url|image|media)|media.urls|mcp.server",
+    THIRD_PARTY.pattern,
     r"no endpoints found that (support|can handle)",  # OpenRouter's 404 for tools or an image.
 )
 NO_SUCH_PAGE = any_of(r"\A\W*file not found\W*\Z|<html|<!doctype")  # A web server's, for a wrong address.
@@ -81,8 +83,12 @@ def is_about_account(complaint: Complaint) -> bool:
         return True
     if field not in ("", "stream", "api_key", "quota") or UNKNOWN_FIELD.search(complaint.text):
         return False
-    words = _own_words(complaint)
-    return any(cause.search(words) for cause in (NO_MONEY, QUOTA_SPENT, NO_ACCESS, NO_MODEL))
+    words, causes = _own_words(complaint), (NO_MONEY, QUOTA_SPENT, NO_ACCESS, NO_MODEL)
+    return any(cause.search(words) for cause in causes) and not is_about_third_party(complaint)
+
+
+def is_about_third_party(complaint: Complaint) -> bool:
+    return bool(THIRD_PARTY.search(_own_words(complaint)))
 
 
 def refuses_account(error: GatewayError | None) -> bool:

@@ -5,7 +5,13 @@ from typing import Any
 
 from adapters.errors import VendorError
 from adapters.json_values import Json, as_text, encode, without_surrogates
-from adapters.replies.blame import TAKES_NO_IMAGES, is_about_account, is_out_of_quota, is_refused_here
+from adapters.replies.blame import (
+    TAKES_NO_IMAGES,
+    is_about_account,
+    is_about_third_party,
+    is_out_of_quota,
+    is_refused_here,
+)
 from adapters.replies.complaints import MAX_READ, MESSAGE_FIELDS, any_of, complaints_in
 
 # An error inside a 200 has no status of its own, so its type or code has to tell. First match wins.
@@ -41,6 +47,8 @@ PROMPT_TOO_LONG = any_of(
 )
 OUTPUT_LIMIT = any_of(r"max(imum)?.?(new|output|completion)?.?tokens", r"(output|completion) tokens")
 PROMPT = any_of(r"prompt|input|messages|context.?(length|size|limit|window).{0,20}\d|context_length_exceeded")
+# In a finish reason, these say that the server works, and that the model wrote something wrong.
+MODELS_OWN_FAILURE = any_of(r"repetit|repeat|loop|malformed|tool|function|schema|signature|image")
 # The image stays in an agent's history, so without this rule each later turn is refused too.
 NO_IMAGES_ADVICE = " (With the model rule `images = false`, the gateway sends a note in place of each image.)"
 
@@ -83,13 +91,16 @@ def _assign_blame(error: VendorError, is_wrong_key: bool) -> None:
         names_delay = "retry-after" in error.headers
         error.is_out_of_quota = status == 429 and not names_delay and any(map(is_out_of_quota, complaints))
         error.transient = (status in (408, 429) or status >= 500) and not error.is_out_of_quota
-        error.blames_request = error.code == "context_length_exceeded"
+        is_too_long = error.code == "context_length_exceeded"
+        error.blames_request = is_too_long or any(map(is_about_third_party, complaints))
 
 
 def failed_finish(reason: str, detail: str | None = None) -> VendorError:
     """For a finish reason that means that the generation failed."""
     message = f"the model stopped with {reason}" + (f": {detail}" if detail else "")
-    return vendor_error({"message": message, "code": reason.lower()}, 502)
+    error = vendor_error({"message": message, "code": reason.lower()}, 502)
+    error.blames_model = bool(MODELS_OWN_FAILURE.search(reason))
+    return error
 
 
 def _is_overflow(text: str) -> bool:

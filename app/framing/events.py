@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from adapters.errors import UpstreamError, malformed, upstream_error
+from adapters.errors import UpstreamError, malformed, past_limit
 from adapters.json_values import Json, nests_deeper
 from app.framing.json_scanner import MAX_DEPTH, JsonScanner
 
@@ -40,7 +40,7 @@ class Framer(Protocol):
 
 
 def event_too_large(limit: int) -> UpstreamError:
-    return upstream_error("upstream_event_too_large", f"an event is larger than {limit} bytes")
+    return past_limit("upstream_event_too_large", f"an event is larger than {limit} bytes")
 
 
 def is_too_deep(event: Event) -> bool:

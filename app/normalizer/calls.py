@@ -1,11 +1,11 @@
 """Tool calls, from pieces in any vendor's manner: numbered from 0, each header once and whole."""
 
 from adapters.deltas import CallArguments, CallOpened, CallPiece, Delta
-from adapters.errors import UpstreamError, malformed
+from adapters.errors import UpstreamError
 from adapters.history.packed_ids import pack
 from adapters.json_values import Json, as_text, encode
 from app.normalizer.arguments import Arguments
-from app.normalizer.rules import CallRules, invalid_call
+from app.normalizer.rules import CallRules, garbled_call, invalid_call
 from app.repairs import Repair, Repairs
 
 
@@ -125,7 +125,7 @@ class Calls:
             call.is_over |= is_whole or not (may_be_cut or self._whole_arguments(call) is None)
         deltas = self._open_up_to(len(self._calls))
         if is_whole and self._opened < len(self._calls):
-            raise malformed("a tool call has no name")
+            raise garbled_call("a tool call has no name")
         for call in () if holds else self._calls[: self._opened]:
             if rest := call.arguments.take_rest(may_be_empty=is_whole or call.is_over or call.number != last):
                 deltas.append(CallArguments(call.number, rest, self._choice))
@@ -170,7 +170,7 @@ class Calls:
             call.repeats_name |= not call.arguments.is_closed
             return
         if call.number < self._opened:
-            raise malformed("a tool call's name changed after its arguments had begun")
+            raise garbled_call("a tool call's name changed after its arguments had begun")
         call.name = piece.name if piece.name.startswith(call.name) else call.name + piece.name
 
     def _add_surplus(self, call: Call, data: bytes, at: int) -> Call:
@@ -227,4 +227,4 @@ class Calls:
 
 
 def _goes_on() -> UpstreamError:
-    return malformed("a tool call's arguments go on after their end")
+    return garbled_call("a tool call's arguments go on after their end")

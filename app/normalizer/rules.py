@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from adapters.errors import UpstreamError, bad_answer
+from adapters.errors import UpstreamError, bad_answer, malformed
 from app.tools.offered import NO_TOOLS, OfferedTools
 
 
@@ -15,3 +15,10 @@ class CallRules(Struct, frozen=True):
 
 def invalid_call(message: str) -> UpstreamError:
     return bad_answer("upstream_invalid_call", message)
+
+
+def garbled_call(message: str) -> UpstreamError:
+    """A prompt can make a model write one, so it says nothing of the target's health."""
+    error = malformed(message)
+    error.blames_model = True
+    return error

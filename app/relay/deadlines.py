@@ -21,7 +21,7 @@ class Deadline:
         self.at = now + seconds
         self._seconds = seconds
 
-    def error(self) -> GatewayError:
+    def error(self) -> UpstreamTimeoutError:
         return UpstreamTimeoutError("total", f"the answer took longer than {self._seconds:g} s")
 
 
@@ -88,7 +88,11 @@ class Deadlines:
         first = inf if self.first_output is not None else settings.first_output_timeout or inf
         silent_at = min(self._last_byte + network, self._settled_at + GRACE)
         if now >= self._total.at:
-            self._expire(self._total.error())
+            error = self._total.error()
+            # Any client can outlast the total, by reading slowly or by asking for a long answer.
+            was_writing = self._last_output > (self.started + now) / 2
+            error.blames_request = self._is_paused or was_writing
+            self._expire(error)
         elif self._is_paused:
             self._check_at(now + min(network, content, GRACE))
         elif now >= silent_at:

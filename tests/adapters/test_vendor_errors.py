@@ -92,6 +92,8 @@ def test_a_400_about_the_account_does_not_blame_the_request(message):
         "Invalid token id 9999999 in logit_bias",
         "This model is not supported with tools",
         "Invalid model input: a message is empty",
+        "Authentication error while communicating with MCP server. Please check your authorization token.",
+        "Failed to download image from url: 401 invalid api key",
     ],
 )
 def test_a_400_about_the_request_blames_it(message):
@@ -137,6 +139,8 @@ def test_a_spent_quota_is_not_transient_unless_it_names_a_delay(message, fields,
         (404, "No endpoints found that support tool use.", {}),
         (429, "Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 90000.", {}),
         (413, "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9000", {}),
+        (424, "Error retrieving tool list from MCP server: 'x'. Http status code: 401 (Unauthorized)", {}),
+        (451, "The content you provided or machine outputted is blocked.", {"type": "censorship_blocked"}),
         (500, "No.", {"code": "sensitive_words_detected"}),
         (500, "image input is not supported - hint: you may need to provide the mmproj", {}),
         (400, "Maximum tools limit reached. 400 tools have been provided but the maximum is 350.", {}),
