@@ -108,7 +108,7 @@ class Run:
             gateway_number.cache_clear()
         self.limits, self.alias = settings.stream, settings.aliases["model"]
         self.happenings = Counter()
-        self.vendors = Vendors(chance, trouble=chance.choice((0, 0.3, 0.6, 0.9)))
+        self.vendors = Vendors(chance, trouble=chance.choice((0, 0.3, 0.6, 0.9)), limits=self.limits)
         clients = [client_of(chance, number, settings) for number in range(chance.choice((1, 1, 1, 2)))]
         self.shutdown = None
         with World(gateway, seed) as self.world:

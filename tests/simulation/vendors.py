@@ -1,7 +1,8 @@
 """Replies that are drawn at random. No two share a word, so a client's text shows where it is from."""
 
+import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from msgspec.json import encode
 
@@ -21,6 +22,7 @@ REFUSALS = {
 BREAKS = ("cut", "cut", "cut", "stall", "stall", "pings", "error", "garbage", "short")
 # It begins as every word does, so the gateway often has to hold text back.
 STOP = " é!"
+QUESTION = re.compile(rb"question \d")
 THOUGHT = "<think>Hm.</think>"
 FAULTS = (*BREAKS, *REFUSALS, "unreachable", "silent", "silent", "empty", "lingers")
 
@@ -38,6 +40,7 @@ class Generation:
     is_leaked: bool = False
     fault: str | None = None
     seconds: float = 0  # That the reply takes.
+    moments: tuple = ()  # The times at which its pauses end.
 
 
 def frame(payload, name=b""):
@@ -93,16 +96,18 @@ class Vendors:
     Neither `b` nor `c` takes stop sequences.
     """
 
-    def __init__(self, chance, trouble):
-        """`trouble` is the share of replies that have a fault."""
+    def __init__(self, chance, trouble, limits):
+        """`trouble` is the share of replies that have a fault. `limits` are the gateway's `[stream]`."""
         self.generations = []
         self._chance = chance
         self._trouble = trouble
+        self._limits = limits
 
     def respond(self, sent):
         chance, last = self._chance, sent.json["messages"][-1]
         prefill = last["content"] if last["role"] == "assistant" else ""
         generation = Generation(sent, prefill if isinstance(prefill, str) else prefill[0]["text"])
+        rival = self._rival_of(sent)
         self.generations.append(generation)
         if "top_p" in sent.json and sent.upstream != "b":
             generation.fault, script = "hint", refusal(400, "Unsupported parameter: 'top_p'.", {})
@@ -110,8 +115,27 @@ class Vendors:
             generation.fault = chance.choice(FAULTS) if chance.random() < self._trouble else None
             script = self._script(generation)
         script.steps = [chance.choice(PAUSES), *([] if REFUSED in script.steps else [HEAD]), *script.steps]
-        generation.seconds = sum(step for step in script.steps if isinstance(step, int | float))
+        if rival and chance.random() < 0.5:
+            self._aim_at(rival, script, sent.at)
+        pauses = [step for step in script.steps if isinstance(step, int | float)]
+        generation.seconds, generation.moments = sum(pauses), tuple(accumulate(pauses, initial=sent.at))
         return script
+
+    def _rival_of(self, sent):
+        """The generation that this request is a hedge for."""
+        question = QUESTION.search(sent.body)[0]
+        others = (each for each in self.generations if question in each.sent.body)
+        return next((other for other in others if other.sent.ended_at is None), None)
+
+    def _aim_at(self, rival, script, now):
+        """The reply begins just as its rival times out, or sends more. By chance, that is rare."""
+        limits = self._limits
+        patience = min(limits.content_timeout, limits.first_output_timeout or 99)
+        due = min(rival.sent.heard_at + limits.network_timeout, rival.sent.at + patience)
+        due = self._chance.choice([due, due, *(at for at in rival.moments if now <= at < due)])
+        opening = self._chance.randint(3, 8)
+        at_once = [step for step in script.steps[:opening] if not isinstance(step, int | float)]
+        script.steps = [max(due - now, 0), *at_once, *script.steps[opening:]]
 
     def _script(self, generation):
         chance, fault, number = self._chance, generation.fault, len(self.generations)
