@@ -25,7 +25,6 @@ def gateway(shared_upstream):
         for name, stream in STREAMS.items():
             config += f'[upstreams.{name}]\nvendor = "openai"\nbase_url = "{shared_upstream.url}"\n'
             config += f'api_key = "{KEY}"\n[upstreams.{name}.stream]\n{stream}\n'
-        config += '[aliases]\npair = ["retrying/first", "retrying/second"]\n'
         with Gateway(config) as running:
             yield running
 

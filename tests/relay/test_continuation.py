@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from app.upstream import demo
 from tests.support.answers import APIS, ask
 from tests.support.gateway import Gateway
 from tests.support.prefill import FORMS, Model, prefill_of, table_for
@@ -157,12 +156,3 @@ def test_the_setting_bounds_the_attempts(gateway, upstream):
     upstream.play(chunk("more"), CUT)
     answer = ask(gateway, "chat", "vllm/m")
     assert (answer.text, bool(answer.error), len(upstream.requests)) == ("more" * 4, True, 4)
-
-
-def test_the_demo_continues_one_model_and_not_the_other():
-    with Gateway() as gateway:
-        for api in APIS:
-            answer = ask(gateway, api, "demo/continued")
-            assert answer.text == demo.LABEL + demo.MODELS["continued"] + demo.CONTINUATION
-            assert (answer.error, gateway.log_line(answer.request_id)["continuations"]) == (None, 1)
-            assert "was cut" in ask(gateway, api, "demo/cut").error

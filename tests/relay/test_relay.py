@@ -17,7 +17,7 @@ ROUTE = "/v1/chat/completions"
 
 
 def ask(gateway, upstream_name, **fields):
-    model = upstream_name if upstream_name == "pair" else f"{upstream_name}/m"
+    model = f"{upstream_name}/m"
     return gateway.openai.chat.completions.create(model=model, messages=HI, **{"stream": True, **fields})
 
 
@@ -85,24 +85,10 @@ def test_the_text_just_before_a_cut_arrives_and_is_not_asked_for_again(gateway, 
     assert len(upstream.requests) == 1
 
 
-def test_a_transient_failure_is_retried_and_then_the_sdk_is_told_not_to(gateway, upstream):
-    upstream.play(error_body("Busy"), status=503)
-    error = refusal(gateway, "retrying")
-    assert (error.status_code, len(upstream.requests)) == (503, 2)
-    assert error.response.headers["x-should-retry"] == "false"
-
-
 def test_a_long_retry_after_goes_to_the_client(gateway, upstream):
     upstream.play(error_body("Slow down"), status=429, headers={"retry-after": "90"})
     headers = refusal(gateway, "retrying").response.headers
     assert (headers["retry-after"], headers.get("x-should-retry"), len(upstream.requests)) == ("90", None, 1)
-
-
-def test_every_target_is_tried_before_any_again_and_the_first_ones_error_counts(gateway, upstream):
-    for message in ("one", "two", "three", "four"):
-        upstream.play(error_body(message), status=500)
-    assert "three" in refusal(gateway, "pair").message
-    assert [request.json["model"] for request in upstream.requests] == ["first", "second"] * 2
 
 
 def test_a_refused_vendor_key_names_the_upstream_and_not_the_key(gateway, upstream):

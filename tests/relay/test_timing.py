@@ -33,7 +33,9 @@ def gateway():
         "going": upstream("going", prefill="vllm", stream={"continuations": 1}),
         "both": upstream("both", prefill="vllm", stream={"continuations": 1, "hold": "answer"}),
     }
-    return gateway_for({"stream": stream, "upstreams": upstreams})
+    return gateway_for(
+        {"stream": stream, "upstreams": upstreams, "aliases": {"pair": ["a/first", "a/second"]}}
+    )
 
 
 def kinds(client):
@@ -189,3 +191,21 @@ def test_another_vendors_empty_answer_stands(world):
     world.script(closed=EMPTY, claude=Script([anthropic_stream([])]))
     assert [world.ask(f"{name}/m").read().endings for name in ("closed", "claude")] == [1, 1]
     assert len(world.requests) == 2
+
+
+def failure(message, status):
+    return Script([b'{"error": {"message": "%b"}}' % message], status)
+
+
+def test_a_transient_failure_is_retried_after_a_wait_and_then_the_sdk_is_told_not_to(world):
+    world.script(a=failure(b"Busy", 503))
+    client = world.ask("a/m")
+    first, second = world.requests
+    assert (client.status, client.response_headers["x-should-retry"]) == (503, "false")
+    assert 0.25 <= second.at - first.at <= 0.5
+
+
+def test_every_target_is_tried_before_any_again_and_the_first_ones_error_counts(world):
+    world.script(a=[failure(message, 500) for message in (b"one", b"two", b"three", b"four")])
+    assert b"three" in world.ask("pair").content
+    assert [request.json["model"] for request in world.requests] == ["first", "second"] * 2
