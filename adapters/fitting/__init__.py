@@ -10,12 +10,15 @@ from msgspec import Struct
 
 from adapters.catalog.model_rules import ModelRules
 from adapters.catalog.options import Options
+from adapters.errors import RequestError
 from adapters.fitting.images import without_images
 from adapters.fitting.parameter_names import with_plain_parameters
 from adapters.fitting.stops import split_stops
 from adapters.fitting.tool_names import fitted_names, with_names
 from adapters.fitting.tool_schemas import with_fitted_schemas
 from adapters.request import Request
+
+MAX_TOOLS = 50_000  # A tool of 15 bytes takes over a hundred times that once it is translated.
 
 
 class Fitted(Struct):
@@ -34,6 +37,8 @@ def fit(request: Request, options: Options, rules: ModelRules, has_stop: bool, i
     if is_passed_on:
         return fitted
     if request.tools:
+        if len(request.tools) > MAX_TOOLS:
+            raise RequestError(f"The gateway translates up to {MAX_TOOLS} `tools`.", "tools")
         if names := fitted_names(request.tools, options.tool_names):
             fitted.request = with_names(fitted.request, names)
             fitted.clients_names = {theirs: ours for ours, theirs in names.items()}

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from adapters.catalog.options import ToolSchemas
+from adapters.errors import RequestError
 from adapters.json_values import Json, encode, non_null_except
 from adapters.request import Request, Tool
 from adapters.tool_schema import with_in_words
@@ -33,11 +34,18 @@ MOONSHOTS_KEYWORDS = frozenset(
 TYPES: dict[type, str] = {str: "string", float: "number", int: "number", bool: "boolean", type(None): "null"}
 ANY_BUT_AN_ARRAY = [{"type": kind} for kind in ("string", "number", "boolean", "null", "object")]
 ANY_VALUE = [*ANY_BUT_AN_ARRAY, {"type": "array", "items": {"anyOf": ANY_BUT_AN_ARRAY}}]
+# Of all of a request's schemas. With `ANY_VALUE` in each property, they grow to thirty times their size.
+MAX_BYTES_FOR_MOONSHOT = 2**20
 
 
 def with_fitted_schemas(request: Request, dialect: ToolSchemas) -> Request:
     if dialect == "any":
         return request
+    if dialect == "moonshot":
+        schemas = [tool.parameters for tool in request.tools if isinstance(tool, Tool)]
+        if len(encode(schemas)) > MAX_BYTES_FOR_MOONSHOT:
+            message = f"For this vendor, the schemas of `tools` may take {MAX_BYTES_FOR_MOONSHOT} bytes."
+            raise RequestError(message, "tools")
     tools = [_fitted_tool(tool, dialect) if isinstance(tool, Tool) else tool for tool in request.tools]
     return replace(request, tools=tools)
 
@@ -51,7 +59,8 @@ def fitted_schema(schema: Json, dialect: ToolSchemas) -> Json:
     if dialect == "any":
         return schema
     if dialect == "moonshot":
-        return restricted(schema, lambda keyword, _: keyword in MOONSHOTS_KEYWORDS, _typed_as_moonshot_wants)
+        plain = restricted(schema, lambda keyword, _: keyword in MOONSHOTS_KEYWORDS, lambda each: each)
+        return _typed_as_moonshot_wants(plain)
     telltale, refuses = REFUSED[dialect]
     # Most schemas have nothing of the kind, and a search of their text is far quicker than a walk.
     return rewritten(schema, partial(_without, refuses)) if telltale.search(encode(schema)) else schema
@@ -86,27 +95,43 @@ REFUSED: dict[ToolSchemas, tuple[re.Pattern[bytes], Callable[[str, Any], bool]]]
 }
 
 
-def _typed_as_moonshot_wants(schema: Json) -> Json:
-    """Each schema has a `type`, but for a choice or a reference, which have only a description beside."""
+def _typed_within(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_typed_within, value))
+    return _typed_as_moonshot_wants(value) if isinstance(value, dict) else value
+
+
+def _typed_as_moonshot_wants(given: Json) -> Json:
+    """Each schema has a `type`, but for a choice or a reference, which have only a description beside.
+
+    What is put in words is taken from `given`. Words made of an inner schema's words would be escaped again
+    at each level, and so double in size.
+    """
+    schema = dict(given)
     beside: Json = {key: schema.pop(key) for key in ("description", "$defs") if key in schema}
+    if "$defs" in beside:
+        beside["$defs"] = {name: _typed_within(inner) for name, inner in beside["$defs"].items()}
     if "$ref" in schema:
         reference = {"$ref": schema.pop("$ref")}
         schema.pop("type", None)
         return with_in_words(beside | reference, schema)
-    if isinstance(branches := schema.pop("anyOf", None), list):
+    if isinstance(choices := schema.pop("anyOf", None), list):
+        branches = _typed_within(choices)
         if branches and all(isinstance(each, dict) and each.keys() & {"type", "$ref"} for each in branches):
             schema.pop("type", None)
             return with_in_words(beside | {"anyOf": branches}, schema)
-        beside = with_in_words(beside, {"anyOf": branches})  # These only add to what the schema itself says.
+        beside = with_in_words(beside, {"anyOf": choices})  # These only add to what the schema itself says.
     if isinstance(properties := schema.get("properties"), dict):
         schema["properties"] = {name: _with_a_type(inner) for name, inner in properties.items()}
     if "items" in schema or lacks_items(schema):
         schema["items"] = _with_a_type(schema.get("items"))
+    if "additionalProperties" in schema:
+        schema["additionalProperties"] = _typed_within(schema["additionalProperties"])
     return schema | beside
 
 
-def _with_a_type(schema: Any) -> Json:
-    known: Json = schema if isinstance(schema, dict) else {}
+def _with_a_type(given: Any) -> Json:
+    known = _typed_as_moonshot_wants(given) if isinstance(given, dict) else {}
     if known.keys() & {"type", "anyOf", "$ref"}:
         return known
     if "properties" in known or "items" in known:
@@ -116,4 +141,5 @@ def _with_a_type(schema: Any) -> Json:
     if len(kinds) == 1 and None not in kinds:
         return known | {"type": kinds.pop()}
     described = {"description": known["description"]} if "description" in known else {}
-    return with_in_words(described | {"anyOf": ANY_VALUE}, non_null_except(known, "description"))
+    rest = {key: given[key] for key in non_null_except(known, "description")}
+    return with_in_words(described | {"anyOf": ANY_VALUE}, rest)

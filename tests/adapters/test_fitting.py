@@ -138,6 +138,38 @@ def test_moonshot_gets_a_type_in_each_schema_and_none_beside_a_choice():
     assert got["list"]["items"]["anyOf"] and got["list"]["description"] == '{"uniqueItems":true}'
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: {"anyOf": [inner, {}]},
+        lambda inner: {"$ref": "#", "items": inner},
+        lambda inner: {"properties": {"a": {"$defs": {"b": inner}}}},
+        lambda inner: {"properties": {"a": {"additionalProperties": inner}}},
+    ],
+)
+def test_moonshots_words_do_not_double_with_each_level(wrap):
+    schema = {"pattern": '"'}
+    for _ in range(14):
+        schema = wrap(schema)
+    assert len(json.dumps(fitted_schema(schema, "moonshot"))) < 3 * len(json.dumps(schema))
+
+
+def test_moonshot_gets_types_in_definitions_and_other_members_too():
+    inner = {"properties": {"a": {"enum": ["x"]}}}
+    typed = {"properties": {"a": {"enum": ["x"], "type": "string"}}}
+    given = {"$defs": {"d": inner}, "additionalProperties": inner}
+    assert fitted_schema(given, "moonshot") == {"$defs": {"d": typed}, "additionalProperties": typed}
+
+
+def test_tools_that_would_exhaust_the_memory_are_refused():
+    halves = [function(name, a={"description": "x" * 2**19}) for name in "fg"]
+    assert send("moonshot", "m", tools=halves[:1]).body["tools"]
+    with pytest.raises(RequestError, match="may take 1048576 bytes"):
+        send("moonshot", "m", tools=halves)
+    with pytest.raises(RequestError, match="up to 50000 `tools`"):
+        send("vllm", "m", tools=[function("f")] * 50_001)
+
+
 def test_too_many_tools_go_to_responses_or_are_refused_by_their_number():
     tools = [function(f"f{number}") for number in range(129)]
     assert send("openai", "gpt-4.1", tools=tools).path == "/responses"

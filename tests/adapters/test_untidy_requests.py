@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from adapters.errors import RequestError
 from adapters.request import Tool
 from adapters.tool_schema import object_schema
 from adapters.translation.schemas import with_items
@@ -230,3 +231,14 @@ def test_an_array_says_what_it_holds(vendor):
     parameters = {"properties": {"rows": {"anyOf": [{"type": "array"}]}}}
     assert '{"type": "array", "items": {}}' in json.dumps(build(vendor, tools=[tool(parameters)]).body)
     assert with_items(shape("array")) == shape("array")
+
+
+def test_references_into_each_other_cannot_multiply_a_schema():
+    nested = {"description": "x" * 9_000}
+    for name in "dcba":
+        nested = {"properties": {name: nested}}
+    steps = ["#/$defs/all", "/properties/a", "/properties/b"]
+    references = [{"$ref": "".join(steps[:length])} for length in (1, 2, 3)]
+    assert [*object_schema({"$defs": {"all": nested}, "allOf": references[:2]})["properties"]] == ["a", "b"]
+    with pytest.raises(RequestError, match="over twice its size"):
+        object_schema({"$defs": {"all": nested}, "allOf": references})
