@@ -37,7 +37,8 @@ class IdRule:
             new_id = f"{call_id.rpartition(':')[0]}:{number}"
         while new_id in taken or not is_valid:
             new_id = self.prefix + hashlib.sha256(f"{number}:{call_id}".encode()).hexdigest()[: self.digits]
-            number, is_valid = number + 1, True
+            # A further try hashes this one. Were it to count on, one run of taken ids would delay every call.
+            call_id, is_valid = new_id, True
         return new_id
 
 
@@ -55,6 +56,7 @@ def fit_calls(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list
     # By the client's id, the latest calls with it that have no result yet. The next to be answered is last.
     unanswered: dict[str, list[ToolCall]] = {}
     plain_ids: dict[str, str] = {}
+    stray_ids: dict[tuple[str, int], str] = {}  # For results without a call, so that each id is made once.
     for at, message in enumerate(messages):
         if message.calls:
             calls, opened = [], []
@@ -74,7 +76,9 @@ def fit_calls(messages: list[Message], endpoint: Endpoint, rule: IdRule) -> list
                 owner = owners.pop()
                 prepared[at] = replace(message, call_id=owner.id, call_name=owner.name)
             else:
-                prepared[at] = replace(message, call_id=rule.fit(plain_id, taken))
+                if (key := (plain_id, len(taken))) not in stray_ids:
+                    stray_ids[key] = rule.fit(plain_id, taken)
+                prepared[at] = replace(message, call_id=stray_ids[key])
     return prepared
 
 

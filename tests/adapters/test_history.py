@@ -1,4 +1,6 @@
+import hashlib
 import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -107,3 +109,21 @@ def test_model_rules_match_a_name_inside_another_and_yield_to_settings():
     changed = rules_for(model, {"*Sonnet*": ModelOverride(max_output_tokens=5)})
     assert (changed.max_output_tokens, changed.thinking) == (5, "budget")
     assert rules_for("claude-opus-9", {}).thinking == "effort"
+
+
+def hashes_to_fit(messages):
+    with mock.patch.object(hashlib, "sha256", wraps=hashlib.sha256) as sha256:
+        fit_calls(messages, HERE, NINE)
+    return sha256.call_count
+
+
+def test_ids_that_take_the_gateways_own_cannot_make_it_search_for_each_call():
+    ours = [NINE.fit("a", [""] * number) for number in range(100, 200)]
+    assert hashes_to_fit(loop(*ours, *["a"] * 100)) < 300
+
+
+def test_nor_for_each_result_without_a_call():
+    ours = ["a"]
+    for _ in range(100):
+        ours.append(hashlib.sha256(f"100:{ours[-1]}".encode()).hexdigest()[:9])
+    assert hashes_to_fit([*loop(*ours[1:]), *[Message("tool", "ok", call_id="a")] * 100]) < 300
