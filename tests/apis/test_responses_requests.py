@@ -1,3 +1,6 @@
+import re
+from unittest import mock
+
 import pytest
 
 from adapters.errors import RequestError
@@ -130,6 +133,13 @@ def test_a_tool_added_later_is_not_lost_to_a_flattened_name():
     added = {"type": "additional_tools", "tools": [WEATHER | {"name": "maps__get_weather"}] * 2}
     first, later = tool_names(sent_for(CHAT, tools=[namespace("maps", WEATHER)], input=[added, USER]))
     assert first == "maps__get_weather" and later.startswith("maps__get_weather_")
+
+
+def test_a_long_namespace_is_not_rewritten_whole_for_each_tool():
+    tools = [namespace("é" * 1024, *(WEATHER | {"name": name} for name in "ab"))]
+    with mock.patch.object(re, "sub", wraps=re.sub) as sub:
+        names = [tool.name for tool in accept(tools=tools)[0].tools]
+    assert len(set(names)) == 2 and max(len(call.args[2]) for call in sub.call_args_list) < 100
 
 
 def test_a_namespace_is_described_once():

@@ -85,7 +85,9 @@ class Toolbox:
             if flat not in self.origins or self.origins[flat].name == name:
                 return flat
         else:
-            flat = re.sub(r"[^A-Za-z0-9_-]", "_", f"{namespace.rstrip('_')}__{name.lstrip('_')}")
+            joined = f"{namespace.rstrip('_')}__{name.lstrip('_')}"
+            # This runs for each tool of a namespace, so it skips what would be cut off anyway.
+            flat = re.sub(r"[^A-Za-z0-9_-]", "_", joined[: MAX_NAME_LENGTH + 1])
             if len(flat) <= MAX_NAME_LENGTH and flat not in self.origins:
                 return flat
         return _with_hash(flat, namespace, name)
