@@ -282,3 +282,10 @@ def test_the_sdk_runs_a_signed_tool_loop_through_the_gateway(upstream):
 def test_a_vendors_field_that_changes_its_type_has_its_last_value():
     body = chunk("a", novel="text") + chunk("b", novel=[{"kind": 1}]) + chunk(finish="stop") + DONE
     assert response_for("openai-compatible", body)["vendor_fields"]["novel"] == [{"kind": 1}]
+
+
+def test_a_huge_field_of_the_request_is_not_repeated():
+    body = chunk("a") + chunk(finish="stop") + DONE
+    events = events_for("openai-compatible", body, instructions="x" * 2**22, metadata={"a": "b"})
+    echoes = [event["response"] for event in events if "response" in event]
+    assert [(echo["instructions"], echo["metadata"]) for echo in echoes] == [(None, {"a": "b"})] * 3

@@ -14,6 +14,11 @@ class Events:
         self.frames.append(b"event: %b\ndata: %b\n\n" % (kind.encode(), event))
         self.count += 1
 
+    def take_back(self) -> None:
+        """Undoes the last `send`."""
+        self.frames.pop()
+        self.count -= 1
+
     def take(self) -> bytes:
         frames, self.frames = self.frames, []
         return joined(frames)

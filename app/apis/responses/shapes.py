@@ -1,7 +1,7 @@
 """The fields of a response, beside its items."""
 
 from adapters.deltas import Citation, Usage
-from adapters.json_values import Json
+from adapters.json_values import Json, encode
 
 # What a response repeats of its request, and what it says where the request did not.
 ECHOED: Json = {
@@ -17,11 +17,17 @@ ECHOED: Json = {
     "top_p": None,
     "truncation": "disabled",
 }
+MAX_ECHOED_BYTES = 4 * 2**20  # Of one field. A stream repeats it in three events, and in each heartbeat.
 INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
 def echo(body: Json) -> Json:
     return {name: body.get(name, usual) for name, usual in ECHOED.items()}
+
+
+def without_long_echoes(fields: Json) -> Json:
+    too_long = (name for name in ECHOED if len(encode(fields[name])) > MAX_ECHOED_BYTES)
+    return fields | {name: ECHOED[name] for name in too_long}
 
 
 def usage_fields(usage: Usage) -> Json:

@@ -32,7 +32,14 @@ from app.apis.extras import Leftovers, take_images
 from app.apis.responses.events import Events
 from app.apis.responses.handling import Handling
 from app.apis.responses.output import Output
-from app.apis.responses.shapes import INCOMPLETE_REASONS, echo, usage_fields, with_bytes
+from app.apis.responses.shapes import (
+    INCOMPLETE_REASONS,
+    MAX_ECHOED_BYTES,
+    echo,
+    usage_fields,
+    with_bytes,
+    without_long_echoes,
+)
 from app.apis.responses.toolbox import Origin
 from app.stages.base import Stage
 from app.stages.call_order import OneCallAtATime
@@ -180,6 +187,10 @@ class ResponsesWriter(Writer):
         if not self._events.count:
             self._fields["model"] = model or self._fields["model"]
             self._announce("response.created")
+            if len(self._events.frames[-1]) > MAX_ECHOED_BYTES:  # Measured here, where that is free.
+                self._events.take_back()
+                self._fields = without_long_echoes(self._fields)
+                self._announce("response.created")
             self._announce("response.in_progress")
 
     def _announce(self, kind: str) -> None:
