@@ -106,7 +106,8 @@ def named_at(key: str, text: str) -> int | None:
         return None
     name = rf"(?<![\w-]){_in_any_case(key)}(?![\w-])"
     if key.isalpha() and key.islower():
-        name = rf"(?:['\"`\[]|[:,] |(?:field|key|parameter|argument|propert(?:y|ie))s? ){name}"
+        in_a_list = rf"[:,] {name}(?=[,.;)]|\s*$| (?:and|or|is|are)\b)"  # Unlike ", request id: 7".
+        name = rf"(?:['\"`\[]|(?:field|key|parameter|argument|propert(?:y|ie))s?:? ){name}|{in_a_list}"
     return found.start() if (found := re.search(name, text, re.IGNORECASE)) else None
 
 

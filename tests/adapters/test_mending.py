@@ -360,6 +360,13 @@ def test_an_unknown_key_costs_neither_its_parent_nor_its_siblings(words, parent,
     assert apply_mends(clean, [mend], request) is clean
 
 
+@pytest.mark.parametrize("rest", [", type: invalid_request_error", ", request id 7", ": exclude it"])
+def test_a_word_after_a_comma_or_colon_is_not_taken_for_a_key(rest):
+    others = {"thinking": {"type": "adaptive"}, "metadata": {"request": "1"}, "reasoning": {"exclude": True}}
+    fields = others | {"top_k": 5}
+    assert mended(mend_for(f"Unknown parameter top_k{rest}", fields), fields) == others
+
+
 def test_a_stray_key_with_the_name_of_a_hint_costs_only_itself():
     fields = {"max_output_tokens": 9000, "reasoning": {"effort": "low", "max_tokens": 2000}}
     mend = mend_for(at("reasoning.max_tokens", "Unknown parameter: 'reasoning.max_tokens'."), fields)
