@@ -52,7 +52,13 @@ FLAGGED = any_of(
     r"censorship|敏感|违规|不安全",
 )
 # A server that the request names, and that the vendor calls on. Its refusals are not the vendor's own.
-THIRD_PARTY = any_of(r"(fetch|download|retriev)\w*.{0,30}\b(url|image|media)|media.urls|mcp.server")
+# A vendor also fetches things for itself, such as a model or a container's image.
+THIRD_PARTY = any_of(
+    r"(fetch|download|retriev)\w*((?!model|weights|container|upstream|credential).){0,30}\b(url|image|media)",
+    r"media.urls|mcp.server",
+)
+# vLLM gives a 500 with aiohttp's words when it cannot fetch a request's image.
+UNREACHED_HOST = re.compile(r"(?:, url=\S{0,5}https?://|Cannot connect to host )([\w.-]+)")
 # What a request may refer to, and the vendor may not find or may not be allowed to read.
 REFERRED_TO = any_of(
     r"(\b|_)(files?|thread|container|vector.store|item|conversation|cached.?contents?|skill)(\b|_)",
@@ -74,6 +80,8 @@ ASKED_OF_LIMIT = re.compile(r"\blimit:? (\d{1,12})\b.{0,30}\brequested:? ~?(\d{1
 
 # What a vendor quotes may be the client's own words, and a link may hold any word.
 NOT_ITS_WORDS = re.compile(r"https?://\S+|(?<!\w)(['\"`]).*?\1(?!\w)")
+NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
+TO_LOWER_CASE = bytes(range(256)).lower()
 
 
 def is_about_account(complaint: Complaint) -> bool:
@@ -83,8 +91,36 @@ def is_about_account(complaint: Complaint) -> bool:
         return True
     if field not in ("", "stream", "api_key", "quota") or UNKNOWN_FIELD.search(complaint.text):
         return False
+    return bool(_phrases_about_account(complaint)) and not is_about_third_party(complaint)
+
+
+def echoes_request(error: VendorError, body: bytes) -> bool:
+    """Whether the words that seem to put the fault on the target come from the request that was refused.
+
+    Vendors repeat a wrong value, as in "Invalid value: insufficient credits", or a link that is dead.
+    """
+    if error.status == 500:
+        hosts = {found[1] for each in error.complaints if (found := UNREACHED_HOST.search(each.text))}
+        return any(f"://{host}".encode() in body for host in hosts)
+    if error.blames_request or error.status not in (400, 403, 404, 409, 410, 413, 422):
+        return False
+    phrases = set()
+    for complaint in filter(is_about_account, error.complaints):
+        for phrase in _phrases_about_account(complaint) or [complaint.text]:
+            # In "Invalid value: api key", only what follows the colon is the client's.
+            phrases.add(_letters(phrase.rstrip(": ").rpartition(": ")[2].encode()))
+    sent = _letters(body) if phrases else b""
+    return any(phrase in sent for phrase in phrases)
+
+
+def _phrases_about_account(complaint: Complaint) -> list[str]:
     words, causes = _own_words(complaint), (NO_MONEY, QUOTA_SPENT, NO_ACCESS, NO_MODEL)
-    return any(cause.search(words) for cause in causes) and not is_about_third_party(complaint)
+    return [found[0] for cause in causes if (found := cause.search(words))]
+
+
+def _letters(text: bytes) -> bytes:
+    """A vendor may repeat a text in another case, or with other quotes and escapes."""
+    return text.translate(TO_LOWER_CASE, NOT_LETTERS)
 
 
 def is_about_third_party(complaint: Complaint) -> bool:

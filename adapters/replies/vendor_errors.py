@@ -92,7 +92,8 @@ def _assign_blame(error: VendorError, is_wrong_key: bool) -> None:
         error.is_out_of_quota = status == 429 and not names_delay and any(map(is_out_of_quota, complaints))
         error.transient = (status in (408, 429) or status >= 500) and not error.is_out_of_quota
         is_too_long = error.code == "context_length_exceeded"
-        error.blames_request = is_too_long or any(map(is_about_third_party, complaints))
+        is_anothers = status not in (401, 402) and any(map(is_about_third_party, complaints))
+        error.blames_request = is_too_long or is_anothers
 
 
 def failed_finish(reason: str, detail: str | None = None) -> VendorError:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from adapters.base import UpstreamRequest
 from adapters.deltas import Delta
 from adapters.errors import GatewayError, RequestError, UpstreamError, VendorError
+from adapters.replies.blame import echoes_request
 from app.errors import InternalError, LostRaceError
 from app.relay.cancel_scope import CancelScope
 from app.relay.clock import CLOCK
@@ -54,6 +55,7 @@ class Attempt:
         self._response_headers = response_headers
         self._on_output: Callable[[int], None] | None = on_output
         self._request_bytes = 0
+        self._bodies: list[bytes] = []  # What it sent, until there is output. A refusal may repeat from it.
         self._dropped: Sequence[str] = ()
         self._adjusted: Sequence[str] = ()
 
@@ -65,6 +67,7 @@ class Attempt:
         def note_sent() -> None:
             self._request_bytes += len(request.body)
 
+        self._bodies.append(request.body)
         self._dropped, self._adjusted = _bounded(request.dropped), _bounded(request.adjusted)
         self._name_changes()  # A keepalive may send the headers before there is any output.
         self.reply = await self.target.upstream.send(request, self._caller, note_sent)
@@ -74,6 +77,7 @@ class Attempt:
     def note_output(self) -> None:
         """The first model output has come. Afterwards, `has_won` says whether it may be sent on."""
         on_output, self._on_output = self._on_output, None
+        self._bodies.clear()
         if on_output:
             on_output(self.number)
 
@@ -111,6 +115,9 @@ class Attempt:
         if reply and self.error:
             reply.body.close()  # It may have failed before anything began to read it.
         self._on_output = None
+        if isinstance(self.error, VendorError) and echoes_request(self.error, b"".join(self._bodies)):
+            self.error.blames_request = True  # The refusal may yet be true, so the next target is tried.
+        self._bodies.clear()
         if self.error and isinstance(self.error, UpstreamError | RequestError):
             self._name_upstream(self.error)
         result = AttemptResult(

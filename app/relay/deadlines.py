@@ -15,14 +15,14 @@ GRACE = 1.0
 class Deadline:
     """`total_timeout`, which runs over all the attempts of a request."""
 
-    __slots__ = ("_seconds", "at")
+    __slots__ = ("at", "seconds")
 
     def __init__(self, seconds: float, now: float) -> None:
         self.at = now + seconds
-        self._seconds = seconds
+        self.seconds = seconds
 
     def error(self) -> UpstreamTimeoutError:
-        return UpstreamTimeoutError("total", f"the answer took longer than {self._seconds:g} s")
+        return UpstreamTimeoutError("total", f"the answer took longer than {self.seconds:g} s")
 
 
 class Deadlines:
@@ -91,7 +91,8 @@ class Deadlines:
             error = self._total.error()
             # Any client can outlast the total, by reading slowly or by asking for a long answer.
             was_writing = self._last_output > (self.started + now) / 2
-            error.blames_request = self._is_paused or was_writing
+            began_late = now - self.started < self._total.seconds / 2  # Earlier attempts took its time.
+            error.blames_request = self._is_paused or was_writing or began_late
             self._expire(error)
         elif self._is_paused:
             self._check_at(now + min(network, content, GRACE))

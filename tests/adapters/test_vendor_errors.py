@@ -162,6 +162,9 @@ def test_what_one_target_refuses_of_one_request_is_left_to_the_next_target(statu
         (429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000."),
         (429, "Request too large for gpt-5 on tokens per min (TPM): Limit 0, Requested 9."),
         (500, "Could not open the file of weights."),
+        (500, "Failed to download model data from URL"),
+        (503, "Could not fetch the container image."),
+        (401, "Your key is not valid for requests with an MCP server."),
         (503, "The content filter is unavailable."),
     ],
 )

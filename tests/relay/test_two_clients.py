@@ -1,5 +1,6 @@
 """What one client does must not change what another gets. On the simulated clock."""
 
+import json
 from unittest import mock
 
 import pytest
@@ -29,10 +30,10 @@ def call(arguments):
     return chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": "f", "arguments": arguments}}])
 
 
-def next_upstream_after(steps, **options):
+def next_upstream_after(steps, status=200, **options):
     """Where another client's request goes, once three of the greedy one's have ended like this."""
     with World(gateway()) as world:
-        world.script(a=Script(steps), b=ANSWERS)
+        world.script(a=Script(steps, status), b=ANSWERS)
         world.finish(*(world.begin("pair", headers=GREEDY, **options) for _ in range(3)))
         outcomes = {record.attempts[0].outcome for record in world.records}
         world.script(a=ANSWERS, b=ANSWERS)
@@ -65,6 +66,45 @@ def test_a_failure_that_a_client_can_bring_about_rests_no_target(steps, options,
 )
 def test_the_targets_own_failure_does(steps, outcome):
     assert next_upstream_after(steps) == (outcome, "b")
+
+
+def refusal(message):
+    return [json.dumps({"error": {"message": message}}).encode()]
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "value"),
+    [
+        (400, "Invalid value: VALUE", "insufficient credits"),
+        (400, "Invalid value: 'VALUE'", "a' Credit balance too low 'b"),
+        (400, "Invalid value: VALUE", "api_key"),
+        (400, "Invalid value: VALUE", '{"message": "Wrong.", "param": "model"}'),
+        (422, "Invalid value: model not found", "MODEL NOT FOUND"),
+        (404, "File not found: VALUE", "余额不足"),
+        (500, "404, message='Not Found', url='VALUE'", "https://pictures.example/a.png"),
+        (500, "Cannot connect to host pictures.example:443 ssl:default", "https://pictures.example/a.png"),
+    ],
+)
+def test_a_refusal_rests_its_target_unless_it_repeats_the_request(status, words, value):
+    steps = refusal(words.replace("VALUE", value))
+    assert next_upstream_after(steps, status, user=value)[-1] == "a"
+    assert next_upstream_after(steps, status, user="someone")[-1] == "b"
+
+
+def test_a_prompt_that_quotes_a_true_refusal_still_gets_the_next_target():
+    words = "Your credit balance is too low."
+    with World(gateway()) as world:
+        world.script(a=Script(refusal(words), 400), b=ANSWERS)
+        assert world.ask("pair", headers=OTHER, user=words).read().text == "ok"
+
+
+@pytest.mark.parametrize(("taken", "rests"), [(TOTAL - 1, False), (1, True)])
+def test_a_fallback_does_not_rest_for_time_that_the_target_before_it_took(taken, rests):
+    with World(gateway()) as world:
+        world.script(a=Script([taken, *refusal("Your input was flagged.")], 403), b=Script([FOR_EVER]))
+        world.finish(*(world.begin("pair", headers=GREEDY) for _ in range(3)))
+        assert world.outcomes == ["a: upstream_http_403", "b: upstream_total_timeout"]
+        assert bool(world.worker.health.resting(world.loop.now)) == rests
 
 
 def test_while_the_store_is_down_a_greedy_client_crowds_out_only_its_own_answer():
