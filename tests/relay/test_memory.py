@@ -4,6 +4,7 @@ The seeds check this too, for answers. Here are the other jobs, and the real ser
 """
 
 import gc
+import tracemalloc
 
 import pytest
 
@@ -72,6 +73,20 @@ def test_whatever_the_upstream_and_the_client_do(world, no_collector, reply, que
     assert all(task.done() for task in world.loop.tasks) and not world.loop.timers
     world.loop.tasks.clear()
     assert not client.is_still_held
+
+
+def test_a_stream_holds_no_copy_of_what_was_sent_once_it_has_output(world):
+    world.script(a=LATER["silent"])
+    tracemalloc.start()
+    try:
+        client = world.begin("a/m", leaves_after=3, user="x" * 100_000)
+        world.wait(1)
+        world.requests[0].body = b""  # The simulated upstream has the very same object.
+        ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/adapters/*")])
+    finally:
+        tracemalloc.stop()
+    world.finish(client)
+    assert all(trace.size < 100_000 for trace in ours.traces)
 
 
 @pytest.fixture(scope="module")

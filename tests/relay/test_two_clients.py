@@ -18,7 +18,12 @@ TOTAL = 60
 
 def gateway(**more):
     config = {
-        "stream": {"retries": 0, "total_timeout": TOTAL, "max_event_bytes": 200_000},
+        "stream": {
+            "retries": 0,
+            "total_timeout": TOTAL,
+            "max_event_bytes": 200_000,
+            "max_response_bytes": 400_000,
+        },
         "clients": {name: {"keys": [name * 20]} for name in "xy"},
         "upstreams": {"a": upstream("a"), "b": upstream("b")},
         "aliases": {"pair": ["a/m", "b/m"]},
@@ -26,8 +31,8 @@ def gateway(**more):
     return gateway_for(config | more)
 
 
-def call(arguments):
-    return chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": "f", "arguments": arguments}}])
+def call(arguments, name="f"):
+    return chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": name, "arguments": arguments}}])
 
 
 def next_upstream_after(steps, status=200, **options):
@@ -47,9 +52,23 @@ def next_upstream_after(steps, status=200, **options):
         ([chunk("word "), 1] * 9, {"stalls": [(0.5, TOTAL + 2)]}, "upstream_total_timeout"),
         ([chunk("again"), chunk(finish="repetition"), DONE], {}, "upstream_http_502"),
         ([call('{"a":1},"b":2}'), chunk(finish="tool_calls"), DONE], {}, "upstream_malformed"),
+        ([call("{}", name=""), chunk(finish="tool_calls"), DONE], {}, "upstream_malformed"),
+        ([call('{"a"'), call(":1}", name="g"), chunk(finish="tool_calls"), DONE], {}, "upstream_malformed"),
+        ([chunk("a"), chunk(finish="malformed_function_call"), DONE], {}, "upstream_http_502"),
         ([chunk("x" * 300_000)], {}, "upstream_event_too_large"),
+        ([chunk("x" * 100_000)] * 5, {"stream": False}, "upstream_response_too_large"),
     ],
-    ids=["a long answer", "a slow reader", "a loop", "a garbled call", "a huge event"],
+    ids=[
+        "a long answer",
+        "a slow reader",
+        "a loop",
+        "a garbled call",
+        "a nameless call",
+        "a renamed call",
+        "a call that the vendor cannot read",
+        "a huge event",
+        "a huge reply",
+    ],
 )
 def test_a_failure_that_a_client_can_bring_about_rests_no_target(steps, options, outcome):
     assert next_upstream_after(steps, **options) == (outcome, "a")
