@@ -153,6 +153,35 @@ async def test_a_share_is_given_back_by_what_is_deleted_lost_or_expired(store):
     assert await store_whole(store, "more", "one", 1, terms) == (False, False)
 
 
+async def check_that_heads_cannot_fill(store):
+    """The store's own space runs out long before `max_bytes`, and the greedy client goes on asking."""
+    terms = Terms(600, 10**9, lease=600)
+    await answers.begin(store, Opening("begun", "", b"head", "two"), terms)
+    await save(store, "begun", terms, piece=b"a")
+    for n in range(500):
+        await answers.begin(store, Opening(f"a{n}", f"k{n}", bytes(2**15), "one"), terms)
+        await save(store, f"a{n}", terms, piece=bytes(2**15), state="ended", has_output=True)
+    assert (await read(store, "a499")).state == "gone"
+    assert not (await save(store, "begun", terms, offset=1, piece=b"b")).is_lost
+    assert await store_whole(store, "new", "two", 2**15, terms) == (True, True)
+    await store.close()
+
+
+async def test_a_client_past_its_share_cannot_fill_a_small_disk_with_heads(tmp_path, monkeypatch):
+    def disk_usage(_):
+        return SimpleNamespace(total=size, free=size - (tmp_path / "ssegate.db").stat().st_size)
+
+    size = 16 * 2**20
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+    await check_that_heads_cannot_fill(open_store(Sqlite(tmp_path).settings))
+
+
+@needs_valkey
+async def test_a_client_past_its_share_cannot_fill_valkey_with_heads(tmp_path):
+    with Valkey(tmp_path, "--maxmemory", "16mb", "--appendonly", "no") as server:
+        await check_that_heads_cannot_fill(open_store(server.settings))
+
+
 async def test_answers_leave_a_quarter_of_a_small_disk_free_and_give_it_back(tmp_path, monkeypatch):
     def disk_usage(_):
         return SimpleNamespace(

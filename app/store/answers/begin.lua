@@ -18,7 +18,9 @@ local has_room = fits(1, math.min(max_bytes - total_bytes(), spare), client ~= '
 local earlier = find()
 if earlier then return {earlier, has_room} end
 
-if spare > 0 and redis.call('EXISTS', key('answer', id)) == 0 then
+-- Heads do not count towards `max_bytes`, but they fill the memory. So a client that has its share of the
+-- memory stores no more of them.
+if fits(1, spare, client ~= '' and client, false) and redis.call('EXISTS', key('answer', id)) == 0 then
   if client ~= '' then redis.call('HSET', CLIENTS, id, client) end
   redis.call('HSET', key('answer', id), 'key', its_key, 'head', ARGV[2], 'size', 0, 'lease_until', now + lease)
   if its_key ~= '' then redis.call('SET', key('key', its_key), id) end

@@ -21,11 +21,14 @@ def begin(database: Connection, now: float, opening: Opening, terms: Terms) -> t
     _sweep(database, now)
     spare = spare_bytes(database)
     free = min(terms.max_bytes - _total(database), spare)
-    has_room = fits(1, free, _share(database, opening.client), has_begun=False)
+    share = _share(database, opening.client)
+    has_room = fits(1, free, share, has_begun=False)
     if earlier := database.execute(FIND, {"key": opening.key, "now": now}).fetchone():
         return earlier[0], has_room
-    if spare <= 0:
-        return opening.id, False  # Not even its head is kept. Its writer learns that it is lost.
+    # Heads do not count towards `max_bytes`, but they fill the disk. So a client that has its share of the
+    # disk stores no more of them. The writer learns at its first save that the answer is lost.
+    if not fits(1, spare, share, has_begun=False):
+        return opening.id, False
     database.execute("UPDATE answers SET key = NULL WHERE key = ? AND id != ?", (opening.key, opening.id))
     lease_until = now + terms.lease
     database.execute(
