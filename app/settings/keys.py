@@ -59,7 +59,8 @@ def client_keys_in_file(path: Path, setting: str) -> tuple[list[SecretStr], list
 
 def _file_name(path: Path) -> str:
     """One long word may be a key that was pasted in the place of a path."""
-    may_be_key = len(path.name) > 16 and not 0 < len(path.suffix) <= 5
+    is_named_as_a_file = 0 < len(path.suffix) <= 5 or "keys" in re.split(r"[_.-]", path.name.lower())
+    may_be_key = len(path.name) > 16 and not is_named_as_a_file
     return "the file that it names" if may_be_key and not os.path.exists(path) else f"the file {path}"
 
 

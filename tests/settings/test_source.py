@@ -148,6 +148,11 @@ def test_a_key_that_was_pasted_in_the_place_of_a_file_is_not_shown(running):
     assert ["0123456789" in note for note in running.source.settings.notes] == [False]
 
 
+def test_a_missing_file_of_keys_is_named_even_if_its_name_is_as_long_as_a_key(running):
+    running.start('server.client_keys_file = "ssegate_client_keys"')
+    assert ["ssegate_client_keys" in note for note in running.source.settings.notes] == [True]
+
+
 def test_a_missing_file_is_read_when_it_comes(running):
     running.start(KEYS_IN_A_FILE)
     assert keys(running.reload(KEYS_IN_A_FILE.replace('"keys"', '"later"'))) == []
