@@ -31,7 +31,8 @@ class Reply:
         self.secrets = secrets
         id_headers = self.headers.keys() & REQUEST_IDS
         self.request_id = self._printable(min(id_headers, key=REQUEST_IDS.index)) if id_headers else None
-        if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
+        # An error may quote this value. It keeps its case, so that a key in it is still found and redacted.
+        if (encoding := self.headers.get("content-encoding")) and encoding.lower() != "identity":
             self.body = Inflated(self.body, encoding)
 
     @property
