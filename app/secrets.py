@@ -29,7 +29,7 @@ class Secrets:
 
     @property
     def certain(self) -> "Secrets":
-        """For a good answer, which must not lose a name or a link that such a header happens to hold too."""
+        """Without the doubtful values. A good answer may hold one by chance, such as an app's name."""
         return Secrets(self._certain) if self._has_doubtful else self
 
     def redact(self, text: str, limit: int = MAX_NAME_LENGTH) -> str:
@@ -51,7 +51,7 @@ class Secrets:
         return [self.redact_within(inner, sparing) for inner in value] if isinstance(value, list) else value
 
     def may_be_in(self, json: bytes) -> bool:
-        """Quick, and never wrong when it says no."""
+        """A quick check before `redact_within`. If it returns False, this JSON holds no secret."""
         for secret in self._secrets:
             if secret[:MIN_LENGTH].encode() in json:
                 return True

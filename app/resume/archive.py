@@ -14,7 +14,7 @@ from app.store.answers.model import Opening, Terms
 from app.store.base import Store, StoreError
 from app.store.outage import Outage, store_unavailable
 
-# A background response can be read only from the store, so none is begun in a store that is this full.
+# A background response can be read only from the store, so it is refused past this fraction of `max_bytes`.
 NEARLY_FULL = 0.9
 
 
@@ -63,7 +63,7 @@ class Archive:
         return Cursor(answer_id, offset, self.saver.transcripts.get(answer_id), self._poller)
 
     def first_cursor(self, transcript: Transcript) -> Cursor:
-        """For the client that asked, which gets the answer even if the store does not."""
+        """A cursor for the client that started the answer. It works even if the store fails."""
         cursor = Cursor(transcript.id, 0, transcript, self._poller)
         cursor.unlock(transcript.secret)
         return cursor
@@ -76,7 +76,7 @@ class Archive:
             await self._change(answers.cancel(self._store, answer_id))
 
     async def delete(self, answer_id: str) -> None:
-        """For an answer that is over. Raises a 503."""
+        """Removes an answer that has ended or been cancelled. Raises a 503."""
         if transcript := self.saver.transcripts.get(answer_id):
             transcript.lose()
         await self._change(answers.delete(self._store, answer_id))

@@ -66,7 +66,10 @@ class Cursor(Follower):
             raise errors.not_found()
 
     def unlock(self, secret: str, within: int = 0) -> None:
-        """Call it before the first read, which leaves out `within` bytes. Version 0.2 had no secrets."""
+        """Sets up decryption, before the first read. That read skips `within` bytes of the first record.
+
+        `secret` is empty for an answer that version 0.2 stored, which is not encrypted.
+        """
         self.secret = secret
         if secret:
             self._decrypter = Decrypter(body_cipher(self.answer_id, secret), self._start, within)

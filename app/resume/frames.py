@@ -13,7 +13,8 @@ from msgspec import Raw, Struct, json
 from app.resume.errors import not_found
 
 END = b"\n\n"
-# No blank line follows: once OpenAI's SDK has seen an id, it fails on an event without data.
+# This keepalive has no blank line after it, and so ends no event. Once OpenAI's SDK has seen an id, it fails
+# on an event without data.
 KEEPALIVE = b": keepalive\n"
 ANSWER_ID = "[0-9a-f]{24}"
 
@@ -36,7 +37,7 @@ class EventId(NamedTuple):
 
 
 def with_ids(frames: bytes, record: bytes, within: int) -> bytes:
-    """Whole events, which are to be stored at `within` in a record. `record` is the start of their ids."""
+    """Puts an `id:` line before each event. They will be stored from byte `within` of the named `record`."""
     if frames.find(END) == len(frames) - len(END):  # Most reads bring a single event.
         return b"id: %b-%d\n%b" % (record, within, frames)
     marked = bytearray()
@@ -65,7 +66,7 @@ def response_in(events: bytes) -> bytes:
 
 
 class Splitter:
-    """Takes a body in pages, which may end anywhere, and gives whole events: an error may have to follow."""
+    """Turns pages, which may end anywhere, into whole events, so that an error can be sent at any time."""
 
     def __init__(self, skip: int = 0, first_line: bytes = b"") -> None:
         """It leaves out `skip` events, the first of which must begin with `first_line`."""

@@ -31,7 +31,7 @@ KEY, LAST_EVENT_ID = "idempotency-key", "last-event-id"
 
 
 def never_resume(generate: Generate, api: ClientApi, exchange: Exchange, body: Json) -> Awaitable[None]:
-    """With resuming off. A request to resume is refused, or its client would splice two answers."""
+    """The handler when resuming is off. It refuses to resume, or a client would splice two answers."""
     if exchange.headers.get(LAST_EVENT_ID) and exchange.headers.get(KEY):
         raise errors.not_found()
     return generate(api, exchange, body)

@@ -52,7 +52,7 @@ _decode = msgpack.Decoder(Head | tuple[Head]).decode
 
 
 def encode_head(head: Head) -> bytes:
-    """In an array, so that a replica of version 0.2 fails rather than send the body still encrypted."""
+    """Wraps the head in an array. Version 0.2 cannot read that, and so never sends an encrypted body on."""
     return msgpack.encode((head,))
 
 
@@ -62,14 +62,14 @@ def decode_head(packed: bytes) -> Head:
 
 
 def owner_of(caller: Caller) -> str:
-    """A named client may change its keys, and still find its answers."""
+    """A digest of who owns an answer. A named client's key is no part of it, so that keys can rotate."""
     if caller.key_id:
         return _digest(caller.identity, caller.vendor_key)
     return _digest(caller.name, None if caller.name else caller.key, caller.vendor_key)
 
 
 def head_for(caller: Caller, key: str, route: str, body: Json, is_background: bool) -> tuple[Head, Cipher]:
-    """Also returns the cipher for the answer's secret, which only the same key and request give again."""
+    """A new head, and the cipher for the answer's secret. Only the same key and request give that cipher."""
     owner, model = owner_of(caller), body.get("model")
     # The digest covers the `Idempotency-Key` too, so whoever reads the store cannot test guesses at the
     # prompt.

@@ -39,7 +39,7 @@ class Reader:
         self._last_events = b""
 
     async def send_as_asked(self) -> None:
-        """For a POST. Without `stream`, a background response is sent as it was at its start."""
+        """Answers a POST. Without `stream`, a background request gets only the response's first state."""
         await self.send(only_the_start=not self._cursor.head.wants_stream)
 
     async def send(self, only_the_start: bool = False) -> None:

@@ -35,7 +35,7 @@ class Saver:
         self._alarm.ring_within(0)
 
     async def save_end(self, transcript: Transcript) -> None:
-        """Waits until the store has the answer's end, unless it is down. It then gets the end later."""
+        """Waits until the store has the answer's end. If the store is down, the end is saved later."""
         if transcript.id not in self.transcripts:
             return
         is_saved = asyncio.Event()
@@ -89,9 +89,9 @@ class Saver:
                 self._due.add(transcript)
 
     def _hold_on(self) -> None:
-        """The store is down. What waits in memory for it is held to the same `max_bytes` and `keep`.
+        """While the store is down, keeps the answers that wait in memory within `max_bytes` and `keep`.
 
-        The client that holds the most comes last, so that it cannot crowd another's answer out.
+        Room goes first to the clients that hold the least, so a greedy one loses only its own answers.
         """
         held: Counter[str] = Counter()
         for transcript in self.transcripts.values():

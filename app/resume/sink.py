@@ -33,7 +33,7 @@ class StoringSink(Sink):
             self._begin(200, is_stream=True)
         self._transcript.write(KEEPALIVE if frames == Writer.keepalive else frames)
         if is_first and self.wants_early_frame:
-            self._saver.hurry(self._transcript)  # With the id, its client may ask any replica next.
+            self._saver.hurry(self._transcript)  # Its client may now ask another replica for this id.
         return self._transcript.has_room
 
     @property
@@ -55,7 +55,8 @@ class StoringSink(Sink):
     async def _finish(self, last: bytes) -> None:
         self._transcript.write_last(last)
         try:
-            # The store hears of the end first. Else a retry that follows a failure could find its key taken.
+            # The end is saved before the client sees it. Else a client that retries a failed request at once
+            # could find its `Idempotency-Key` still taken.
             await self._saver.save_end(self._transcript)
         finally:
             self._transcript.end()

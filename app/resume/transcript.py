@@ -12,7 +12,7 @@ from app.resume.records import body_cipher, record
 from app.settings.resume import ResumeSettings
 from app.store.answers.model import PAGE_BYTES, Page, Receipt, Update
 
-# An answer that the store could not take is held in memory for readers up to this far behind the fastest.
+# If the store cannot take an answer, memory holds it for readers up to this many bytes behind the fastest.
 MAX_LAG = 32 * 2**20
 MAX_UPDATE_BYTES = 2**20
 FULL_RECORD_BYTES = 64 * 1024
@@ -23,8 +23,8 @@ class Follower:
 
     def __init__(self, offset: int) -> None:
         self.offset = offset
-        # Set while the reader has caught up. It sends new events at once, and says if it could take more.
-        # Those events are in the open record, so `offset` moves on when that is closed.
+        # While the reader has caught up, this sends it each new event, and returns False if it falls behind.
+        # Those events are not encrypted yet, so `offset` moves past them only once they are.
         self.write: Callable[[bytes], bool] | None = None
         self.has_news = asyncio.Event()
 
@@ -40,7 +40,7 @@ class Transcript:
         self.settings = settings
         self.has_output = False
         self.is_whole = False  # Its last byte has been written.
-        self.has_ended = False  # Readers may have that byte, since the store has been told of it.
+        self.has_ended = False  # The end has gone to the store, so readers may now get it too.
         self.is_lost = False  # It will not be in the store, so only those who are reading it get it.
         self.read_elsewhere_at = float("-inf")
         self.stop_reason: GatewayError | None = None
@@ -89,7 +89,7 @@ class Transcript:
             await self._was_read.wait()
 
     def write_last(self, piece: bytes) -> None:
-        """Readers get nothing more until `end`."""
+        """Adds the answer's last bytes. Readers do not get them until `end` is called."""
         self.is_whole = True
         self._close_record()
         if self.head.is_stream:
@@ -124,7 +124,7 @@ class Transcript:
         self.stop_if_unwanted()
 
     def page(self, offset: int) -> Page | None:
-        """None if those bytes are now in the store alone."""
+        """The body from `offset` on, or None if those bytes have left memory and are only in the store."""
         self._was_read.set()
         self._close_record()
         if offset < (start := self._start):
@@ -156,7 +156,8 @@ class Transcript:
         )
 
     def hear(self, update: Update, receipt: Receipt) -> None:
-        if update.head:  # It may have changed again in the meantime.
+        """Takes in the store's receipt for an update."""
+        if update.head:  # The head may have changed again while the update was on its way.
             self._is_head_saved = update.head == encode_head(self.head)
         self.read_elsewhere_at = monotonic() - receipt.unread_for
         if receipt.is_cancelled:

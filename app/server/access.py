@@ -101,7 +101,7 @@ class Access:
 
 @lru_cache(maxsize=64)
 def _host_name(host: str) -> str | None:
-    """None for an IP address, since a DNS rebinding attack needs a host name."""
+    """The name in a `Host` header. None for an IP address, which needs no check: DNS cannot rebind it."""
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     try:
         ipaddress.ip_address(name)

@@ -26,8 +26,8 @@ from app.server.worker import Worker
 from app.settings.root import Settings
 from app.upstream.caller import Caller, whose_share
 
-# It gets the JSON body, or without one the path's parameters, and returns the work that answers.
-# That is two steps so that the body can be freed while a long answer streams.
+# A handler is called with the JSON body or, on a route without one, with the path's parameters. It returns an
+# awaitable that sends the response. These are two steps so that the body can be freed while a stream runs.
 Handler = Callable[[Exchange, Json], Awaitable[None]]
 
 
@@ -46,7 +46,7 @@ class ApiRoute(NamedTuple):
     handler: Handler
     dialect: Dialect = OPENAI
     has_body: bool = False
-    takes_form: bool = False  # As well as JSON.
+    takes_form: bool = False  # Whether it takes a multipart form as well as JSON.
 
     def has_form(self, headers: Mapping[str, str]) -> bool:
         return self.takes_form and headers.get("content-type", "").lower().startswith("multipart/form-data")
@@ -114,7 +114,10 @@ class Gate:
     async def _read(
         self, route: ApiRoute, exchange: Exchange, receive: Receive, line: Line, seat: Seat
     ) -> Json:
-        """While its body comes, a request counts among its client's open ones. Then its handler admits it."""
+        """Reads the body, and meanwhile counts the request towards its client's `max_open_requests`.
+
+        That place is given back here, since the handler then checks all of the client's limits itself.
+        """
         headers, place = exchange.headers, None
         if self._accounts:
             may_resume = self._resumes and (KEY in headers or LAST_EVENT_ID in headers)

@@ -45,7 +45,7 @@ async def read_json(pieces: list[bytes], limits: ServerSettings, is_large: bool)
 async def read_body(
     receive: Receive, headers: Mapping[str, str], limits: ServerSettings, seat: Seat, has_arrived: bool
 ) -> list[bytes]:
-    """The body's bytes are added to `seat`. One that `has_arrived` at the server needs no timer."""
+    """Counts the body's bytes in `seat`. `has_arrived` says that all have come, so no timeout is needed."""
     if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
         raise _too_large(limits)
     seat.check_room(announced, limits)
@@ -133,7 +133,7 @@ def _json_in_strings(value: Any, name: str = "") -> Iterator[bytes]:
 
 
 def load_in_steps(content: bytes) -> Any:
-    """Gives what `load` gives. In one call, a long history would keep the event loop out all the while."""
+    """Decodes like `load`, but message by message. One long call would hold the GIL and stall the loop."""
     with suppress(ValueError, RecursionError):
         return {name: _load_field(field) for name, field in _split_object(content).items()}
     return load(content)  # It replaces lone surrogates, or says what is wrong.

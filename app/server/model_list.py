@@ -46,7 +46,7 @@ class ModelList:
         return self._kept or NOT_LISTED
 
     async def get(self, caller: Caller) -> Listing:
-        if self._upstream.settings.use_client_key:  # What one caller's key may see is no other's business.
+        if self._upstream.settings.use_client_key:  # The list depends on the caller's key: do not cache it.
             return await self._fetch(caller, PATIENCE)
         if not self._fetching and monotonic() >= self._expiry:
             self._fetching = asyncio.create_task(self._refresh())

@@ -29,7 +29,7 @@ class Models:
         direct = [] if self._routing.aliases_only else self._open_to(caller)
         behind = [target.upstream for target in wildcards.values() if "*" in target.model]
         upstreams = list(dict.fromkeys([*direct, *behind]))
-        # A caller's own key is for one vendor, and this request does not say for which.
+        # A caller's own key is for one vendor. If several upstreams take such keys, none is sent this one.
         sharing = [upstream for upstream in upstreams if upstream.settings.use_client_key]
         unasked = sharing if len(sharing) > 1 else []
         asked = [upstream for upstream in upstreams if upstream not in unasked]
@@ -86,9 +86,9 @@ class Models:
 
 
 def _names_under(pattern: str, target: str, models: list[str]) -> list[str]:
-    """The names that lead to each of an upstream's models, by an alias with stars."""
+    """The names by which an alias with a `*` reaches each of an upstream's models."""
     if "*" not in target:
-        return [pattern]  # Any name that it matches has the one model, and so has the pattern itself.
+        return [pattern]  # All its names lead to the same model, so the pattern is listed in their place.
     return [filled(pattern, found.groups()) for found in map(name_pattern(target).fullmatch, models) if found]
 
 

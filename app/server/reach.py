@@ -14,7 +14,8 @@ from app.routing.route import Route, Target
 from app.settings.root import Settings
 from app.upstream.caller import Caller, budget_check
 
-# Such as OpenRouter's `models` and `preset`, LiteLLM's `fallbacks`, and the `model` of an advisor tool.
+# Fields that can choose another model, such as OpenRouter's `models` and `preset`, LiteLLM's `fallbacks`, and
+# the `model` of an advisor tool.
 NAMES_A_MODEL = re.compile(r"(\w+_)?(models?|fallbacks?)|model_?(id|name|list)|preset", re.IGNORECASE)
 STORAGE_ADDRESS = re.compile(r"\s*(gs|s3)://", re.IGNORECASE)
 MAX_ADDRESS_LENGTH = 4096  # An object's name has at most 1,024 bytes, which may be escaped.
@@ -102,7 +103,7 @@ def _search(fields: Json, found: set[str]) -> None:
 
 
 def within_storage_prefixes(route: Route, addresses: Iterable[str]) -> Route:
-    """The targets that may read all of these, which a vendor does with the operator's access, or a 403."""
+    """Keeps only the targets that may read all of these addresses. Raises a 403 if none is left."""
     for address in addresses:
         route = route.only(partial(_may_read, address))
         if not route.targets:

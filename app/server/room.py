@@ -4,7 +4,8 @@ from app.errors import overloaded
 from app.offload import LARGE_BODY_BYTES
 from app.settings.server import ServerSettings
 
-# One of several clients may take this much of what the others leave, so it is the first to be refused.
+# With several clients, each may take this fraction of the room that the others leave free. So a greedy client
+# is refused while there is still room for the rest.
 SHARE = 3 / 4
 
 
@@ -35,7 +36,7 @@ class Room:
 
 
 class Seat:
-    """One request's part of the room. Bytes count as they arrive, so to announce a size takes no room."""
+    """One request's part of the room. Bytes count as they arrive: a `Content-Length` reserves nothing."""
 
     __slots__ = ("_client", "_own", "_room", "_share", "_size")
 

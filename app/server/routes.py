@@ -89,7 +89,7 @@ def _kept_response_routes(
 
 
 class Shared:
-    """A route that several APIs have. The client's headers choose one, and without a sign it is the first."""
+    """A path that several APIs have. A `telltale_header` chooses the API, and by default it is the first."""
 
     def __init__(self, gate: Gate, routes: list[ApiRoute]) -> None:
         self._first = Gated(gate, routes[0])
@@ -148,7 +148,7 @@ def create_router(settings: Settings, worker: Worker, is_ready: Callable[[], boo
 
 
 def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]]) -> Dialect:
-    """Of a request without a route: by its headers, or by the route or prefix that it came nearest to."""
+    """Guesses the API of a request that found no route: by its headers, or by the nearest known path."""
     headers = headers_of(scope)
     near = [
         route
@@ -162,7 +162,7 @@ def _likely_dialect(scope: Scope, served: dict[tuple[str, str], list[ApiRoute]])
 
 
 def _asks_for_websocket(headers: Mapping[str, str]) -> bool:
-    """The HTTP server has taken `Upgrade` out. The only other protocol that clients offer in it is HTTP/2."""
+    """Our server removes the `Upgrade` header, so any upgrade but one to HTTP/2 is taken for a WebSocket."""
     return "upgrade" in headers.get("connection", "").lower() and "http2-settings" not in headers
 
 

@@ -86,7 +86,7 @@ class Worker:
         return journal
 
     def apply(self, settings: Settings) -> None:
-        """New limits, with the counts kept."""
+        """Takes over new settings. What clients have used of their limits is kept."""
         self._takes_issued_keys = settings.takes_issued_keys
         self._keeps_journal = bool(settings.history or settings.server.admin_key)
         if self._keeps_journal:

@@ -24,7 +24,7 @@ class Stage(Protocol[Deltas]):
         """Takes the deltas of one event."""
 
     def flush(self) -> Iterable[Deltas]:
-        """What it still holds back, when the reply fails. A whole reply always has an `End`."""
+        """Gives up what it still holds back. Called only if the reply fails: a whole one ends with `End`."""
 
 
 class Context(Struct, frozen=True, kw_only=True, dict=True):
@@ -47,7 +47,7 @@ class Context(Struct, frozen=True, kw_only=True, dict=True):
     secrets: Secrets | None = None  # The credentials that went upstream.
     seed: str = ""  # Goes into the ids that the gateway makes for calls, so that each answer's differ.
     text_so_far: str = ""  # Of a continuation: what the earlier attempts wrote.
-    last_stages: Sequence[Stage[Delta]] = ()  # Those of the relay and of the client's API.
+    last_stages: Sequence[Stage[Delta]] = ()  # Ordered stages that the relay and the client's API add.
 
     @cached_property
     def tools(self) -> OfferedTools:

@@ -1,4 +1,4 @@
-"""For a client API whose items open and close one after another. A vendor may interleave parallel calls."""
+"""Puts parallel calls, which a vendor may interleave, one after another, for client APIs that need that."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -18,14 +18,14 @@ from app.framing.json_scanner import JsonScanner
 
 
 class OneCallAtATime:
-    """While a call's arguments are open, all else waits. It orders the first choice, the only one there."""
+    """While a call's arguments are open, all else waits. Only the first choice is ordered."""
 
     def __init__(self, may_close_a_cut_call: bool) -> None:
         """A cut call may be closed only if the API can mark it incomplete. Else a client would run it."""
         self._may_close_a_cut_call = may_close_a_cut_call
         self._is_in_call = False
         self._number = -1
-        self._block = -1  # The last native one to begin.
+        self._block = -1  # The number of the vendor's own block that began last.
         self._scanner = JsonScanner()
         self._held: deque[Delta] = deque()
         self._held_arguments: dict[int, list[CallArguments]] = defaultdict(list)
@@ -48,7 +48,7 @@ class OneCallAtATime:
             yield from self._release(is_finish, isinstance(delta, Finish) and delta.reason == "tool_calls")
 
     def flush(self) -> Iterator[Delta]:
-        """Text that waited behind a cut call is sent before the error. Further calls alone are left out."""
+        """If text waited behind a cut call, all that waited precedes the error. Else none of it is sent."""
         has_text = any(isinstance(delta, Prose) for delta in self._held)
         return self._release(everything=has_text and self._may_close_a_cut_call, are_calls_whole=False)
 

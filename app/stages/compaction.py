@@ -14,7 +14,7 @@ FAULTS = {
 
 
 class Summary:
-    """Makes the item of a model's text. Nothing leaves until that is whole, so a cut can still be retried."""
+    """Wraps a model's summary in the item. Nothing is sent until it is whole, so a cut can be retried."""
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
@@ -41,7 +41,7 @@ class Summary:
 
 
 class VendorsCompaction:
-    """A server that does not know `compaction_trigger` may ignore it, and answer as usual."""
+    """Checks that the vendor compacted. One that does not know `compaction_trigger` may answer as usual."""
 
     def __init__(self) -> None:
         self._count = 0

@@ -9,9 +9,10 @@ from adapters.deltas import CallOpened, Delta, Finish, Reasoning, Start, Text, U
 from adapters.errors import malformed
 from adapters.translation.prefill import Echo
 
-# Where a server may or may not echo, a shorter repeat of the prefill could as well be new text.
+# The prefill is the text so far, which some servers repeat (echo) before they go on. If it is not known
+# whether a server does, a repeated prefill shorter than this is refused, since it could as well be new text.
 SHORTEST_ECHO = 6
-# And a reply that follows the prefill for this long, and then departs from it, has begun the answer again.
+# A reply that follows the prefill for this long, and then departs from it, has begun the answer again.
 RESTART = 16
 HALF_A_CHARACTER = "\ufffd"  # What the client got if the break fell inside a surrogate pair.
 
@@ -66,7 +67,7 @@ class Continuation:
 
 
 class Seam:
-    """Takes a server's echo of the prefill, and whitespace that the client has, off a reply's text."""
+    """Removes from the start of a continuation what the client already has: an echo, and whitespace."""
 
     def __init__(self, prefill: str, echo: Echo, written: str) -> None:
         """`written` is the answer so far. The prefill lacks the whitespace at its end."""

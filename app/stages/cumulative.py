@@ -10,7 +10,7 @@ from adapters.errors import malformed
 
 class CumulativeText:
     def __init__(self) -> None:
-        # In UTF-16, in which text that was cut inside a surrogate pair is still the start of the next.
+        # Kept as UTF-16, so that text which ends in half a surrogate pair is still a prefix of the next text.
         self._so_far: dict[object, bytes] = {}
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterator[RawDelta]:

@@ -37,17 +37,21 @@ Kind = type[Text] | type[Reasoning]
 
 
 class Watch:
-    """One choice. Only its latest prose can end it, so text lets go of held reasoning, and the reverse."""
+    """Looks for call markup in one choice.
+
+    Markup counts only at the very end of an answer. So when text follows reasoning, or the reverse, whatever
+    was held back of the earlier kind is sent on.
+    """
 
     def __init__(self, choice: int, tools: OfferedTools) -> None:
         self.choice = choice
         self.finders: dict[Kind, Finder] = {Reasoning: Finder(tools.may_call), Text: Finder(tools.may_call)}
         self.latest: Kind = Text
         self.finishes: set[FinishReason | None] = set()
-        self.token_limit: Finish | None = None  # It waits for the verdict on the held blocks.
+        self.token_limit: Finish | None = None  # A `length` finish, held until the markup has been judged.
         self.native_calls: list[CallPiece] = []
         self.waiting: list[RawDelta] = []  # What came after held blocks, and must not overtake them.
-        self.may_hold = False  # False spares the many pieces of a call any further look.
+        self.may_hold = False  # Whether text may be held back. If not, other deltas pass unchecked.
 
     @property
     def finder(self) -> Finder:
@@ -73,7 +77,7 @@ class Watch:
         return (*self.let_go(), delta)
 
     def take_finish(self, finish: Finish) -> Finish:
-        """A `length` cannot be taken back, and lifted blocks finish as `tool_calls`."""
+        """Holds back a `length` while markup is held. If that becomes calls, the finish is `tool_calls`."""
         self.finishes.add(finish.reason)
         if finish.reason != "length" or not self._holds_blocks():
             return finish
@@ -105,7 +109,8 @@ def watches_for_leaks(context: Context) -> bool:
     usual = "error" if context.adapter.endpoint.is_open_model else "text"
     if (context.settings.leaked_calls or usual) == "text" or not (context.request and context.request.tools):
         return False
-    # Some servers repeat the text that they continue, so it cannot be told where code that it opened ends.
+    # Markup inside a code block is no call. If a continuation begins in one, its end cannot be found, since
+    # some servers first repeat the text so far.
     return bool(context.tools.allowed) and not (context.text_so_far and ends_in_code(context.text_so_far))
 
 
@@ -118,10 +123,10 @@ class LeakedCalls:
         self._lifts = context.settings.leaked_calls == "lift"
         self._first = Watch(0, tools)
         self._watches = {0: self._first}
-        self._usual: Kind | None = None  # The kind of the first choice's prose, while it is amid words.
+        self._usual: Kind | None = None  # The kind of prose that may take the quick way in `apply`, if any.
 
     def apply(self, deltas: Iterable[RawDelta]) -> Iterable[RawDelta]:
-        """Most events are a few plain words, and a call or a generator would cost more than the look."""
+        """Most events are a few plain words. They are checked inline, since a call would cost more."""
         if type(deltas) is list and len(deltas) == 1:
             delta = deltas[0]
             if type(delta) is self._usual and not delta.choice:

@@ -9,13 +9,13 @@ from adapters.json_values import as_text
 
 MAX_PERIOD = 2000
 MIN_REPEATS = 8
-# A loop's last N characters are found again exactly one period earlier, if N is from one to seven periods.
-# One of these sizes is that for any period.
+# A loop is found by searching backwards for the text's last N characters. That gives the loop's period if N
+# is from one to seven periods long, and for any period one of these sizes is.
 PROBE_SIZES = (7, 49, 343, MAX_PERIOD)
 
 
 class Tail:
-    """The end of one text. It is looked at after fixed numbers of characters, whatever the cuts."""
+    """The end of one text. It is checked at fixed lengths, so the vendor's cuts change no result."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from adapters.deltas import CallArguments, CallOpened, Delta, Finish
 from adapters.json_values import as_text
 
-# A new name is one word of up to 64 characters, and its hash sets it apart from any other.
+# A name that the vendor was given in place of the client's is one word of up to 64 characters. It holds a
+# hash, so no other string in the arguments is mistaken for it.
 _FIRST_WORD = re.compile(r'"\w++', re.ASCII)
 _START_OF_A_STRING = re.compile(r'"\w{0,64}+\Z', re.ASCII)
 

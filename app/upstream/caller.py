@@ -49,10 +49,10 @@ def budget_check(settings: Settings) -> Callable[[Caller], bool]:
 
 
 def whose_share(settings: Settings) -> Callable[[Caller], str]:
-    """Names the share of a worker's or the store's room that a caller takes. It is empty if none is shared.
+    """Returns a function that names a caller's share of the room in a worker and in the store.
 
-    All keys of a client take one share, or a team with many keys could fill the room. An only client has no
-    other to harm, so there each issued key has a share.
+    With several clients, all keys of a client take one share, or a team with many keys could fill the room.
+    With one client, each of its issued keys has a share. If it has none, the name is empty: it may use all.
     """
     if settings.has_several_clients:
         return attrgetter("client_identity")

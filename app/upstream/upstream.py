@@ -77,7 +77,7 @@ class Upstream:
         }
         for name, value in (*forwarded.items(), *self._headers.items()):
             if value.isascii():
-                # Each party may switch on betas of its own.
+                # Lists of betas are joined, so that the client and the operator can each add some.
                 headers[name] = (
                     f"{headers[name]},{value}" if name.endswith("-beta") and name in headers else value
                 )
@@ -121,7 +121,7 @@ class Upstream:
 
 
 def _as_ours(failure: httpx.TransportError) -> UpstreamError:
-    """Its text is left out, since that may show an address or a header."""
+    """The gateway's error for one of httpx's, without its text, which may show an address or a header."""
     match failure:
         case httpx.ConnectTimeout() | httpx.PoolTimeout():
             return unreachable("no connection within `connect_timeout`", status=504)

@@ -37,8 +37,8 @@ class ClientSocket(asyncio.Transport):
             self._tcp.write(self._head + data)
             self._head = b""
 
-    # What ASGI's `send` does with a piece of a stream, for a caller that has no task to await it in.
-    # Both return False, and send nothing, if that would need a wait.
+    # These two send a piece of a stream as ASGI's `send` would, but can be called from a plain callback.
+    # They return False, and send nothing, if the client is behind or the connection is closing.
 
     def send_chunk(self, piece: bytes) -> bool:
         return self.send_plain(b"%x\r\n%b\r\n" % (len(piece), piece))
@@ -50,10 +50,10 @@ class ClientSocket(asyncio.Transport):
         return True
 
     def abort_if_gone(self) -> None:
-        """For a client that has stopped sending, before its response has begun.
+        """Finds out whether a client that closed its side before the response began has left.
 
         TCP does not say whether it has left or is waiting for the response. But one that has left answers
-        any bytes with a reset. So the first bytes of the response, which are always the same, go ahead.
+        any bytes with a reset. So the first bytes of the response, which are always the same, are sent early.
         """
         if not self._sent_ahead:
             self._tcp.write(OPENING)
@@ -61,7 +61,7 @@ class ClientSocket(asyncio.Transport):
             self._look_for_reset(FIRST_LOOK)
 
     def _look_for_reset(self, wait: float) -> None:
-        """The event loop no longer watches a socket that it has read to its end."""
+        """Polls for a reset, since the event loop no longer watches a socket that it has read to its end."""
         if self._tcp.is_closing():
             return
         if self._tcp.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):

@@ -1,4 +1,7 @@
-"""What our server offers a request beyond ASGI. Each part spares it a task, a task switch or a timer."""
+"""Shortcuts to a client's connection that our server offers beside ASGI.
+
+With them, a request can write without awaiting, and can learn that its client has left without a task.
+"""
 
 from collections.abc import Callable
 
@@ -9,7 +12,7 @@ LINE = "ssegate.line"  # Its key in the ASGI scope.
 
 
 class Line:
-    """One request's line to its client. The defaults are for any other ASGI server, which offers none."""
+    """The shortcuts for one request. The defaults do nothing, and are used under any other ASGI server."""
 
     __slots__ = ("_is_lost", "_on_lost", "has_whole_request", "keep_reading", "reset", "send_now")
 
@@ -39,7 +42,7 @@ class Line:
         self._on_lost = None
 
     def note_lost(self) -> None:
-        """For the server."""
+        """The server calls this when the connection ends before the response does."""
         self._is_lost = True
         if self._on_lost:
             self._on_lost(client_left())

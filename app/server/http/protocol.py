@@ -18,7 +18,7 @@ from app.settings.server import ServerSettings
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_PIPELINED = 32
-# At shutdown, the time that a request on its way has to arrive.
+# At shutdown, a connection that is new or is in the middle of its headers gets this long to send a request.
 LAST_CALL = 1.0
 # A client that half-closes does so right after its request. One that hangs up later than this has left.
 HALF_CLOSE = 1.0
@@ -44,7 +44,7 @@ class Protocol(BaseProtocol):
         self._arrival: asyncio.TimerHandle | None = None
         self._last_read = 0.0
         self._has_eof = False
-        self._refusal: GatewayError | None = None  # It waits until the requests before it are answered.
+        self._refusal: GatewayError | None = None  # An error to send once the earlier requests are answered.
 
     # asyncio's callbacks.
 

@@ -17,13 +17,15 @@ from app.settings.server import ServerSettings
 BACKLOG = 4096
 # Longer than the idle time of SDKs (5 s) and of load balancers (often 60 s), so that they close first.
 KEEP_ALIVE = 75
-# At the shutdown's deadline, the time that the last frames have to leave.
+# Once the shutdown's time is up, open answers get this long to send their errors.
 LAST_FRAMES = 1.0
 
 
 class LeanProtocol(Protocol):
-    """It adds nothing. From 3.13 on, Python keeps room in an instance's dict for each attribute that the
-    code of its own class sets, even for a slot. For `Protocol`, that would cost 800 bytes a connection.
+    """An empty subclass, which saves 800 bytes for each connection.
+
+    From 3.13 on, Python keeps room in an instance's dict for each attribute that the methods of its own class
+    set, even for a slot. This class has no methods, so no such room is kept.
     """
 
     __slots__ = ()

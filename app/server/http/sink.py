@@ -30,7 +30,8 @@ class AsgiSink(Sink):
         return None if self._is_done else client_left()
 
     def watch(self, on_stop: Callable[[GatewayError], None]) -> Callable[[], object]:
-        if not self._line.has_whole_request:  # Only a task can read the rest, and so come to a hang-up.
+        # A hang-up shows only after the rest of the body has been read, and reading that needs a task.
+        if not self._line.has_whole_request:
             return super().watch(on_stop)
         self._line.watch(on_stop)
         return self._line.stop_watching
@@ -66,7 +67,10 @@ class AsgiSink(Sink):
         self._is_done = True
 
     async def break_off_if_unended(self) -> None:
-        """So that no client takes the start of a response for the whole. Any ASGI server would close."""
+        """Breaks the connection if the response was never ended, so that it cannot look whole.
+
+        Under another ASGI server there is no `reset`, and the server closes the connection itself.
+        """
         if not self._is_done and self.status and self._line.reset:
             self._line.reset()
             await self.interruption()  # Until uvicorn has noticed, it would log a response that never ended.
@@ -77,7 +81,8 @@ class AsgiSink(Sink):
             self.status = 200
         frames = self._buffer
         await self._send({"type": "http.response.body", "body": frames, "more_body": more_body})
-        # Only now, since the wait may be cancelled. And only those, since more may have come meanwhile.
+        # The frames stay in the buffer until now, since the send may be cancelled. Any that were written
+        # during the send stay for the next one.
         self._buffer = self._buffer[len(frames) :]
 
     def _start(self, status: int, content_type: str, *more: tuple[bytes, bytes]) -> Message:

@@ -17,7 +17,7 @@ class SlowReaderWatch:
         self._timer: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
-        """It runs for as long as bytes wait for the client."""
+        """Begins the checks. They stop by themselves once the client has taken all that was written."""
         if not self._timer:
             self._check(0, 0)
 

@@ -19,7 +19,7 @@ from app.server.http.line import LINE, Line
 
 
 class BaseProtocol(HttpToolsProtocol):
-    """Beside these members, a subclass uses only the callbacks of asyncio and of httptools."""
+    """Wraps uvicorn's protocol, so that a subclass need not touch any of uvicorn's private parts."""
 
     # Instances share the keys of their dicts only up to 30 attributes, and uvicorn's class has nearly that
     # many. Ours are slots, since an unshared dict would cost over a kilobyte for each connection.

@@ -54,7 +54,7 @@ class Reloader:
         return False
 
     async def follow(self, mailbox: Mailbox[Settings]) -> None:
-        """Runs in each of several workers. It looks once at the start, when a signal may have been missed."""
+        """Runs in each of several workers. It reads the mailbox at once, in case a SIGHUP came before it."""
         with _hangups() as hangup:
             while True:
                 hangup.clear()

@@ -78,7 +78,7 @@ class Pool:
         return await connection.ask(head, body)
 
     def take(self) -> Connection | None:
-        """The newest, so that those which a peak left behind can expire."""
+        """The idle connection that was used last, so that spare ones stay unused and expire."""
         while self._idle:
             connection, _ = self._idle.popitem()
             if connection.is_open:
@@ -93,7 +93,7 @@ class Pool:
             connection.close()
 
     def _expire(self) -> None:
-        """One timer serves all, since one for each request would nearly always be cancelled."""
+        """Closes expired connections. They share a timer, since most are used again before they expire."""
         now, self._timer = time.monotonic(), None
         for connection, expiry in list(self._idle.items()):
             if expiry > now + SWEEP:

@@ -115,7 +115,7 @@ class Connection(asyncio.Protocol):
             self._end_handshake()
 
     def eof_received(self) -> None:
-        """Under TLS, an end without the closure alert may be an attacker's."""
+        """Under TLS, an end without the closure alert counts as a cut, since anyone could forge it."""
         if self._layers:
             self._end(Ending.CUT)
         else:

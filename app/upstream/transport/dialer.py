@@ -1,4 +1,4 @@
-"""The way to one origin: straight or through a proxy, with TLS or without. Its failures become ours here."""
+"""Connects to one origin: straight or through a proxy, with TLS or without. It raises `GatewayError`."""
 
 import asyncio
 import errno
@@ -39,12 +39,12 @@ class Dialer:
             self._headers += _credentials(self._proxy)
 
     def head_of(self, request: httpx.Request) -> bytes:
-        """The request's line and headers, as the first hop of this way wants them."""
+        """The request's line and headers. A proxy without a tunnel gets the full URL and its credentials."""
         headers = self._headers + request.headers.raw
         return _head(request.method.encode(), self._prefix + request.url.raw_path, headers)
 
     async def connect(self, timeout: float) -> Connection:
-        """The messages leave out addresses: a client has no business with them."""
+        """Its errors name no address, since clients see them."""
         try:
             async with asyncio.timeout(timeout):
                 return await self._open(self._proxy or self._origin)

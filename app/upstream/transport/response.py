@@ -30,7 +30,7 @@ class Response(Body):
         self._socket = socket
         self._on_end = on_end
         self._pieces: list[bytes] = []
-        self._steps: list[bytes] = []  # The rest of a burst, last first. It is older than the pieces.
+        self._steps: list[bytes] = []  # A large read in slices, last first. These come before `_pieces`.
         self._unread = 0  # What has come since the reader last had it all.
         self._is_complete = self._keeps_alive = False
         self._ending: Ending | None = None
@@ -78,7 +78,7 @@ class Response(Body):
         return self._steps.pop()
 
     def pour(self, take: Callable[[bytes], bool]) -> Awaitable[None]:
-        """The socket's callback calls `take`, since waking a task for each event costs a tenth more."""
+        """`take` runs in the socket's callback. Waking a task for each event would cost 10% more CPU."""
         return self._pour_once(take) if self._steps or self._pieces or self._ending else self._wait(take)
 
     def _wait(self, take: Callable[[bytes], bool] | None = None) -> asyncio.Future[None]:
@@ -123,7 +123,7 @@ class Response(Body):
         news.set_result(None)
 
     def end(self, ending: Ending) -> None:
-        """From here on the connection may be another request's."""
+        """Ends the response and gives up its connection, which another request may then use at once."""
         if self._ending:
             return
         self._ending = ending
