@@ -32,6 +32,10 @@ class Secrets:
         """Without the doubtful values. A good answer may hold one by chance, such as an app's name."""
         return Secrets(self._certain) if self._has_doubtful else self
 
+    def also_in_lower_case(self) -> "Secrets":
+        """For errors, which may quote a vendor's word in lower case, as when its finish becomes a code."""
+        return Secrets([*self._secrets, *map(str.lower, self._secrets)])
+
     def redact(self, text: str, limit: int = MAX_NAME_LENGTH) -> str:
         """The cut to `limit` comes after the search, so that it cannot leave part of a key."""
         if len(text) < MIN_LENGTH:

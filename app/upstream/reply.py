@@ -31,8 +31,7 @@ class Reply:
         self.secrets = secrets
         id_headers = self.headers.keys() & REQUEST_IDS
         self.request_id = self._printable(min(id_headers, key=REQUEST_IDS.index)) if id_headers else None
-        # An error may quote this value. It keeps its case, so that a key in it is still found and redacted.
-        if (encoding := self.headers.get("content-encoding")) and encoding.lower() != "identity":
+        if (encoding := self.headers.get("content-encoding", "").lower()) not in ("identity", ""):
             self.body = Inflated(self.body, encoding)
 
     @property
@@ -48,7 +47,7 @@ class Reply:
         """An error that came of this reply, fit for the client: with no secret, and the reply's headers."""
         if self.status >= 400 and error.code in UNREADABLE and not isinstance(error, VendorError):
             error = vendor_error(f"status {self.status}, and {error.message}", min(self.status, 599))
-        redact = self.secrets.redact
+        redact = self.secrets.also_in_lower_case().redact
         error.message, error.kind = redact(error.message, MAX_MESSAGE_LENGTH), redact(error.kind)
         error.code, error.param = error.code and redact(error.code), error.param and redact(error.param)
         error.details = self.secrets.redact_within(error.details)
