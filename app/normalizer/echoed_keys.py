@@ -13,9 +13,9 @@ from adapters.deltas import (
     Finish,
     HeldOutput,
     Logprobs,
-    NativeEvent,
     RawDelta,
     Start,
+    Usage,
     VendorFields,
 )
 from adapters.json_values import encode
@@ -26,6 +26,7 @@ OUTPUT_FIELDS = frozenset(
     (
         *("text", "thinking", "thought", "refusal", "arguments", "partial_json", "input", "args"),
         *("action", "operation", "signature", "thoughtSignature", "encrypted_content"),
+        *("audio", "images", "inlineData"),
     )
 )
 
@@ -40,10 +41,16 @@ def blotted(delta: RawDelta, secrets: Secrets) -> RawDelta:
         return Start(_name(delta.id, secrets), _name(delta.model, secrets), delta.created)
     if type(delta) is Finish:
         return Finish(delta.reason, _name(delta.word, secrets), delta.choice)
-    is_output = (type(delta) is VendorFields or type(delta) is NativeEvent) and delta.is_output
-    if is_output or not secrets.may_be_in(encode(delta)):
+    if not secrets.may_be_in(encode(delta)):
         return delta
-    return replace(delta, **secrets.redact_within(asdict(delta), sparing=OUTPUT_FIELDS))
+    return replace(delta, **secrets.redact_within(asdict(delta), sparing=_output_fields(delta)))
+
+
+def _output_fields(delta: RawDelta) -> frozenset[str]:
+    """In usage or a chunk's own fields, a name such as `args` or `input` holds no output."""
+    if type(delta) is Usage or (type(delta) is VendorFields and delta.place != "delta"):
+        return frozenset()
+    return OUTPUT_FIELDS
 
 
 def _name(name: Any, secrets: Secrets) -> Any:

@@ -37,6 +37,8 @@ ECHOES = {
     "a field's name": chunk(**{KEY: 1}),
     "usage": sse({"choices": [], "usage": {"prompt_tokens": 1, "completion_tokens": 1, "debug": KEY}}),
     "a call's id": chunk(tool_calls=[call(KEY)]),
+    "beside audio": chunk(audio={"data": "AAAA"}, debug=KEY),
+    "under a name for output": sse({"debug": {"args": {"key": KEY}}, "choices": []}),
     "finish": chunk(finish=KEY),
 }
 
