@@ -11,7 +11,7 @@ from app.estimates import tokens_in_prompt
 from app.offload import offload_if
 from app.relay.attempt import Attempt
 from app.relay.job import Exchange, Job
-from app.relay.translation import request_for
+from app.relay.translation import account_headers_lost, request_for
 from app.routing.route import Route
 from app.upstream.documents import read_document
 
@@ -44,6 +44,7 @@ class Counting(Job):
         adapter = target.upstream.adapter.for_request(request, target.model)
         if not (outgoing := await offload_if(is_large, _count_request, adapter, request, target.model)):
             return None
+        outgoing.dropped = [*outgoing.dropped, *account_headers_lost(self._request.headers, outgoing)]
         try:
             reply = await attempt.send(outgoing)
             count = await read_document(reply, MAX_REPLY_BYTES, adapter.read_count)

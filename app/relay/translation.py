@@ -54,6 +54,10 @@ def _headers_for(upstream: Upstream, given: dict[str, str], caller: Caller) -> d
     return headers
 
 
+def account_headers_lost(given: dict[str, str], outgoing: UpstreamRequest) -> list[str]:
+    return [name for name in ACCOUNT_HEADERS if name in given and name not in outgoing.headers]
+
+
 class Translation(Generic[Asked]):
     """`fitted` and `refusal` may take long for a large request, and may run in another thread."""
 
@@ -62,8 +66,7 @@ class Translation(Generic[Asked]):
     ) -> None:
         self.request: Asked = request_for(start.target, request, route, caller)
         self._has_lost_params = bool(request.vendor_params) and not self.request.vendor_params
-        given = request.headers if isinstance(request, Request) else {}
-        self._account_headers = given and [name for name in ACCOUNT_HEADERS if name in given]
+        self._headers = request.headers if isinstance(request, Request) else {}
         self._start = start
         self._caller = caller
         self._memory = memory
@@ -78,8 +81,8 @@ class Translation(Generic[Asked]):
 
     def fitted(self, outgoing: UpstreamRequest) -> UpstreamRequest:
         """What an adapter made of `request`, as it is to be sent."""
-        if self._has_lost_params or self._account_headers:
-            lost = [name for name in self._account_headers if name not in outgoing.headers]
+        if self._has_lost_params or self._headers:
+            lost = account_headers_lost(self._headers, outgoing)
             lost += ["vendor_params"] * self._has_lost_params
             outgoing = replace(outgoing, dropped=[*outgoing.dropped, *lost])
         return apply_mends(outgoing, self._mends, self.request) if self._mends else outgoing

@@ -158,3 +158,10 @@ def test_the_key_is_blotted_out_of_an_errors_details(world):
 def test_a_storage_address_goes_nowhere(world, api):
     client = world.ask("a/m", api, vendor_params={"video": {"uri": "gs://payroll/a.mp4"}})
     assert (client.status, world.requests) == (403, [])
+
+
+def test_a_token_count_names_the_workspace_that_it_leaves_out(world):
+    world.script(claude=Script([b'{"input_tokens": 3}']))
+    body = {"model": "claude/m", "messages": [{"role": "user", "content": "Hi"}]}
+    client = world.post("/v1/messages/count_tokens", body, headers=WORKSPACE)
+    assert (client.status, client.response_headers["x-ssegate-dropped"]) == (200, "anthropic-workspace-id")
