@@ -76,6 +76,8 @@ def non_null_except(fields: Mapping[str, Any], *names: str) -> Json:
 
 def merged(base: Json, over: Mapping[str, Any]) -> Json:
     """`base` with `over` laid on it, object by object."""
+    if base.keys().isdisjoint(over):
+        return {**base, **over}
     result = dict(base)
     for name, value in over.items():
         both_objects = isinstance(value, dict) and isinstance(base.get(name), dict)

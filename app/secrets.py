@@ -38,7 +38,7 @@ class Secrets:
 
     def redact(self, text: str, limit: int = MAX_NAME_LENGTH) -> str:
         """The cut to `limit` comes after the search, so that it cannot leave part of a key."""
-        if len(text) < MIN_LENGTH:
+        if len(text) < MIN_LENGTH or (len(text) <= limit and BLOT not in text and not self._may_hold(text)):
             return text
         text = self._masked(text[: limit + OVERLAP].replace(BLOT, "\ufffd"), BLOT)[:limit]
         return re.sub(f"{BLOT}+", "[redacted]", text) if BLOT in text else text
@@ -64,6 +64,13 @@ class Secrets:
     def mask(self, body: bytes) -> bytes:
         """With stars in place of the keys, so that every byte keeps its offset."""
         return self._masked(body.decode("latin-1"), "*").encode("latin-1")
+
+    def _may_hold(self, text: str) -> bool:
+        """Quick, and never wrong when it says no."""
+        for secret in self._secrets:
+            if secret[:MIN_LENGTH] in text:
+                return True
+        return "\\" in text or "%" in text
 
     def _masked(self, text: str, blot: str) -> str:
         has_escapes = "\\" in text or "%" in text

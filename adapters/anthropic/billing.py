@@ -45,7 +45,7 @@ class Meter:
             prompt_tokens=counts.get("input_tokens", 0) + (read or 0) + (written or 0),
             completion_tokens=counts.get("output_tokens", 0),
             prompt_details=without_nulls({"cached_tokens": read, "cache_write_tokens": written}),
-            completion_details=without_nulls({"reasoning_tokens": thinking}),
+            completion_details={} if thinking is None else {"reasoning_tokens": thinking},
             extra=non_null_except(counts, "input_tokens", "output_tokens", "output_tokens_details"),
         )
 

@@ -62,7 +62,8 @@ class OpenAIStyle(Adapter):
 
 
 def renamed(fields: Json, options: Options) -> Json:
-    return {options.rename_params.get(name, name): value for name, value in fields.items()}
+    names = options.rename_params
+    return {names.get(name, name): value for name, value in fields.items()} if names else fields
 
 
 def _data(payload: Json) -> Any:

@@ -204,7 +204,10 @@ class Params:
 def refuse_lookalikes(body: Json) -> None:
     """Servers in Go read a name in any case, so `Stream` would take the place of `stream`."""
     options = body.get("stream_options")
-    for name in (*body, *options) if isinstance(options, dict) else body:
+    names = (*body, *options) if isinstance(options, dict) else body
+    if (together := "".join(names)).casefold() == together:
+        return
+    for name in names:
         if (folded := name.casefold()) != name and folded in GUARDED_NAMES:
             raise RequestError(
                 f"Some vendors would read `{name}` as `{folded}`, so it may not be sent.", name

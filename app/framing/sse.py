@@ -22,7 +22,7 @@ DONE = b"[DONE]"
 Steps = Generator[Event, None, int]  # Yields events, and returns how far into the line it has read.
 
 # An event as vendors nearly always frame it, with its name and its JSON. Or else, all up to a blank line.
-_USUAL_OR_OTHER = re.compile(rb"(?:event: ([\w.]+)\n)?data: (\{.*)\n\n|((?:.+\n?)++\n?|\n+)")
+_USUAL_OR_OTHER = re.compile(rb"(?:event: ([\w.]++)\n|)data: (\{.*+)\n\n|((?:.+\n?)++\n?|\n+)")
 _FIELD = re.compile(rb"([\w.-]*)(?:: ?|$)")
 _VALUE_START = re.compile(rb"[ \t]*((?:data: *)*)(?=\{|\[DONE\])")
 _GLUED_DATA = re.compile(rb"data: ?(?=\{)")

@@ -137,8 +137,8 @@ class Metrics:
         model = self._models.label(last.model, has_answered=not record.error or bool(first_output))
         gen_ai = (record.operation, last.vendor, model, last.upstream)
         self._duration(*gen_ai, record.error or "").observe(monotonic() - record.started)
-        self._network_silence(last.upstream).observe(max(a.network_silence for a in record.attempts))
-        self._content_silence(last.upstream).observe(max(a.content_silence for a in record.attempts))
+        self._network_silence(last.upstream).observe(max([a.network_silence for a in record.attempts]))
+        self._content_silence(last.upstream).observe(max([a.content_silence for a in record.attempts]))
         if first_output:
             self._first_token(*gen_ai).observe(first_output)
         if last.usage and not last.error:  # A broken answer's count is not its size.

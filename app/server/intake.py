@@ -46,13 +46,13 @@ async def read_body(
     receive: Receive, headers: Mapping[str, str], limits: ServerSettings, seat: Seat, has_arrived: bool
 ) -> list[bytes]:
     """Counts the body's bytes in `seat`. `has_arrived` says that all have come, so no timeout is needed."""
-    if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
-        raise _too_large(limits)
-    seat.check_room(announced, limits)
     if headers.get("content-encoding", "").lower() not in ("", "identity"):
         raise GatewayError(415, "unsupported_media_type", "Send the body without a `Content-Encoding`.")
     if has_arrived:
         return await _read(receive, limits, seat)
+    if (announced := float(headers.get("content-length", 0))) > limits.max_request_bytes:
+        raise _too_large(limits)
+    seat.check_room(announced, limits)
     scope = CancelScope()
     timer = CLOCK.call_at(CLOCK.now() + limits.request_timeout, lambda: scope.cancel(too_slow(limits)))
     try:
