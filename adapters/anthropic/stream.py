@@ -86,9 +86,8 @@ class AnthropicReader(StreamReader):
     def read(self, payload: Json, name: str) -> Sequence[RawDelta]:
         match payload.get("type", name):
             case "content_block_delta":
-                index, delta = payload["index"], payload["delta"]
-                if delta["type"] != "text_delta":
-                    return self._continue_block(index, delta)
+                if (delta := payload["delta"])["type"] != "text_delta":
+                    return self._continue_block(payload["index"], delta)
                 self._text_length += len(text := delta["text"])
                 return (Text(text),)
             case "content_block_start":

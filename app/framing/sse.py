@@ -66,11 +66,14 @@ class SseParser:
 
     def feed(self, data: bytes) -> Iterator[Event]:
         data, fits = self._lines.without_cr(data), len(data) <= self._limit
+        last_name, decoded_name = b"", "message"
         for name, payload, other in _USUAL_OR_OTHER.findall(data):
             # This gives what `_read_lines` would, in a third of the time.
             if payload and fits and self._is_between_events:
+                if name != last_name:
+                    last_name, decoded_name = name, name.decode() or "message"
                 try:
-                    event = Event(name.decode() or "message", payload, decode(payload))
+                    event = Event(decoded_name, payload, decode(payload))
                 except (ValueError, RecursionError):
                     pass
                 else:
