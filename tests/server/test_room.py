@@ -59,6 +59,8 @@ def test_the_largest_body_fits_in_a_shared_room_that_is_no_larger_and_leaves_som
 class Uploading(Client):
     """Its body comes after ten seconds."""
 
+    sends_at_once = False
+
     async def _receive(self):
         if self._request:
             await asyncio.sleep(10)

@@ -156,6 +156,7 @@ class Client:
     stalls: tuple = ()  # The spans of time, from its start, in which it reads nothing.
     leaves_after: float | None = None
     method: str = "POST"
+    sends_at_once = True  # Its body is at the server when its request begins.
 
     def __post_init__(self):
         self.status = self.task = self.started = self.left_at = self.ended_at = self._lent = None
@@ -175,7 +176,8 @@ class Client:
 
     async def ask(self, application):
         self._loop, self._is_over = asyncio.get_running_loop(), asyncio.Event()
-        self.started, self._line = self._loop.time(), Line(self._send_now, has_whole_request=True)
+        self.started = self._loop.time()
+        self._line = Line(self._send_now, has_whole_request=self.sends_at_once)
         headers = {"host": "localhost", "content-type": "application/json"} | self.headers
         path, _, query = self._address.partition("?")
         scope = {
